@@ -1,0 +1,65 @@
+package cpu
+
+import (
+	"fmt"
+	"reflect"
+	"runtime"
+
+	"golang.org/x/sys/cpu"
+)
+
+// instructionSet names a family of kernels.
+type instructionSet uint8
+
+const (
+	plain instructionSet = iota
+	avx2
+	avx512
+	neon
+	instructionSets
+)
+
+func (set instructionSet) String() string {
+	return [...]string{"plain Go", "AVX2", "AVX-512", "NEON"}[set]
+}
+
+// supported returns the sets that this processor runs, the fastest last.
+func supported() []instructionSet {
+	sets := []instructionSet{plain}
+	if x := cpu.X86; runtime.GOARCH == "amd64" && x.HasAVX2 && x.HasFMA && x.HasBMI2 {
+		sets = append(sets, avx2)
+		if x.HasAVX512F && x.HasAVX512DQ && x.HasAVX512VL && x.HasAVX512BW {
+			sets = append(sets, avx512)
+		}
+	}
+	if runtime.GOARCH == "arm64" {
+		sets = append(sets, neon)
+	}
+	return sets
+}
+
+func describe(set instructionSet, threads int) string {
+	if threads == 1 {
+		return fmt.Sprintf("%s, %v, 1 thread", processorName(), set)
+	}
+	return fmt.Sprintf("%s, %v, %d threads", processorName(), set, threads)
+}
+
+// kernels holds each set's kernels, by their function type. It changes only during initialisation.
+var kernels [instructionSets]map[reflect.Type]any
+
+// provide makes kernel the set's version of the function type K.
+func provide[K any](set instructionSet, kernel K) {
+	if kernels[set] == nil {
+		kernels[set] = map[reflect.Type]any{}
+	}
+	kernels[set][reflect.TypeFor[K]()] = kernel
+}
+
+// choose returns the device's version of the function type K, or else the portable one, which defines the answer.
+func choose[K any](p *planner, portable K) K {
+	if kernel, ok := kernels[p.set][reflect.TypeFor[K]()]; ok {
+		return kernel.(K)
+	}
+	return portable
+}

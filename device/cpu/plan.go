@@ -1,0 +1,96 @@
+package cpu
+
+import (
+	"reflect"
+
+	"github.com/warpfit/warpfit/device"
+)
+
+// task is an operation with every choice made that its shapes allow. Running it allocates nothing.
+type task func()
+
+// planner turns one operation into a task. It must not touch the operands' contents.
+type planner struct {
+	*stream
+	reserved int // bytes of scratch
+}
+
+// planners holds the way to plan each type of operation. It changes only during initialisation.
+var planners = map[reflect.Type]func(*planner, device.Op) task{}
+
+// register sets the way to plan operations of type O.
+func register[O device.Op](plan func(*planner, O) task) {
+	planners[reflect.TypeFor[O]()] = func(p *planner, op device.Op) task { return plan(p, op.(O)) }
+}
+
+// registerFloat is register for an operation that is planned in the precision of one of its operands.
+func registerFloat[O device.Op](operand func(O) device.View, single, double func(*planner, O) task) {
+	register(func(p *planner, op O) task {
+		if operand(op).DType() == device.Float32 {
+			return single(p, op)
+		}
+		return double(p, op)
+	})
+}
+
+// plan returns the task of a registered operation, so that one operation can be made of others.
+func (p *planner) plan(op device.Op) task { return planners[reflect.TypeOf(op)](p, op) }
+
+// parallel returns a task that calls body on the items from 0 to n, in chunks that start at the multiples of grain.
+// Any thread may get any chunk, so a result must not depend on which does.
+func (p *planner) parallel(n, grain int, body func(thread, lo, hi int)) task {
+	switch {
+	case n == 0:
+		return func() {}
+	case n <= grain:
+		return func() { body(0, 0, n) }
+	}
+	team, l := p.team, &loop{n, grain, body}
+	team.start()
+	return func() { team.run(l) }
+}
+
+// chunkCost is the least work that is worth handing to another thread, in elements read or written.
+const chunkCost = 1 << 15
+
+// grainFor returns the number of items in a chunk, given the cost of each.
+func grainFor(cost int) int { return ceilDiv(chunkCost, max(cost, 1)) }
+
+// sequence returns a task that runs the given ones in order.
+func sequence(tasks ...task) task {
+	return func() {
+		for _, t := range tasks {
+			t()
+		}
+	}
+}
+
+// scratch is a task's working memory, in equal parts that are aligned to cache lines.
+// It holds nothing from one run of the task to the next.
+type scratch[T any] struct {
+	stream               *stream
+	offset, stride, size int // in bytes
+}
+
+// reserve returns room for n values, as part 0.
+func reserve[T any](p *planner, n int) scratch[T] { return reserveParts[T](p, 1, n) }
+
+// reservePerThread returns room for n values, as a part for each thread.
+func reservePerThread[T any](p *planner, n int) scratch[T] {
+	return reserveParts[T](p, p.team.size(), n)
+}
+
+func reserveParts[T any](p *planner, parts, n int) scratch[T] {
+	size := n * sizeOf[T]()
+	s := scratch[T]{p.stream, p.reserved, roundUp(size, cacheLine), size}
+	p.reserved += parts * s.stride
+	return s
+}
+
+// part returns one part. Only a running task may call it, as planning moves the memory.
+func (s scratch[T]) part(i int) []T {
+	if s.size == 0 {
+		return nil
+	}
+	return cast[T](s.stream.scratch.bytes[s.offset+i*s.stride:][:s.size])
+}

@@ -1,0 +1,98 @@
+package cpu
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/warpfit/warpfit/device"
+)
+
+// stream implements [device.Stream]. It does all work before it returns.
+type stream struct {
+	*backend
+	scratch *memory // shared by the operations, as they run one at a time
+}
+
+func (s *stream) Write(dst device.View, src []byte) error {
+	s.copy(bytesOf(dst), src)
+	return nil
+}
+
+func (s *stream) Read(dst []byte, src device.View) error {
+	s.copy(dst, bytesOf(src))
+	return nil
+}
+
+// copy shares out a large copy, which spends most of its time on fresh pages.
+func (s *stream) copy(dst, src []byte) {
+	if len(src) <= hugePage {
+		copy(dst, src)
+		return
+	}
+	s.team.start()
+	s.team.run(&loop{len(src), hugePage, func(_, lo, hi int) { copy(dst[lo:hi], src[lo:hi]) }})
+}
+
+func (s *stream) Run(op device.Op) error {
+	t, err := s.prepare(op)
+	if err == nil {
+		t()
+	}
+	return err
+}
+
+func (s *stream) Compile(ops []device.Op) (device.Executable, error) {
+	tasks := make(program, len(ops))
+	for i, op := range ops {
+		var err error
+		if tasks[i], err = s.prepare(op); err != nil {
+			return nil, err
+		}
+	}
+	return tasks, nil
+}
+
+func (s *stream) prepare(op device.Op) (task, error) {
+	if planners[reflect.TypeOf(op)] == nil {
+		return nil, fmt.Errorf("cpu: there is no operation %T", op)
+	}
+	p := &planner{stream: s}
+	t := p.plan(op)
+	if err := s.growScratch(p.reserved); err != nil {
+		return nil, fmt.Errorf("cpu: cannot allocate %s of workspace for %T: %w", device.FormatBytes(int64(p.reserved)), op, err)
+	}
+	return t, nil
+}
+
+func (s *stream) growScratch(size int) error {
+	if size == 0 || s.scratch != nil && size <= len(s.scratch.bytes) {
+		return nil
+	}
+	if int64(size) > s.memory {
+		return device.ErrOutOfMemory
+	}
+	larger, err := allocate(size)
+	if err != nil {
+		return err
+	}
+	larger, s.scratch = s.scratch, larger
+	return larger.free()
+}
+
+func (s *stream) Sync() error { return nil }
+
+func (s *stream) Close() error { return s.scratch.free() }
+
+// program implements [device.Executable].
+type program []task
+
+func (p program) Run(times int) error {
+	for range times {
+		for _, t := range p {
+			t()
+		}
+	}
+	return nil
+}
+
+func (p program) Close() error { return nil }
