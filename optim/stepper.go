@@ -1,0 +1,129 @@
+package optim
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// Rule is a method whose step needs only the latest gradient: [SGD], [Momentum] or [Adam].
+// Its steps read nothing back from the device, so they can be recorded, and they suit mini-batches.
+type Rule interface {
+	Method
+	// LearningRate returns the rate η, with its default filled in.
+	LearningRate() float64
+	// update returns the rule's constants, or the fault in its settings.
+	update() (device.Update, error)
+}
+
+// Segment is a run of parameters, from Start up to End, that are stepped alike.
+type Segment struct {
+	Start, End int
+	RateScale  float64 // multiplies the learning rate; 0 means 1
+	Decay      float64 // λ: adds λ·w to the gradient, which is that of the penalty ½λ|w|²
+}
+
+// Stepper applies a [Rule] to a vector of parameters. It is not safe for concurrent use.
+//
+// Its exported tensors are all of its state but the rate: writing saved copies to them resumes a run to the same bits.
+type Stepper[T tensor.Float] struct {
+	Moments []tensor.Tensor[T]   // none for SGD, m for Momentum, m and v for Adam; each is shaped like the parameters
+	Count   tensor.Tensor[int32] // the steps taken, as one value; present only for Adam
+
+	q        *device.Queue
+	w, rate  tensor.Tensor[T]
+	update   device.Update
+	segments []Segment
+}
+
+// NewStepper returns a stepper for the contiguous vector w, whose state it allocates on q. The segments must be in order
+// and must not overlap; a parameter in none of them stays as it is. With no segments, all parameters are stepped alike.
+func NewStepper[T tensor.Float](q *device.Queue, rule Rule, w tensor.Tensor[T], segments ...Segment) (*Stepper[T], error) {
+	update, err := rule.update()
+	if err != nil {
+		return nil, err
+	}
+	if err := checkPositive("the learning rate", rule.LearningRate()); err != nil {
+		return nil, err
+	}
+	if len(segments) == 0 {
+		segments = []Segment{{End: w.Len()}}
+	}
+	s := &Stepper[T]{q: q, w: w, update: update}
+	if s.segments, err = joinSegments(segments, w.Len()); err != nil {
+		return nil, err
+	}
+	s.rate = tensor.New[T](q, 1)
+	s.SetRate(rule.LearningRate())
+	if update.Rule != device.SGD {
+		s.Moments = append(s.Moments, tensor.Zeros[T](q, w.Len()))
+	}
+	if update.Rule == device.Adam {
+		s.Moments = append(s.Moments, tensor.Zeros[T](q, w.Len()))
+		s.Count = tensor.Zeros[int32](q, 1)
+	}
+	return s, nil
+}
+
+// joinSegments checks segments, and makes one of neighbours that are stepped alike.
+func joinSegments(segments []Segment, length int) ([]Segment, error) {
+	var joined []Segment
+	end := 0
+	for i, s := range segments {
+		s.RateScale = cmp.Or(s.RateScale, 1)
+		last := len(joined) - 1
+		switch {
+		case s.Start < end || s.End < s.Start || s.End > length:
+			return nil, fmt.Errorf("optim: segment %d is [%d:%d] but must lie within [%d:%d]", i, s.Start, s.End, end, length)
+		case !(s.RateScale > 0 && s.Decay >= 0 && finite(s.RateScale+s.Decay)):
+			return nil, fmt.Errorf("optim: segment %d has the rate scale %v and the decay %v, but both must be finite and not negative",
+				i, s.RateScale, s.Decay)
+		case last >= 0 && s.Start == end && s.RateScale == joined[last].RateScale && s.Decay == joined[last].Decay:
+			joined[last].End = s.End
+		default:
+			joined = append(joined, s)
+		}
+		end = s.End
+	}
+	return joined, nil
+}
+
+// SetRate changes the learning rate for later steps, recorded ones included.
+func (s *Stepper[T]) SetRate(rate float64) { tensor.Fill(s.q, s.rate, rate) }
+
+// Step queues one step against a gradient, which it leaves undefined. It allocates no device memory and can be recorded.
+func (s *Stepper[T]) Step(gradient tensor.Tensor[T]) {
+	op := s.update
+	op.Rate, op.Step = s.rate.View(s.q), s.Count.View(s.q)
+	moments := []*device.View{&op.M, &op.V}
+	for _, segment := range s.segments {
+		part := func(t tensor.Tensor[T]) device.View { return t.Rows(segment.Start, segment.End).View(s.q) }
+		op.W, op.G, op.RateScale, op.Decay = part(s.w), part(gradient), segment.RateScale, segment.Decay
+		for i, moment := range s.Moments {
+			*moments[i] = part(moment)
+		}
+		s.q.Run(op)
+	}
+	if s.Count.Present() {
+		tensor.Affine(s.q, s.Count, 1, s.Count, 1)
+	}
+}
+
+func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
+
+func checkPositive(name string, value float64) error {
+	if !(value > 0 && finite(value)) {
+		return fmt.Errorf("optim: %s is %v but must be positive and finite", name, value)
+	}
+	return nil
+}
+
+func checkFraction(name string, value float64) error {
+	if !(value > 0 && value < 1) {
+		return fmt.Errorf("optim: %s is %v but must lie between 0 and 1", name, value)
+	}
+	return nil
+}
