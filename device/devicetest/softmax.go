@@ -10,6 +10,9 @@ import (
 func (f *fixture) softmax(op device.Softmax) {
 	f.queue(op)
 	classes := op.X.Cols
+	if f.dtype == device.Float64 { // its long sums have no wider type to be combined in
+		f.slack = max(f.slack, math.Sqrt(float64(classes))/8)
+	}
 	for row := range op.X.Batch * op.X.Rows {
 		x, largest := make([]float64, classes), math.Inf(-1)
 		for c := range x {
