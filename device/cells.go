@@ -86,7 +86,9 @@ type SegmentSum struct {
 }
 
 // Operands implements [Op].
-func (op SegmentSum) Operands() (reads, writes []View) { return []View{op.X, op.Starts}, []View{op.Out} }
+func (op SegmentSum) Operands() (reads, writes []View) {
+	return []View{op.X, op.Starts}, []View{op.Out}
+}
 
 func (op SegmentSum) check(c *checker) {
 	t := c.float("X", op.X)

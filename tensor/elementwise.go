@@ -23,15 +23,17 @@ func Map[D, S device.Element](q *device.Queue, op device.Map, dst Tensor[D], x, 
 		q.Run(op)
 		return
 	}
-	entry := func(t Tensor[S], i int) Tensor[S] {
-		if !t.Present() {
-			return t
-		}
-		return t.Index(0, i)
-	}
 	for i := range dst.size[0] {
-		Map(q, op, dst.Index(0, i), entry(x, i), entry(y, i))
+		Map(q, op, dst.entry(i), x.entry(i), y.entry(i))
 	}
+}
+
+// entry is Index along the first axis, for an operand that may be left out.
+func (t Tensor[T]) entry(i int) Tensor[T] {
+	if !t.Present() {
+		return t
+	}
+	return t.Index(0, i)
 }
 
 // Fill sets every element to value.

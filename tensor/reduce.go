@@ -14,15 +14,22 @@ func Reduce[D device.Element, S Float](q *device.Queue, op device.Reduce, dst Te
 	if kept := x.without(i); dst.rank != kept.rank || dst.size != kept.size {
 		dst = dst.Reshape(kept.Shape()...)
 	}
-	if y.Present() {
-		op.Y = y.broadcast(x.layout).moveToEnd(i).View(q)
+	reduceRows(q, op, dst.Expand(dst.rank), x.moveToEnd(i), y.broadcast(x.layout).moveToEnd(i))
+}
+
+func reduceRows[D device.Element, S Float](q *device.Queue, op device.Reduce, dst Tensor[D], x, y Tensor[S]) {
+	if x.rank < maxRank || dst.mergeable(0) && x.mergeable(0) && y.mergeable(0) {
+		op.Out, op.X, op.Y = dst.View(q), x.View(q), y.View(q)
+		q.Run(op)
+		return
 	}
-	op.Out, op.X = dst.Expand(dst.rank).View(q), x.moveToEnd(i).View(q)
-	q.Run(op)
+	for i := range x.size[0] {
+		reduceRows(q, op, dst.entry(i), x.entry(i), y.entry(i))
+	}
 }
 
 func (t Tensor[T]) moveToEnd(axis int) Tensor[T] {
-	if t.err == nil {
+	if t.buffer != nil && t.err == nil {
 		size, stride := t.size[axis], t.stride[axis]
 		t.layout = t.without(axis)
 		t.size[t.rank], t.stride[t.rank] = size, stride
