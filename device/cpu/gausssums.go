@@ -1,0 +1,158 @@
+package cpu
+
+import "math"
+
+// gaussKernel sums Gaussians for a tile of rows, which is one or two groups of points, over a list of columns.
+//
+// With δ = column − row, h = |δ|² − both slacks and e = weight·exp(−gamma·h), it writes for each group of rows
+// the fields Σ e, Σ e·h and Σ e·δ to sums. The list holds offsets into columns, and is not empty.
+type gaussKernel[T float] struct {
+	groups       int
+	plain, slack gaussFunc[T] // plain may take every slack for 0
+}
+
+type gaussFunc[T float] func(sums, rows, columns []T, list []int32, gamma T)
+
+func chooseGauss[T float](p *planner, dims int) gaussKernel[T] {
+	if dims > spaceDims {
+		return gaussKernel[T]{1, gaussAny[T], gaussAny[T]}
+	}
+	return choose(p, gaussKernel[T]{1, gaussSpace[T], gaussSpace[T]})
+}
+
+func gaussAny[T float](sums, rows, columns []T, list []int32, gamma T) {
+	clear(sums)
+	weight := len(rows) - fan
+	for lane, slack := range rows[:fan] {
+		if math.IsInf(float64(slack), -1) {
+			continue
+		}
+		row, sum := rows[lane:], sums[lane:]
+		for _, offset := range list {
+			column := columns[offset:]
+			var h T
+			for k := fan; k < weight; k += fan {
+				h += (column[k] - row[k]) * (column[k] - row[k])
+			}
+			h -= slack + column[0]
+			e := column[weight] * gaussian(gamma*h)
+			sum[0] += e
+			sum[fan] += e * h
+			for k := fan; k < weight; k += fan {
+				sum[k+fan] += e * (column[k] - row[k])
+			}
+		}
+	}
+}
+
+func gaussSpace[T float](sums, rows, columns []T, list []int32, gamma T) {
+	for lane, slack := range rows[:fan] {
+		if math.IsInf(float64(slack), -1) {
+			continue
+		}
+		x, y, z := rows[fan+lane], rows[2*fan+lane], rows[3*fan+lane]
+		var s, sh, sx, sy, sz T
+		for _, offset := range list {
+			column := columns[offset:][:4*fan+1]
+			dx, dy, dz := column[fan]-x, column[2*fan]-y, column[3*fan]-z
+			h := dx*dx + dy*dy + dz*dz - (slack + column[0])
+			e := column[4*fan] * gaussian(gamma*h)
+			s, sh, sx, sy, sz = s+e, sh+e*h, sx+e*dx, sy+e*dy, sz+e*dz
+		}
+		sums[lane], sums[fan+lane], sums[2*fan+lane], sums[3*fan+lane], sums[4*fan+lane] = s, sh, sx, sy, sz
+	}
+}
+
+// gaussian returns exp(−t), or 0 where that would lead to denormal numbers, which are slow.
+func gaussian[T float](t T) T {
+	if t > 650 || t > 70 && sizeOf[T]() == 4 {
+		return 0
+	}
+	return T(math.Exp(-float64(t)))
+}
+
+// runGroups is the number of groups of columns that are summed in the points' own precision.
+const runGroups = 64
+
+// summer takes the Gaussian sums of one tree's blocks over the points of another, on one thread.
+type summer[T float] struct {
+	sieve  sieveKernel[T]
+	gauss  gaussFunc[T]
+	groups int // in a tile
+
+	query, partial      []T
+	near, spare, listed []int32
+	sums                []float64 // the kernel's fields, each for all the rows of a block
+}
+
+// planSummers returns a function that gives a thread its summer, for trees of at most the given number of blocks.
+func planSummers[T float](p *planner, shape *treeShape, blocks int, slack bool) func(thread int) summer[T] {
+	kernel, sieve := chooseGauss[T](p, shape.dims), chooseSieve[T](p, shape)
+	gauss := kernel.plain
+	if slack {
+		gauss = kernel.slack
+	}
+	query, partial := reservePerThread[T](p, 2*shape.dims+1), reservePerThread[T](p, kernel.groups*shape.stride(0))
+	near, spare := reservePerThread[int32](p, (blocks+1)*fan), reservePerThread[int32](p, (blocks+1)*fan)
+	listed, sums := reservePerThread[int32](p, runGroups*fan), reservePerThread[float64](p, (shape.dims+2)*blockRows)
+	return func(i int) summer[T] {
+		return summer[T]{sieve, gauss, kernel.groups, query.part(i), partial.part(i), near.part(i), spare.part(i), listed.part(i), sums.part(i)}
+	}
+}
+
+// aim sets the query to the union of some boxes, and reports whether they hold any point.
+func (s *summer[T]) aim(boxes []T, count int, reach T) bool {
+	dims := len(s.query) / 2
+	for k := range s.query {
+		s.query[k] = boxes[k*fan]
+		for _, other := range boxes[k*fan+1 : k*fan+count] {
+			if k == 0 || k > dims {
+				s.query[k] = max(s.query[k], other)
+			} else {
+				s.query[k] = min(s.query[k], other)
+			}
+		}
+	}
+	slack := s.query[0]
+	s.query[0] = finite(reach + slack)
+	return slack >= 0
+}
+
+// sum fills s.sums for a block of rows. What it leaves for an absent row is undefined.
+func (s *summer[T]) sum(rows, columns boxTree[T], block int, gamma, reach T) {
+	clear(s.sums)
+	if !s.aim(rows.item(blockLevel, block), 1, reach) {
+		return
+	}
+	near, spare := append(s.near[:0], 0), s.spare
+	for level := columns.top(); level >= blockLevel; level-- {
+		near, spare = columns.sift(s.sieve, spare, near, level, s.query), near[:cap(near)]
+	}
+	for first := 0; first < fan && len(near) > 0; first += s.groups {
+		if !s.aim(rows.item(1, block*fan+first), s.groups, reach) {
+			continue
+		}
+		tile := rows.item(0, block*blockRows+first*fan)[:len(s.partial)]
+		for groups := columns.sift(s.sieve, spare, near, 1, s.query); len(groups) > 0; {
+			run := min(len(groups), runGroups)
+			if list := columns.sift(s.sieve, s.listed, groups[:run], 0, s.query); len(list) > 0 {
+				s.gauss(s.partial, tile, columns.values, list, gamma)
+				s.collect(first)
+			}
+			groups = groups[run:]
+		}
+	}
+}
+
+// collect adds the partial sums of the tile that starts at a group.
+func (s *summer[T]) collect(first int) {
+	partial := s.partial
+	for g := first; g < first+s.groups; g++ {
+		for at := g * fan; at < len(s.sums); at, partial = at+blockRows, partial[fan:] {
+			sums := (*[fan]float64)(s.sums[at:])
+			for lane, v := range (*[fan]T)(partial) {
+				sums[lane] += float64(v)
+			}
+		}
+	}
+}
