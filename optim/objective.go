@@ -1,8 +1,8 @@
 // Package optim minimises functions of a flat vector of parameters.
 //
 // A [Method] is a plain value whose zero value works, such as Adam{} or LevenbergMarquardt{}. [Minimise] applies one to
-// an [Objective] that lives on a device, such as a network's loss. MinimiseFunc, MinimiseSquares and
-// MinimiseConstrained do the same for ordinary Go functions of a []float64. A [Stepper] takes single steps of a
+// an [Objective] that lives on a device, such as a network's loss. [MinimiseFunc], [MinimiseSquares] and
+// [MinimiseConstrained] do the same for ordinary Go functions of a []float64. A [Stepper] takes single steps of a
 // [Rule] for callers that run a loop of their own, as training in mini-batches does.
 package optim
 
