@@ -1,0 +1,52 @@
+# `go build ./cmd/...` and `go test ./...` need nothing from here. cuda/cuda.mk holds the targets for the GPU.
+
+PYTHON ?= python3
+DEVICE ?= cpu
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+GENERATOR := device/cpu/internal/gen
+
+.PHONY: build test test-race test-avx512 test-arm64 lint generate cross dist compare clean
+
+build: ## the commands, in build/
+	go build -o build/ ./cmd/...
+
+test:
+	go test ./...
+
+test-race:
+	go test -race -short ./...
+
+test-avx512: ## the AVX-512 kernels, on a processor that lacks them
+	CGO_ENABLED=0 go test -short -timeout 60m -exec "$(CURDIR)/scripts/with-avx512" -run 'Suite/avx512' ./device/cpu
+
+test-arm64: ## the NEON kernels, under qemu-user
+	CGO_ENABLED=0 GOARCH=arm64 go test -short -timeout 30m -exec qemu-aarch64 ./device/cpu
+
+lint:
+	go mod tidy -diff
+	go vet ./...
+	golangci-lint run ./...
+	cd $(GENERATOR) && go vet ./... && golangci-lint run ./...
+	ruff check .
+	ruff format --check .
+	mypy $$(git ls-files '*.py')
+	shellcheck .ci/run $$(git grep -lE '^#!.*sh$$' -- ':!.ci/run')
+	actionlint
+
+generate: ## the assembly kernels
+	go generate ./device/cpu
+
+cross: ## checks that everything builds for every platform without cgo
+	for platform in $(PLATFORMS); do CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./... || exit; done
+
+dist: ## release archives, in dist/
+	scripts/dist $(PLATFORMS)
+
+compare: ## Warpfit beside its peers; CASES holds prefixes of case names
+	$(MAKE) $(if $(filter cpu,$(DEVICE)),build,cuda)
+	$(PYTHON) peers/compare.py --device $(DEVICE) $(CASES)
+
+clean:
+	rm -rf build dist
+
+-include cuda/cuda.mk
