@@ -1,6 +1,8 @@
 // Package cpu runs the device operations on the processor's cores, with the widest vector instructions that it has.
 package cpu
 
+//go:generate go run -C internal/gen .
+
 import (
 	"runtime"
 

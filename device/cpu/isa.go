@@ -23,6 +23,9 @@ func (set instructionSet) String() string {
 	return [...]string{"plain Go", "AVX2", "AVX-512", "NEON"}[set]
 }
 
+// vectorBytes returns the size of a vector register.
+func (set instructionSet) vectorBytes() int { return [...]int{16, 32, 64, 16}[set] }
+
 // supported returns the sets that this processor runs, the fastest last.
 func supported() []instructionSet {
 	sets := []instructionSet{plain}

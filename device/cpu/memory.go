@@ -94,6 +94,9 @@ func matricesOf[T device.Element](v device.View) matrices[T] {
 // from returns the elements from (b, r, c) on, or nil if there are none at all.
 func (m *matrices[T]) from(b, r, c int) []T { return from(m.data, b*m.batch+r*m.row+c*m.col) }
 
+// in returns the matrix that starts at a tile's corner.
+func (m *matrices[T]) in(t tile) grid[T] { return grid[T]{m.from(t.batch, t.row, t.col), m.row, m.col} }
+
 // from returns values[i:], or nil for an operand that is left out.
 func from[T any](values []T, i int) []T {
 	if values == nil {

@@ -21,7 +21,6 @@ func init() {
 	registerFloat(func(op device.ConvGradWeights) device.View { return op.DW }, planConvGradWeights[float32], planConvGradWeights[float64])
 	registerFloat(func(op device.Pool) device.View { return op.Y }, planPool[float32], planPool[float64])
 	registerFloat(func(op device.PoolGrad) device.View { return op.DX }, planPoolGrad[float32], planPoolGrad[float64])
-	register(planMap)
 }
 
 func eachRow(p *planner, v device.View, cost int, body func(b, r int)) task {
@@ -150,61 +149,6 @@ func accessors(v device.View) (get func(b, r, c int) float64, set func(b, r, c i
 func accessorsOf[T device.Element](v device.View) (get func(b, r, c int) float64, set func(b, r, c int, x float64)) {
 	m := matricesOf[T](v)
 	return func(b, r, c int) float64 { return float64(m.from(b, r, c)[0]) }, func(b, r, c int, x float64) { m.from(b, r, c)[0] = T(x) }
-}
-
-func planMap(p *planner, op device.Map) task {
-	if op.Func.Inputs() < 2 {
-		op.Y = device.View{}
-	}
-	if op.Func.Inputs() < 1 {
-		op.X = device.View{}
-	}
-	_, set := accessors(op.Out)
-	getX, _ := accessors(op.X)
-	getY, _ := accessors(op.Y)
-	f := func(x, y float64) float64 {
-		switch op.Func {
-		case device.Fill:
-			return op.C
-		case device.Copy:
-			return x
-		case device.Affine:
-			return op.A*x + op.C
-		case device.Activate:
-			return activate(op.Activation.Kind, op.Activation.Gain(), x)
-		case device.Exp:
-			return math.Exp(op.A * x)
-		case device.Log:
-			return math.Log(x)
-		case device.Sqrt:
-			return math.Sqrt(x)
-		case device.Abs:
-			return math.Abs(x)
-		case device.Softplus:
-			return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x)))
-		case device.Combine:
-			return op.A*x + op.B*y + op.C
-		case device.Multiply:
-			return op.A * x * y
-		case device.Divide:
-			return x / y
-		case device.Maximum:
-			return max(x, y)
-		case device.Minimum:
-			return min(x, y)
-		case device.Less:
-			return indicator[float64](x < y)
-		case device.Equal:
-			return indicator[float64](x == y)
-		default:
-			return x * derivative(op.Activation.Kind, op.Activation.Gain(), y)
-		}
-	}
-	return eachRow(p, op.Out, op.Out.Cols, func(b, r int) {
-		for c := range op.Out.Cols {
-			set(b, r, c, f(getX(b, r, c), getY(b, r, c)))
-		}
-	})
 }
 
 func planReduce[T float](p *planner, op device.Reduce) task {

@@ -1,0 +1,225 @@
+package main
+
+import (
+	"fmt"
+	"go/types"
+	"log"
+	"maps"
+	"math/bits"
+	"reflect"
+	"slices"
+
+	"github.com/mmcloughlin/avo/attr"
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+type (
+	op       = operand.Op
+	mem      = operand.Mem
+	register = reg.Register
+)
+
+type instructionSet struct {
+	name      string // its constant in package cpu
+	bytes     int    // in a vector
+	registers int
+}
+
+var (
+	avx2   = instructionSet{"avx2", 32, 16}
+	avx512 = instructionSet{"avx512", 64, 32}
+)
+
+// file is the assembly of one family.
+type file struct {
+	*build.Context
+	pkg    *types.Package
+	tables map[string]mem
+}
+
+// kernel builds one function. It has all of avo's instructions as methods, and adds vector arithmetic
+// that is the same for every instruction set and precision. Registers are virtual, but are never spilled.
+type kernel struct {
+	*file
+	instructionSet
+	size, lanes int // the bytes of an element, and the elements of a vector
+	arguments   map[string]argument
+	labels      int
+	savedMode   *mem
+}
+
+func newKernel(f *file, set instructionSet, i instance) *kernel {
+	f.Attributes(attr.NOSPLIT)
+	return &kernel{file: f, instructionSet: set, size: i.size, lanes: set.bytes / i.size, arguments: i.arguments()}
+}
+
+// wide reports whether the kernel is for AVX-512.
+func (k *kernel) wide() bool { return k.instructionSet == avx512 }
+
+// either returns the value for the kernel's precision.
+func either[T any](k *kernel, single, double T) T {
+	if k.size == 4 {
+		return single
+	}
+	return double
+}
+
+// emit adds an instruction by its name.
+func (k *kernel) emit(name string, operands ...op) {
+	method := reflect.ValueOf(k.Context).MethodByName(name)
+	if !method.IsValid() {
+		log.Fatalf("there is no instruction %s", name)
+	}
+	values := make([]reflect.Value, len(operands))
+	for i, o := range operands {
+		values[i] = reflect.ValueOf(o)
+	}
+	method.Call(values)
+}
+
+// flushDenormals makes the kernel read and write numbers too small to be normal as zero, since many
+// processors take a hundred times longer over them. Go never preempts assembly, so no other code sees the mode.
+func (k *kernel) flushDenormals() {
+	const flushToZero, denormalsAreZero = 1 << 15, 1 << 6
+	saved, mode := k.AllocLocal(8), k.GP32()
+	k.VSTMXCSR(saved)
+	k.MOVL(saved, mode)
+	k.ORL(operand.U32(flushToZero|denormalsAreZero), mode)
+	k.MOVL(mode, saved.Offset(4))
+	k.VLDMXCSR(saved.Offset(4))
+	k.savedMode = &saved
+}
+
+func (k *kernel) leave() {
+	if k.savedMode != nil {
+		k.VLDMXCSR(*k.savedMode)
+	}
+	k.VZEROUPPER()
+	k.RET()
+}
+
+// arg returns the place of a parameter, or of a field of a struct parameter. The kernel may change it.
+func (k *kernel) arg(name string) mem {
+	a, ok := k.arguments[name]
+	if !ok {
+		log.Fatalf("there is no argument %s", name)
+	}
+	return operand.NewParamAddr(a.symbol, a.offset)
+}
+
+// integer returns a new register that holds a 64-bit value.
+func (k *kernel) integer(value op) reg.GPVirtual {
+	r := k.GP64()
+	k.MOVQ(value, r)
+	return r
+}
+
+// get returns a register that holds an int argument, or the address of a slice.
+func (k *kernel) get(name string) reg.GPVirtual { return k.integer(k.arg(name)) }
+
+// local returns a new place in the frame that holds a 64-bit value.
+func (k *kernel) local(value op) mem {
+	m := k.AllocLocal(8)
+	k.MOVQ(k.integer(value), m)
+	return m
+}
+
+// inBytes turns arguments that count elements into bytes, in place.
+func (k *kernel) inBytes(names ...string) {
+	for _, name := range names {
+		k.SHLQ(log2(k.size), k.arg(name))
+	}
+}
+
+// advance adds one argument to another.
+func (k *kernel) advance(name, step string) { k.ADDQ(k.get(step), k.arg(name)) }
+
+func imm(value int) op { return operand.I32(value) }
+
+func shift(count int) op { return operand.U8(count) }
+
+func log2(power int) op { return shift(bits.TrailingZeros(uint(power))) }
+
+// at returns the address base + offset.
+func at(base register, offset int) mem { return mem{Base: base, Disp: offset} }
+
+// label returns a new label, for [kernel.mark] to place.
+func (k *kernel) label(name string) operand.LabelRef {
+	k.labels++
+	return operand.LabelRef(fmt.Sprint(name, k.labels))
+}
+
+func (k *kernel) mark(l operand.LabelRef) { k.Label(string(l)) }
+
+// unless emits body behind a conditional jump over it.
+func (k *kernel) unless(jump func(op), body func()) {
+	skip := k.label("skip")
+	jump(skip)
+	body()
+	k.mark(skip)
+}
+
+// ifSet emits body to run if a 64-bit value is not zero, as the address of a slice that is not nil.
+func (k *kernel) ifSet(value op, body func()) {
+	k.CMPQ(value, imm(0))
+	k.unless(k.JE, body)
+}
+
+// branch emits otherwise to run if the conditional jump is taken, and body if it is not.
+func (k *kernel) branch(jump func(op), body, otherwise func()) {
+	end := k.label("end")
+	k.unless(jump, func() {
+		body()
+		k.JMP(end)
+	})
+	otherwise()
+	k.mark(end)
+}
+
+// repeat emits a loop that counts a positive counter down to zero.
+func (k *kernel) repeat(counter op, body func()) {
+	top := k.label("repeat")
+	k.mark(top)
+	body()
+	k.DECQ(counter)
+	k.JNE(top)
+}
+
+// while emits a loop that runs as long as a < b.
+func (k *kernel) while(a, b op, body func()) {
+	top := k.label("while")
+	k.CMPQ(a, b)
+	k.unless(k.JGE, func() {
+		k.mark(top)
+		body()
+		k.CMPQ(a, b)
+		k.JLT(top)
+	})
+}
+
+// choose emits a binary search for the case of a value, which must have one.
+func (k *kernel) choose(value register, cases map[int]func()) {
+	var search func(keys []int)
+	search = func(keys []int) {
+		half := len(keys) / 2
+		if half == 0 {
+			cases[keys[0]]()
+			return
+		}
+		k.CMPQ(value, imm(keys[half]))
+		k.branch(k.JGE, func() { search(keys[:half]) }, func() { search(keys[half:]) })
+	}
+	search(slices.Sorted(maps.Keys(cases)))
+}
+
+// chooseNamed is choose for a one-byte argument, with the cases under the names of their constants.
+func (k *kernel) chooseNamed(argument string, named map[string]func()) {
+	cases, value := map[int]func(){}, k.GP64()
+	for name, body := range named {
+		cases[valueOf(k.pkg, name)] = body
+	}
+	k.MOVBQZX(k.arg(argument), value)
+	k.choose(value, cases)
+}

@@ -1,0 +1,167 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/warpfit/warpfit/device"
+)
+
+func init() { register(planMap) }
+
+func planMap(p *planner, op device.Map) task {
+	switch op.Func.Inputs() {
+	case 0:
+		op.X = device.View{}
+		fallthrough
+	case 1:
+		op.Y = device.View{}
+	}
+	straighten(&op.Out, &op.X, &op.Y)
+	switch t := op.Out.DType(); {
+	case op.Func == device.Copy && (t == device.Int32 || t != op.X.DType()):
+		return planConversion(p, op)
+	case t == device.Int32:
+		return planIntegerMap(p, op)
+	case t == device.Float32:
+		return planFloatMap[float32](p, op)
+	default:
+		return planFloatMap[float64](p, op)
+	}
+}
+
+// straighten rearranges three views of one shape alike, so that the first runs forward through memory
+// and the rows are as long as they can be.
+func straighten(a, b, c *device.View) {
+	type axis struct {
+		size    int
+		strides [3]int
+	}
+	all := [...]axis{
+		{a.Cols, [3]int{a.ColStride, b.ColStride, c.ColStride}},
+		{a.Rows, [3]int{a.RowStride, b.RowStride, c.RowStride}},
+		{a.Batch, [3]int{a.BatchStride, b.BatchStride, c.BatchStride}},
+	}
+	slices.SortFunc(all[:], func(x, y axis) int { return x.strides[0] - y.strides[0] })
+	axes, used := [...]axis{{1, [3]int{1, 1, 1}}, {size: 1}, {size: 1}}, 0
+	for _, next := range all {
+		last := &axes[max(used-1, 0)]
+		switch n, s := last.size, last.strides; {
+		case next.size == 1:
+		case used > 0 && next.strides == [3]int{n * s[0], n * s[1], n * s[2]}:
+			last.size *= next.size
+		default:
+			axes[used] = next
+			used++
+		}
+	}
+	for i, v := range [...]*device.View{a, b, c} {
+		v.Cols, v.Rows, v.Batch = axes[0].size, axes[1].size, axes[2].size
+		v.ColStride, v.RowStride, v.BatchStride = axes[0].strides[i], axes[1].strides[i], axes[2].strides[i]
+	}
+}
+
+// tile is a rectangle in one matrix of a batch.
+type tile struct{ batch, row, col, rows, cols int }
+
+// eachTile returns a task that covers a view with tiles of at most rows × cols. An element costs about cost.
+func (p *planner) eachTile(v device.View, rows, cols, cost int, body func(thread int, t tile)) task {
+	down, across := ceilDiv(v.Rows, rows), ceilDiv(v.Cols, cols)
+	if v.Batch*down*across == 1 {
+		return func() { body(0, tile{rows: v.Rows, cols: v.Cols}) }
+	}
+	return p.parallel(v.Batch*down*across, grainFor(cost*min(rows, v.Rows)*min(cols, v.Cols)), func(thread, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			row, col := i/across%down*rows, i%across*cols
+			body(thread, tile{i / across / down, row, col, min(rows, v.Rows-row), min(cols, v.Cols-col)})
+		}
+	})
+}
+
+// tileShape returns the shape of tiles of about size elements and at most width columns.
+func tileShape(v device.View, size, width int) (rows, cols int) {
+	cols = min(v.Cols, max(width, size/v.Rows))
+	return min(v.Rows, max(size/cols, 1)), cols
+}
+
+// stagedSize is the number of elements in a tile that passes through scratch, and stagedWidth the least width of one.
+const stagedSize, stagedWidth = 4096, 64
+
+func planFloatMap[T float](p *planner, op device.Map) task {
+	out, x, y := matricesOf[T](op.Out), matricesOf[T](op.X), matricesOf[T](op.Y)
+	apply, f := newMapper[T](p), formulaOf[T](op)
+	if out.col == 1 && x.col <= 1 && y.col <= 1 {
+		size := grainFor(f.cost())
+		rows, cols := tileShape(op.Out, size, size)
+		return p.eachTile(op.Out, rows, cols, f.cost(), func(_ int, t tile) { apply.to(f, out.in(t), x.in(t), y.in(t), t.rows, t.cols) })
+	}
+	rows, cols := tileShape(op.Out, stagedSize, stagedWidth)
+	copier, spaceX, spaceY := newCopier[T](p), reservePerThread[T](p, rows*cols), reservePerThread[T](p, rows*cols)
+	stage := func(g grid[T], space []T, t tile) grid[T] {
+		if g.col <= 1 {
+			return g
+		}
+		copier.copy(grid[T]{space, t.cols, 1}, g, t.rows, t.cols)
+		return grid[T]{space, t.cols, 1}
+	}
+	return p.eachTile(op.Out, rows, cols, 2*f.cost(), func(thread int, t tile) {
+		result := out.in(t)
+		if out.col != 1 {
+			result = grid[T]{spaceX.part(thread), t.cols, 1}
+		}
+		apply.to(f, result, stage(x.in(t), spaceX.part(thread), t), stage(y.in(t), spaceY.part(thread), t), t.rows, t.cols)
+		if out.col != 1 {
+			copier.copy(out.in(t), result, t.rows, t.cols)
+		}
+	})
+}
+
+func planIntegerMap(p *planner, op device.Map) task {
+	out, x, y := matricesOf[int32](op.Out), matricesOf[int32](op.X), matricesOf[int32](op.Y)
+	for _, input := range []*matrices[int32]{&x, &y} {
+		if input.data == nil {
+			*input = matrices[int32]{data: []int32{0}}
+		}
+	}
+	a, b, c := int32(op.A), int32(op.B), int32(op.C)
+	rows, cols := tileShape(op.Out, stagedSize, stagedSize)
+	return p.eachTile(op.Out, rows, cols, 8, func(_ int, t tile) {
+		for r := t.row; r < t.row+t.rows; r++ {
+			to, u, v := out.from(t.batch, r, t.col), x.from(t.batch, r, t.col), y.from(t.batch, r, t.col)
+			for i := range t.cols {
+				if op.Func == device.Equal {
+					to[i*out.col] = indicator[int32](u[i*x.col] == v[i*y.col])
+				} else {
+					to[i*out.col] = a*u[i*x.col] + b*v[i*y.col] + c
+				}
+			}
+		}
+	})
+}
+
+func planConversion(p *planner, op device.Map) task {
+	switch op.Out.DType() {
+	case device.Float32:
+		return planConversionTo[float32](p, op)
+	case device.Float64:
+		return planConversionTo[float64](p, op)
+	default:
+		return planConversionTo[int32](p, op)
+	}
+}
+
+func planConversionTo[D device.Element](p *planner, op device.Map) task {
+	switch op.X.DType() {
+	case device.Float32:
+		return planConversionOf[D, float32](p, op)
+	case device.Float64:
+		return planConversionOf[D, float64](p, op)
+	default:
+		return planConversionOf[D, int32](p, op)
+	}
+}
+
+func planConversionOf[D, S device.Element](p *planner, op device.Map) task {
+	out, x := matricesOf[D](op.Out), matricesOf[S](op.X)
+	rows, cols := tileShape(op.Out, stagedSize, stagedWidth)
+	return p.eachTile(op.Out, rows, cols, 8, func(_ int, t tile) { convert(out.in(t), x.in(t), t.rows, t.cols) })
+}

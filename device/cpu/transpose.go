@@ -1,0 +1,65 @@
+package cpu
+
+import "github.com/warpfit/warpfit/device"
+
+// transposeKernel sets dst[c·dstRow + r] = src[r·srcRow + c]. It needs a whole vector of rows, and 16 bytes of columns.
+type transposeKernel[T float] func(dst, src []T, dstRow, srcRow, rows, cols int)
+
+// grid is a matrix in memory.
+type grid[T device.Element] struct {
+	data     []T
+	row, col int // strides
+}
+
+func (g grid[T]) from(r, c int) []T { return from(g.data, r*g.row+c*g.col) }
+
+// sub returns the matrix from (r, c) on.
+func (g grid[T]) sub(r, c int) grid[T] { return grid[T]{g.from(r, c), g.row, g.col} }
+
+func (g grid[T]) transposed() grid[T] { return grid[T]{g.data, g.col, g.row} }
+
+// convert copies a matrix between any strides and types.
+func convert[D, S device.Element](dst grid[D], src grid[S], rows, cols int) {
+	if cols < 8 && rows > cols {
+		dst, src, rows, cols = dst.transposed(), src.transposed(), cols, rows
+	}
+	for r := range rows {
+		to, from := dst.from(r, 0), src.from(r, 0)
+		if dst.col == 1 && src.col == 1 {
+			to = to[:cols]
+			for c, v := range from[:cols] {
+				to[c] = D(v)
+			}
+			continue
+		}
+		for c := range cols {
+			to[c*dst.col] = D(from[c*src.col])
+		}
+	}
+}
+
+// copier copies matrices between any strides.
+type copier[T float] struct {
+	transpose transposeKernel[T] // nil if there is none
+	lanes     int
+}
+
+func newCopier[T float](p *planner) copier[T] {
+	return copier[T]{choose[transposeKernel[T]](p, nil), p.set.vectorBytes() / sizeOf[T]()}
+}
+
+func (c copier[T]) copy(dst, src grid[T], rows, cols int) {
+	if dst.col != 1 {
+		dst, src, rows, cols = dst.transposed(), src.transposed(), cols, rows
+	}
+	switch {
+	case dst.col == 1 && src.col == 1 && cols >= 8:
+		for r := range rows {
+			copy(dst.from(r, 0)[:cols], src.from(r, 0))
+		}
+	case dst.col == 1 && src.row == 1 && c.transpose != nil && cols >= c.lanes && rows*sizeOf[T]() >= 16:
+		c.transpose(dst.data, src.data, dst.row, src.col, cols, rows)
+	default:
+		convert(dst, src, rows, cols)
+	}
+}
