@@ -1,0 +1,227 @@
+package nn
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// Data is a set of samples with their answers: Labels to classify, or Targets to fit. The package never changes it.
+type Data struct {
+	X       mat.Matrix // one sample a row
+	Shape   Shape      // optional: {channels, height, width}, if the rows are images
+	Labels  []int      // each row's class, from 0 on
+	Classes []string   // optional: the name of each class, which the model keeps
+	Targets mat.Matrix // each row's values
+}
+
+// dims is Dims for a matrix that may be nil.
+func dims(m mat.Matrix) (rows, columns int) {
+	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return 0, 0
+	}
+	return m.Dims()
+}
+
+func (d Data) rows() int {
+	rows, _ := dims(d.X)
+	return rows
+}
+
+// check finds the faults that do not depend on the network.
+func (d Data) check() error {
+	rows, columns := dims(d.X)
+	answers, values := dims(d.Targets)
+	switch {
+	case rows == 0 || columns == 0:
+		return errors.New("nn: the data is empty")
+	case rows > device.MaxElements:
+		return fmt.Errorf("nn: the data has %d rows, but the limit is %d: %w", rows, device.MaxElements, device.ErrTooLarge)
+	case (d.Labels == nil) == (values == 0):
+		return errors.New("nn: the data must have either Labels or Targets")
+	case d.Labels != nil && len(d.Labels) != rows:
+		return fmt.Errorf("nn: the data has %d rows but %d labels: %w", rows, len(d.Labels), device.ErrShape)
+	case d.Labels == nil && answers != rows:
+		return fmt.Errorf("nn: the data has %d rows but %d rows of targets: %w", rows, answers, device.ErrShape)
+	case d.Shape != nil && (!validSample(d.Shape) || d.Shape.Len() != columns):
+		return fmt.Errorf("nn: the data has %d columns but the shape %v: %w", columns, d.Shape, device.ErrShape)
+	case len(d.Classes) > 0:
+		return d.checkLabels(len(d.Classes))
+	default:
+		return d.checkLabels(device.MaxElements)
+	}
+}
+
+func (d Data) checkLabels(classes int) error {
+	if row := slices.IndexFunc(d.Labels, func(label int) bool { return label < 0 || label >= classes }); row >= 0 {
+		return fmt.Errorf("nn: row %d has the label %d, but the classes run from 0 to %d", row, d.Labels[row], classes-1)
+	}
+	return nil
+}
+
+// classes returns the number of labels that the outputs tell apart. A single output tells two.
+func (n *network[T]) classes() int { return max(n.outputs, 2) }
+
+func (n *network[T]) takesLabels() bool {
+	_, ok := n.Loss.(CrossEntropy)
+	return ok
+}
+
+func (n *network[T]) checkInputs(x mat.Matrix) error {
+	switch rows, columns := dims(x); {
+	case rows == 0:
+		return errors.New("nn: the data is empty")
+	case columns != n.Input.Len():
+		return fmt.Errorf("nn: the data has %d columns but the model takes %d: %w", columns, n.Input.Len(), device.ErrShape)
+	default:
+		return nil
+	}
+}
+
+func (n *network[T]) checkData(d Data) error {
+	if err := d.check(); err != nil {
+		return err
+	}
+	if err := n.checkInputs(d.X); err != nil {
+		return err
+	}
+	switch _, values := dims(d.Targets); {
+	case d.Shape.image() && n.Input.image() && !slices.Equal(d.Shape, n.Input):
+		return fmt.Errorf("nn: the data has images of %v but the model takes %v: %w", d.Shape, n.Input, device.ErrShape)
+	case len(d.Classes) > 0 && len(d.Classes) != n.classes():
+		return fmt.Errorf("nn: the data names %d classes but the model tells %d apart: %w", len(d.Classes), n.classes(), device.ErrShape)
+	case d.Labels != nil:
+		return d.checkLabels(n.classes())
+	case n.takesLabels():
+		return errors.New("nn: the data has Targets, but CrossEntropy needs Labels")
+	case values != n.outputs:
+		return fmt.Errorf("nn: the targets have %d columns but the model has %d outputs: %w", values, n.outputs, device.ErrShape)
+	default:
+		return nil
+	}
+}
+
+// samples is a choice of the rows of checked data.
+type samples struct {
+	Data
+	chosen []int32
+}
+
+func allOf(d Data) samples { return samples{d, sequence(d.rows())} }
+
+func sequence(n int) []int32 {
+	values := make([]int32, n)
+	for i := range values {
+		values[i] = int32(i)
+	}
+	return values
+}
+
+// split holds out a random share of the samples, and keeps both parts in order.
+func (s samples) split(share float64, seed uint64) (kept, held samples, err error) {
+	count := max(1, int(share*float64(len(s.chosen))+0.5))
+	if count >= len(s.chosen) {
+		return kept, held, fmt.Errorf("nn: holding out %v of %d rows leaves none to train on", share, len(s.chosen))
+	}
+	rows := slices.Clone(s.chosen)
+	random(seed, forSplit, 0).Shuffle(len(rows), reflect.Swapper(rows))
+	slices.Sort(rows[:count])
+	slices.Sort(rows[count:])
+	return samples{s.Data, rows[count:]}, samples{s.Data, rows[:count]}, nil
+}
+
+// batch holds samples on the device, scaled, with either labels or targets.
+type batch[T tensor.Float] struct {
+	x, targets tensor.Tensor[T]
+	labels     tensor.Tensor[int32]
+}
+
+func (n *network[T]) newBatch(q *device.Queue, rows int) batch[T] {
+	b := batch[T]{x: tensor.New[T](q, rows, n.Input.Len())}
+	if n.takesLabels() {
+		b.labels = tensor.New[int32](q, rows)
+	} else {
+		b.targets = tensor.New[T](q, rows, n.outputs)
+	}
+	return b
+}
+
+func (b batch[T]) rows() int { return b.x.Size(0) }
+
+func (b batch[T]) part(start, end int) batch[T] {
+	return batch[T]{b.x.Rows(start, end), rowsOf(b.targets, start, end), rowsOf(b.labels, start, end)}
+}
+
+// pieceValues bounds the host memory that an upload takes.
+const pieceValues = 1 << 20
+
+// upload fills a batch with the given rows of the data.
+func (n *network[T]) upload(q *device.Queue, b batch[T], d Data, rows []int32, scales scales) error {
+	inputs := n.Input.Len()
+	step := min(len(rows), max(1, pieceValues/max(inputs, n.outputs)))
+	values := make([]T, step*max(inputs, n.outputs))
+	for start := 0; start < len(rows); start += step {
+		piece := rows[start:min(start+step, len(rows))]
+		dst, x, targets := b.part(start, start+len(piece)), values[:len(piece)*inputs], values[:len(piece)*n.outputs]
+		if err := scaleRows(x, d.X, piece, scales.Inputs, n.channels(), "the data"); err != nil {
+			return err
+		}
+		tensor.Write(q, dst.x, x)
+		if n.takesLabels() {
+			labels := make([]int32, len(piece))
+			for i, row := range piece {
+				labels[i] = int32(d.Labels[row])
+			}
+			tensor.Write(q, dst.labels, labels)
+			continue
+		}
+		if err := scaleRows(targets, d.answers(n.outputs), piece, scales.Targets, 1, "the targets"); err != nil {
+			return err
+		}
+		tensor.Write(q, dst.targets, targets)
+	}
+	return nil
+}
+
+// channels returns the number of channels that an input's values are interleaved by.
+func (n *network[T]) channels() int {
+	if n.Input.image() {
+		return n.Input[0]
+	}
+	return 1
+}
+
+// answers returns the targets, which labels become as rows of 0 and 1.
+func (d Data) answers(outputs int) mat.Matrix {
+	if d.Labels != nil {
+		return oneHot{d.Labels, outputs}
+	}
+	return d.Targets
+}
+
+// oneHot has a 1 in each label's column, or the label itself if there is only one column.
+type oneHot struct {
+	labels  []int
+	columns int
+}
+
+func (m oneHot) Dims() (rows, columns int) { return len(m.labels), m.columns }
+
+func (m oneHot) T() mat.Matrix { return mat.Transpose{Matrix: m} }
+
+func (m oneHot) At(row, column int) float64 {
+	switch {
+	case m.columns == 1:
+		return float64(m.labels[row])
+	case m.labels[row] == column:
+		return 1
+	default:
+		return 0
+	}
+}

@@ -1,0 +1,102 @@
+package nn
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/warpfit/warpfit/optim"
+)
+
+// withDefaults fills in the batch and the epochs for a number of training samples.
+func (o Options) withDefaults(samples int) Options {
+	_, steps := o.Optimiser.(optim.Rule)
+	switch {
+	case o.Batch == 0 && steps:
+		o.Batch = min(max(32, 1<<bits.Len(uint(samples/512))), 128)
+	case o.Batch <= 0:
+		o.Batch = samples
+	}
+	o.Batch = min(o.Batch, samples)
+	if o.Epochs == 0 {
+		o.Epochs = defaultEpochs(o.Optimiser, o.Batch, samples)
+	}
+	return o
+}
+
+// defaultEpochs aims at a number of steps rather than of epochs, which serves small tables and large sets alike.
+func defaultEpochs(method optim.Method, batch, samples int) int {
+	const (
+		mostVisits  = 20_000_000 // of samples, in a whole run
+		leastEpochs = 10
+	)
+	steps, most := 6000, 2000
+	switch method.(type) {
+	case optim.Adam:
+	case optim.SGD, optim.Momentum:
+		steps, most = 10_000, 5000
+	case optim.Evolution:
+		steps = 2000
+	case optim.LevenbergMarquardt, optim.GaussNewton, optim.Newton:
+		steps = 200
+	default:
+		steps = 500
+	}
+	epochs := (steps*max(batch, min(32, samples)) + samples - 1) / samples
+	return min(max(epochs, leastEpochs), most, max(3, mostVisits/samples))
+}
+
+// automaticRate returns the rate for a rule whose own is 0, and otherwise 0. Power is the mean square of the scaled inputs.
+func (n *network[T]) automaticRate(rule optim.Rule, batch, samples int, power float64) float64 {
+	switch r := rule.(type) {
+	case optim.Adam:
+		if r.Rate == 0 {
+			return n.adamRate(batch, samples)
+		}
+	case optim.SGD:
+		if r.Rate == 0 {
+			return n.descentRate(batch, power)
+		}
+	case optim.Momentum:
+		if r.Rate == 0 { // momentum multiplies a steady step by ten, but also widens the range of stable rates
+			return min(n.descentRate(batch, power)/3, n.descentRate(1, power)*float64(batch)/10)
+		}
+	}
+	return 0
+}
+
+// adamRate is 0.001, more for a narrow network or an exact gradient, and less for tiny batches.
+// Adam moves every weight about equally far, so a unit's sum moves in proportion to its number of inputs.
+func (n *network[T]) adamRate(batch, samples int) float64 {
+	widest := 1
+	for _, s := range n.segments {
+		widest = max(widest, s.fanIn())
+	}
+	rate := min(max(0.001, 0.25/float64(widest)), 0.01)
+	if batch == samples {
+		return 3 * rate
+	}
+	return rate * min(1, math.Sqrt(float64(batch)/32))
+}
+
+// descentRate is about one over the curvature of the loss. For one sample that is the sum of the squares of all layers' inputs,
+// and the first weights keep the mean square of those alike from layer to layer. A batch's mean curves less, as its samples
+// differ, and softmax curves less than a square.
+func (n *network[T]) descentRate(batch int, power float64) float64 {
+	curvature := 0.0
+	for _, s := range n.segments {
+		curvature += float64(s.fanIn()) * power
+	}
+	gain := 2.0
+	if _, squared := n.Loss.(SquaredError); !squared {
+		gain = 64
+	}
+	return min(min(float64(batch), gain)/curvature, 0.5, 0.02*float64(batch))
+}
+
+// fanIn returns the number of a parameter's values that belong to one unit.
+func (s *segment) fanIn() int {
+	if len(s.Shape) == 0 {
+		return 1
+	}
+	return s.Shape[1:].Len()
+}

@@ -1,0 +1,228 @@
+package nn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/optim"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// descent trains by a rule that steps once a batch. A step is recorded once, and reads nothing back.
+type descent[T tensor.Float] struct {
+	*trainer[T]
+	rule    optim.Rule
+	feed    *feed[T]
+	pass    *pass[T]
+	stepper *optim.Stepper[T]
+	steps   *walk[T]
+
+	// If all samples make one batch that is too large for one pass, the walk only adds up its gradient here.
+	gradient tensor.Tensor[T]
+}
+
+// averages reports whether the model gets a running average of the weights.
+func (t *trainer[T]) averages() bool { return t.options.Schedule == nil && !t.fullBatch() }
+
+func (t *trainer[T]) fullBatch() bool { return t.options.Batch == len(t.samples.chosen) }
+
+func (t *trainer[T]) descend(ctx context.Context, rule optim.Rule) error {
+	d, err := t.newDescent(rule)
+	if err != nil {
+		return err
+	}
+	if rate := t.network.automaticRate(rule, t.options.Batch, d.feed.count(), t.power); rate == 0 || t.state.Rate == 0 {
+		t.state.Rate = rate
+	}
+	if _, safe := rule.(optim.Adam); safe || t.state.Rate == 0 {
+		return d.run(ctx)
+	}
+	return d.runWithRetries(ctx)
+}
+
+func (t *trainer[T]) newDescent(rule optim.Rule) (d *descent[T], err error) {
+	n, q, size := t.network, t.q, t.options.Batch
+	d = &descent[T]{trainer: t, rule: rule}
+	if t.fullBatch() && size > n.chunk() {
+		size, d.gradient = n.chunk(), tensor.New[T](q, n.length)
+	}
+	d.feed = t.newFeed(t.samples, size)
+	d.pass = n.newPass(q, t.w, size, noise{device.Mix(t.options.Seed, forDropout), d.feed.step()}).withLoss(n.Loss).withGradient()
+	if d.stepper, err = optim.NewStepper(q, rule, t.w, d.segments()...); err != nil {
+		return nil, err
+	}
+	vectors := slices.Clone(d.stepper.Moments)
+	if t.averages() {
+		t.outcome = tensor.Clone(q, t.w)
+		vectors = append(vectors, t.outcome)
+	}
+	if d.steps, err = d.feed.record(d.step); err != nil {
+		return nil, fmt.Errorf("nn: training in batches of %d: %w", size, err)
+	}
+	return d, t.begin(vectors...)
+}
+
+// segments gives each parameter its rate and its decay, and leaves out the frozen ones.
+func (d *descent[T]) segments() []optim.Segment {
+	var segments []optim.Segment
+	for _, s := range d.network.segments {
+		segment := optim.Segment{Start: s.start, End: s.end, RateScale: 1}
+		if s.Penalised {
+			segment.Decay = d.options.L2
+		}
+		if d.options.LayerRates != nil {
+			segment.RateScale = d.options.LayerRates[s.layer]
+		}
+		if segment.RateScale > 0 {
+			segments = append(segments, segment)
+		}
+	}
+	slices.SortFunc(segments, func(a, b optim.Segment) int { return cmp.Compare(a.Start, b.Start) })
+	return segments
+}
+
+// step is backpropagation and the update, for one batch.
+func (d *descent[T]) step(b batch[T]) {
+	if d.gradient.Present() {
+		d.pass.addGradient(d.gradient, b, d.feed.count())
+		return
+	}
+	d.pass.score(b, 1/float64(b.rows()))
+	d.pass.backward(b.x, d.pass.gradient)
+	d.stepper.Step(d.pass.gradient)
+}
+
+// runWithRetries starts again at a lower rate if the automatic one diverges: it rests on an estimate, and the caller did not choose it.
+func (d *descent[T]) runWithRetries(ctx context.Context) error {
+	const retries, factor = 6, 0.25
+	start, err := d.snapshot()
+	if err != nil {
+		return err
+	}
+	for range retries {
+		if err := d.run(ctx); !errors.Is(err, ErrDiverged) {
+			return err
+		}
+		start.Rate *= factor
+		d.state = *start
+		d.restore()
+	}
+	return d.run(ctx)
+}
+
+func (d *descent[T]) run(ctx context.Context) error {
+	s := &d.state
+	if s.Batches >= d.feed.batches() {
+		return fmt.Errorf("nn: the checkpoint is at batch %d of an epoch that has %d", s.Batches, d.feed.batches())
+	}
+	if d.stepper.Count.Present() {
+		steps := len(s.History)*((d.feed.count()+d.options.Batch-1)/d.options.Batch) + s.Batches
+		tensor.Write(d.q, d.stepper.Count, []int32{int32(min(steps, 1<<30))})
+	}
+	for previous := -1.0; d.stop() == ""; {
+		rate, err := d.rate()
+		if err != nil {
+			return err
+		}
+		if rate != previous {
+			d.stepper.SetRate(rate)
+			previous = rate
+		}
+		loss, err := d.epoch(ctx)
+		if err != nil {
+			return err
+		}
+		if err := d.endEpoch(loss, rate); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *descent[T]) rate() (float64, error) {
+	rate, epoch := cmp.Or(d.state.Rate, d.rule.LearningRate()), len(d.state.History)
+	if d.options.Schedule != nil {
+		rate *= d.options.Schedule(epoch, d.options.Epochs)
+	}
+	if err := checkAmount("the scheduled rate", rate); err != nil {
+		return 0, fmt.Errorf("nn: in epoch %d %w", epoch+1, err)
+	}
+	return rate, nil
+}
+
+// epoch takes the rest of an epoch's steps, and returns its mean loss. If it is cancelled, the state says how far it came.
+func (d *descent[T]) epoch(ctx context.Context) (float64, error) {
+	s, number := &d.state, len(d.state.History)+1
+	if !d.fullBatch() && !d.options.InOrder {
+		d.feed.shuffle(d.options.Seed, number)
+	}
+	if d.gradient.Present() {
+		tensor.Fill(d.q, d.gradient, 0)
+	}
+	tensor.Write(d.q, d.pass.total, []float64{s.Sum})
+	stopped := d.takeSteps(ctx)
+	sum, err := tensor.Value(d.q, d.pass.total)
+	loss := sum / float64(d.feed.count())
+	switch {
+	case err != nil || stopped != nil && !errors.Is(stopped, ctx.Err()):
+		return 0, cmp.Or(stopped, err)
+	case !finite(loss) || loss > s.Limit:
+		return 0, d.diverged(number, fmt.Sprintf("the loss became %.3g", loss))
+	case stopped != nil && !d.gradient.Present():
+		s.Sum = sum
+		return 0, stopped
+	case stopped == nil && d.gradient.Present():
+		d.stepper.Step(d.gradient)
+	}
+	s.Batches, s.Sum = 0, 0
+	return loss, stopped
+}
+
+// takeSteps walks to the end of the epoch, in stretches that each end with an update of the average.
+func (d *descent[T]) takeSteps(ctx context.Context) (err error) {
+	s, batches, stretch := &d.state, d.feed.batches(), d.feed.batches()
+	if d.averages() {
+		stretch = max(64, 8192/d.options.Batch) // long enough for the update to cost little
+	}
+	for s.Batches < batches {
+		end := min((s.Batches/stretch+1)*stretch, batches)
+		if s.Limit == 0 {
+			end = 1
+		}
+		if s.Batches, err = d.steps.run(ctx, len(s.History), s.Batches, end); err != nil {
+			return err
+		}
+		if s.Limit == 0 {
+			if err := d.setLimit(); err != nil {
+				return err
+			}
+		}
+		if d.averages() && (end%stretch == 0 || end == batches) {
+			d.average()
+		}
+	}
+	return nil
+}
+
+// setLimit takes a loss a million times that of the first batch as divergence, since one that explodes need not overflow.
+func (d *descent[T]) setLimit() error {
+	sum, err := tensor.Value(d.q, d.pass.total)
+	if err == nil && !finite(sum) {
+		return fmt.Errorf("nn: in epoch 1 the loss is %v before any step; scale the data: %w", sum, ErrDiverged)
+	}
+	d.state.Limit = 1e6 * max(1, sum/float64(d.feed.size))
+	return err
+}
+
+// average moves the outcome towards w, with weights that grow as the ninth power of time (Shamir and Zhang, 2013).
+// The pass's gradient is free between steps, and taking the difference there leaves frozen weights exactly as they are.
+func (d *descent[T]) average() {
+	const power = 9
+	d.state.Averaged++
+	tensor.Sub(d.q, d.pass.gradient, d.w, d.outcome)
+	tensor.Combine(d.q, d.outcome, 1, d.outcome, (power+1)/float64(power+d.state.Averaged), d.pass.gradient)
+}

@@ -1,0 +1,110 @@
+package nn
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+)
+
+// formatVersion is that of the files written. Every earlier one must still load, and has a fixture in testdata.
+const formatVersion = 1
+
+// The keys of a file's metadata. Every value but the version's is JSON.
+const (
+	versionKey      = "warpfit.version"
+	architectureKey = "warpfit.architecture"
+	scalesKey       = "warpfit.scales"
+	classesKey      = "warpfit.classes"
+	metadataKey     = "warpfit.metadata"
+	trainingKey     = "warpfit.training"
+)
+
+// methodTensor and vectorTensor name what a checkpoint has beside the model.
+const methodTensor = "training.method"
+
+func vectorTensor(vector int, s *segment) string { return fmt.Sprintf("training.%d.%s", vector, s.key) }
+
+// builtIn has the layers and the losses by the names that files give them.
+var builtIn = map[string]any{
+	"dense": Dense{}, "conv": Conv{}, "max_pool": MaxPool{}, "average_pool": AveragePool{}, "flatten": Flatten{},
+	"dropout": Dropout{}, "radial": Radial{},
+	"identity": Identity{}, "relu": ReLU{}, "logistic": Logistic{}, "step": Step{}, "sign": Sign{}, "tanh": Tanh{}, "piecewise": Piecewise{},
+	"squared_error": SquaredError{}, "cross_entropy": CrossEntropy{}, "binary_cross_entropy": BinaryCrossEntropy{},
+}
+
+// typeName returns the name of a layer or a loss in files. A user's type goes by its Go name, without type arguments.
+func typeName(part any) string {
+	t := reflect.TypeOf(part)
+	for name, known := range builtIn {
+		if reflect.TypeOf(known) == t {
+			return name
+		}
+	}
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	name, _, _ := strings.Cut(t.Name(), "[")
+	return "user." + name
+}
+
+type savedArchitecture struct {
+	Input   Shape       `json:"input"`
+	Layers  []savedPart `json:"layers"`
+	Loss    savedPart   `json:"loss"`
+	Scaling Scaling     `json:"scaling"`
+}
+
+// savedPart is a layer or a loss.
+type savedPart struct {
+	Type     string          `json:"type"`
+	Settings json.RawMessage `json:"settings"`
+}
+
+func encodeArchitecture(a Architecture) (saved savedArchitecture, err error) {
+	encode := func(part any) savedPart {
+		settings, failure := json.Marshal(part)
+		if failure != nil {
+			err = fmt.Errorf("%T cannot be written as JSON: %w", part, failure)
+		}
+		return savedPart{typeName(part), settings}
+	}
+	saved = savedArchitecture{Input: a.Input, Loss: encode(a.Loss), Scaling: a.Scaling}
+	for _, layer := range a.Layers {
+		saved.Layers = append(saved.Layers, encode(layer))
+	}
+	return saved, err
+}
+
+func (saved savedArchitecture) decode(own []any) (a Architecture, err error) {
+	a = Architecture{Input: saved.Input, Layers: make([]Layer, len(saved.Layers)), Scaling: saved.Scaling}
+	for i, layer := range saved.Layers {
+		if a.Layers[i], err = decodePart[Layer](layer, own); err != nil {
+			return a, err
+		}
+	}
+	a.Loss, err = decodePart[Loss](saved.Loss, own)
+	return a, err
+}
+
+// decodePart reads the settings into a new value of a built-in type, or of one that the caller gave an example of.
+func decodePart[I any](saved savedPart, own []any) (part I, err error) {
+	example := builtIn[saved.Type]
+	for _, candidate := range own {
+		if candidate != nil && typeName(candidate) == saved.Type {
+			example = candidate
+		}
+	}
+	if _, ok := example.(I); !ok {
+		return part, fmt.Errorf("it has the unknown %s %q; pass a value of each type of your own to Load",
+			strings.ToLower(reflect.TypeFor[I]().Name()), saved.Type)
+	}
+	value := reflect.New(reflect.TypeOf(example))
+	decoder := json.NewDecoder(bytes.NewReader(saved.Settings))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(value.Interface()); err != nil || string(saved.Settings) == "null" {
+		return part, fmt.Errorf("its %s has the invalid settings %.200s", saved.Type, saved.Settings)
+	}
+	return value.Elem().Interface().(I), nil
+}

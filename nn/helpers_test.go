@@ -1,0 +1,113 @@
+package nn
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+func normalMatrix(seed uint64, rows, columns int) *mat.Dense {
+	r, m := rand.New(rand.NewPCG(seed, 1)), mat.NewDense(rows, columns, nil)
+	m.Apply(func(int, int, float64) float64 { return r.NormFloat64() }, m)
+	return m
+}
+
+// randomData returns samples, with answers of the kind that the model's loss takes.
+func randomData[T tensor.Float](m *Model[T], rows int) Data {
+	d := Data{X: normalMatrix(1, rows, m.network.Input.Len())}
+	if m.network.takesLabels() {
+		for i := range rows {
+			d.Labels = append(d.Labels, i*7%m.Outputs())
+		}
+		return d
+	}
+	targets := normalMatrix(2, rows, m.Outputs())
+	targets.Apply(func(_, _ int, v float64) float64 { return 1 / (1 + math.Exp(v)) }, targets)
+	d.Targets = targets
+	return d
+}
+
+// spirals returns three arms of 100 points.
+func spirals(seed uint64) Data {
+	r, x, labels := rand.New(rand.NewPCG(seed, 2)), mat.NewDense(300, 2, nil), make([]int, 300)
+	for i := range labels {
+		t := float64(i%100) / 99
+		labels[i] = i / 100
+		sin, cos := math.Sincos(4*t + 4*float64(labels[i]) + 0.2*r.NormFloat64())
+		x.SetRow(i, []float64{t * sin, t * cos})
+	}
+	return Data{X: x, Labels: labels}
+}
+
+func parse(t testing.TB, layers string) []Layer {
+	t.Helper()
+	parsed, err := ParseLayers(layers)
+	require.NoError(t, err)
+	return parsed
+}
+
+func build[T tensor.Float](t testing.TB, dev *device.Device, a Architecture) *Model[T] {
+	t.Helper()
+	m, err := New[T](dev, a, 1)
+	require.NoError(t, err)
+	t.Cleanup(m.Close)
+	return m
+}
+
+func train[T tensor.Float](t testing.TB, m *Model[T], d Data, o Options) Result {
+	t.Helper()
+	result, err := m.Train(t.Context(), d, o)
+	require.NoError(t, err)
+	return result
+}
+
+func score[T tensor.Float](t testing.TB, m *Model[T], d Data) Score {
+	t.Helper()
+	s, err := m.Score(t.Context(), d)
+	require.NoError(t, err)
+	return s
+}
+
+func predictions[T tensor.Float](t testing.TB, m *Model[T], x mat.Matrix) []float64 {
+	t.Helper()
+	y, err := m.Predict(t.Context(), x)
+	require.NoError(t, err)
+	return y.RawMatrix().Data
+}
+
+func parameter[T tensor.Float](t testing.TB, m *Model[T], name string) []T {
+	t.Helper()
+	values, _, err := m.Parameter(name)
+	require.NoError(t, err)
+	return values
+}
+
+func allWeights[T tensor.Float](t testing.TB, m *Model[T]) (values []T) {
+	t.Helper()
+	for _, name := range m.Parameters() {
+		values = append(values, parameter(t, m, name)...)
+	}
+	return values
+}
+
+// near fails on NaN too, which testify's InDeltaSlice lets pass on both sides.
+func near(t testing.TB, want, got []float64, bound float64) {
+	t.Helper()
+	require.Len(t, got, len(want))
+	for i := range want {
+		require.True(t, math.Abs(got[i]-want[i]) <= bound, "element %d is %v, want %v within %v", i, got[i], want[i], bound)
+	}
+}
+
+func skipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("trains to the end")
+	}
+}

@@ -1,0 +1,166 @@
+package nn
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// Model is a network with its weights on a device. Close it to release them.
+//
+// Its methods are safe for concurrent use, but only one call to Train runs at a time.
+// Set its fields before you share it.
+type Model[T tensor.Float] struct {
+	Classes  []string          // the name of each class, or none; Train takes them from its data if there are none
+	Metadata map[string]string // the caller's own, saved with the model
+
+	network  *network[T]
+	training sync.Mutex
+
+	mu       sync.RWMutex  // predictions share it
+	q        *device.Queue // owns w, and is used only under the whole lock
+	closed   bool
+	w        tensor.Tensor[T]
+	scales   scales
+	measured bool      // the weights depend on the scales, so training leaves those alone
+	state    *state[T] // where the last training stopped, or nil
+
+	predictors predictorPool[T]
+}
+
+// New returns an untrained model, with first weights that depend only on the seed.
+func New[T tensor.Float](dev *device.Device, architecture Architecture, seed uint64) (*Model[T], error) {
+	n, err := newNetwork[T](architecture)
+	if err != nil {
+		return nil, err
+	}
+	return newModel(dev, n, func() weights[T] { return n.draw(seed) })
+}
+
+// newModel asks for the weights only once the device has found room for them.
+func newModel[T tensor.Float](dev *device.Device, n *network[T], values func() weights[T]) (*Model[T], error) {
+	q, err := dev.NewQueue()
+	if err != nil {
+		return nil, err
+	}
+	w := tensor.New[T](q, n.length)
+	if err = q.Sync(); err == nil {
+		n.write(q, w, values())
+		err = q.Sync()
+	}
+	if err != nil {
+		q.Close()
+		return nil, fmt.Errorf("nn: a model of %d weights: %w", n.length, err)
+	}
+	return &Model[T]{network: n, q: q, w: w, scales: unscaled}, nil
+}
+
+var errClosed = fmt.Errorf("nn: the model: %w", device.ErrClosed)
+
+// Close waits for running predictions and releases the model's memory. Closing twice does nothing.
+func (m *Model[T]) Close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed, m.state = true, nil
+	m.predictors.close()
+	m.q.Close()
+}
+
+// exclusively calls work while nothing else uses the model.
+func (m *Model[T]) exclusively(work func() error) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return errClosed
+	}
+	return work()
+}
+
+// Architecture returns what the model was made from.
+func (m *Model[T]) Architecture() Architecture {
+	a := m.network.Architecture
+	a.Input, a.Layers = slices.Clone(a.Input), slices.Clone(a.Layers)
+	return a
+}
+
+// Outputs returns the number of values in a prediction.
+func (m *Model[T]) Outputs() int { return m.network.outputs }
+
+// Size returns the number of weights, biases included.
+func (m *Model[T]) Size() int { return m.network.length }
+
+// Parameters returns the names of the model's arrays, in order. A name is the layer's place in the architecture,
+// a dot and the parameter's own name, as in "0.weight".
+func (m *Model[T]) Parameters() []string {
+	var names []string
+	for _, s := range m.network.segments {
+		names = append(names, s.key)
+	}
+	return names
+}
+
+func (m *Model[T]) segment(name string) (*segment, error) {
+	i := slices.Index(m.Parameters(), name)
+	if i < 0 {
+		return nil, fmt.Errorf("nn: the model has no parameter %q, only %s", name, strings.Join(m.Parameters(), ", "))
+	}
+	return m.network.segments[i], nil
+}
+
+// Parameter returns a copy of one array in row-major order, and its shape. It acts on scaled values: see [Scaling].
+func (m *Model[T]) Parameter(name string) (values []T, shape Shape, err error) {
+	s, err := m.segment(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	err = m.exclusively(func() (err error) {
+		values, err = tensor.Read(m.q, public(s, m.w))
+		return err
+	})
+	return values, slices.Clone(s.Shape), err
+}
+
+// SetParameter replaces one array. It also settles the scaling, so a model that has not been trained will never scale its data.
+func (m *Model[T]) SetParameter(name string, values []T) error {
+	s, err := m.segment(name)
+	switch {
+	case err != nil:
+		return err
+	case len(values) != s.Shape.Len():
+		return fmt.Errorf("nn: %q is %v but there are %d values: %w", name, s.Shape, len(values), device.ErrShape)
+	case !allFinite(values):
+		return fmt.Errorf("nn: the values for %q are not all finite", name)
+	}
+	return m.change(func() { tensor.Write(m.q, public(s, m.w), values) })
+}
+
+// change lets the caller write weights, after which the last training cannot be resumed.
+func (m *Model[T]) change(write func()) error {
+	return m.exclusively(func() error {
+		m.measured, m.state = true, nil
+		write()
+		return m.q.Sync()
+	})
+}
+
+// borrow returns a new queue with a copy of the weights, for work that may take long, and the scales that go with them.
+func (m *Model[T]) borrow() (q *device.Queue, w tensor.Tensor[T], s scales, err error) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if m.closed {
+		return nil, w, s, errClosed
+	}
+	if q, err = m.q.Device().NewQueue(); err != nil {
+		return nil, w, s, err
+	}
+	w = tensor.Clone(q, m.w)
+	if err := q.Sync(); err != nil {
+		q.Close()
+		return nil, w, s, err
+	}
+	return q, w, m.scales, nil
+}

@@ -1,0 +1,305 @@
+package nn
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// network is an architecture that has been checked, fused into stages and laid out in one vector of weights. It never changes.
+type network[T tensor.Float] struct {
+	Architecture
+	stages    []stage[T]
+	segments  []*segment // in the order of the layers
+	outputs   int
+	length    int // of the vector of weights
+	penalised int // L2 applies to this many weights at the start of the vector
+}
+
+// stage is a layer, with the activation after it if its kernel can take that along.
+type stage[T tensor.Float] struct {
+	layer      Layer
+	kernel     Kernel[T]
+	in, out    Shape
+	segments   []*segment
+	activation device.Activation // the kernel applies it
+	gate       device.Activation // the gradient of the output is to be multiplied by its derivative
+	gatesInput bool              // the kernel applies the gate of the stage before
+	maxPooled  bool              // the next stage is a MaxPool
+}
+
+// segment is a parameter's place in the vector of weights.
+type segment struct {
+	Parameter
+	key        string // as in PyTorch: "0.weight"
+	layer      int    // counts the layers that have parameters
+	start, end int
+}
+
+// maxLayers keeps the time that planning takes small, whatever a file claims.
+const maxLayers = 4096
+
+func newNetwork[T tensor.Float](a Architecture) (*network[T], error) {
+	a.Input, a.Layers, a.Loss = slices.Clone(a.Input), slices.Clone(a.Layers), plain(a.Loss)
+	if a.Loss == nil {
+		a.Loss = SquaredError{}
+	}
+	for i, layer := range a.Layers {
+		a.Layers[i] = plain(layer)
+	}
+	switch {
+	case !validSample(a.Input):
+		return nil, fmt.Errorf("nn: the input shape is %v but must be {features} or {channels, height, width}", []int(a.Input))
+	case len(a.Layers) > maxLayers:
+		return nil, fmt.Errorf("nn: there are %d layers, but the limit is %d", len(a.Layers), maxLayers)
+	case a.Scaling > NoScaling:
+		return nil, fmt.Errorf("nn: there is no scaling %d", a.Scaling)
+	}
+	n := &network[T]{Architecture: a}
+	if err := n.addStages(); err != nil {
+		return nil, err
+	}
+	if err := n.layOut(); err != nil {
+		return nil, err
+	}
+	if err := n.checkLoss(); err != nil {
+		return nil, fmt.Errorf("nn: the loss %T: %w", a.Loss, err)
+	}
+	return n, nil
+}
+
+func validSample(s Shape) bool { return (len(s) == 1 || s.image()) && s.fits() }
+
+// plain follows a pointer to a value that has the same methods, so that &Dense{} is as good as Dense{}.
+func plain[I any](v I) I {
+	if pointer := reflect.ValueOf(v); pointer.Kind() == reflect.Pointer && !pointer.IsNil() {
+		if value, ok := pointer.Elem().Interface().(I); ok {
+			return value
+		}
+	}
+	return v
+}
+
+func (n *network[T]) addStages() error {
+	shape := n.Input
+	for i, layer := range n.Layers {
+		if layer == nil {
+			return fmt.Errorf("nn: layer %d is nil", i)
+		}
+		var err error
+		if shape, err = n.add(i, shape); err != nil {
+			return fmt.Errorf("nn: layer %d, %T: %w", i, layer, err)
+		}
+	}
+	if shape.image() {
+		n.stages = append(n.stages, stage[T]{layer: Flatten{}, kernel: flattenKernel[T]{shape[0]}, in: shape, out: Shape{shape.Len()}})
+	}
+	n.outputs = shape.Len()
+	return nil
+}
+
+// add takes in layer i, and returns the shape of its output.
+func (n *network[T]) add(i int, in Shape) (Shape, error) {
+	layer, later := n.Layers[i], n.Layers[i+1:]
+	if _, flattens := layer.(Flatten); flattens && (!in.image() || absorbsFlatten(later)) {
+		return in, nil
+	}
+	out, parameters, err := withInit(layer, later).Plan(slices.Clone(in))
+	if err != nil {
+		return nil, err
+	}
+	if !validSample(out) {
+		return nil, fmt.Errorf("its output of %v is not a vector or an image of up to %d values", out, device.MaxElements)
+	}
+	s := stage[T]{layer: layer, in: in, out: out}
+	if s.kernel, s.gatesInput = kernelOf[T](layer, in); s.kernel == nil {
+		return nil, fmt.Errorf("it does not implement Kernel[%v]", device.TypeOf[T]())
+	}
+	if s.segments, err = n.addSegments(i, parameters); err != nil {
+		return nil, err
+	}
+	n.fuse(s)
+	return out, nil
+}
+
+// fuse appends a stage, or joins it with the one before.
+func (n *network[T]) fuse(s stage[T]) {
+	before := &stage[T]{}
+	if len(n.stages) > 0 {
+		before = &n.stages[len(n.stages)-1]
+	}
+	if f, ok := activationOf(s.layer); ok {
+		if f.Kind == device.Linear {
+			return
+		}
+		switch before.layer.(type) {
+		case Dense, Conv:
+			if before.activation.Kind == device.Linear {
+				before.activation, before.gate = f, f
+				return
+			}
+		}
+		s.activation, s.gate = f, f
+	}
+	// Only the largest pixels get a gradient, and those are the pool's output. So the gate and the sum for the
+	// biases can both be taken on the smaller image.
+	if _, pools := s.layer.(MaxPool); pools {
+		s.gate, before.gate, before.maxPooled = before.gate, device.Activation{}, true
+	}
+	n.stages = append(n.stages, s)
+}
+
+// kernelOf returns the code of a layer, or nil, and whether that applies the gate to DX itself.
+func kernelOf[T tensor.Float](layer Layer, in Shape) (kernel Kernel[T], gatesInput bool) {
+	if _, ok := activationOf(layer); ok {
+		return activationKernel[T]{}, false
+	}
+	switch l := layer.(type) {
+	case Dense:
+		return denseKernel[T]{l}, true
+	case Conv:
+		return convKernel[T]{l.window(in)}, true
+	case MaxPool:
+		return poolKernel[T]{window: l.window(in)}, true
+	case AveragePool:
+		return poolKernel[T]{window: MaxPool(l).window(in), average: true}, true
+	case Flatten:
+		return flattenKernel[T]{in[0]}, false
+	case Dropout:
+		return dropoutKernel[T]{1 - l.Rate}, false
+	case Radial:
+		return radialKernel[T]{l.Units}, false
+	case Kernel[T]:
+		return userKernel[T]{l}, false
+	default:
+		return nil, false
+	}
+}
+
+// takesImageAsVector reports whether a layer flattens its input itself, by storing its weights to match.
+func takesImageAsVector(layer Layer) bool {
+	switch layer.(type) {
+	case Dense, Radial:
+		return true
+	default:
+		return false
+	}
+}
+
+// absorbsFlatten reports whether the first of some layers to care about the order of its inputs takes an image as it is.
+func absorbsFlatten(layers []Layer) bool {
+	for _, layer := range layers {
+		if _, activates := activationOf(layer); !activates && !isDropout(layer) {
+			return takesImageAsVector(layer)
+		}
+	}
+	return false
+}
+
+func isDropout(layer Layer) bool {
+	_, ok := layer.(Dropout)
+	return ok
+}
+
+// withInit resolves a layer's AutoInit from the layers after it.
+func withInit(layer Layer, later []Layer) Layer {
+	var next device.Activation
+	for _, l := range later {
+		f, activates := activationOf(l)
+		if next = f; activates || takesImageAsVector(l) {
+			break
+		}
+	}
+	switch l := layer.(type) {
+	case Dense:
+		l.Init = l.Init.resolve(next, len(later) == 0)
+		return l
+	case Conv:
+		l.Init = l.Init.resolve(next, len(later) == 0)
+		return l
+	default:
+		return layer
+	}
+}
+
+func (n *network[T]) addSegments(index int, parameters []Parameter) ([]*segment, error) {
+	var segments []*segment
+	for i, p := range parameters {
+		if len(p.Shape) > 4 || !p.Shape.fits() {
+			return nil, fmt.Errorf("its %q is %v, but a parameter has up to 4 axes and from 1 to %d values", p.Name, p.Shape, device.MaxElements)
+		}
+		if slices.ContainsFunc(parameters[:i], func(other Parameter) bool { return other.Name == p.Name }) {
+			return nil, fmt.Errorf("it has two parameters named %q", p.Name)
+		}
+		segments = append(segments, &segment{Parameter: p, key: fmt.Sprintf("%d.%s", index, p.Name), layer: n.learners()})
+	}
+	n.segments = append(n.segments, segments...)
+	return segments, nil
+}
+
+// learners counts the layers that have parameters.
+func (n *network[T]) learners() int {
+	if len(n.segments) == 0 {
+		return 0
+	}
+	return n.segments[len(n.segments)-1].layer + 1
+}
+
+// layOut places the penalised parameters first, so that few updates cover the vector. Those whose lengths hold the
+// highest powers of two come first among them, which aligns each for vector loads with no padding.
+func (n *network[T]) layOut() error {
+	if len(n.segments) == 0 {
+		return errors.New("nn: no layer has parameters to learn")
+	}
+	const line = 16
+	rank := func(s *segment) int {
+		length := s.Shape.Len()
+		if s.Penalised {
+			return min(length&-length, line) + line
+		}
+		return min(length&-length, line)
+	}
+	for _, s := range slices.SortedStableFunc(slices.Values(n.segments), func(a, b *segment) int { return cmp.Compare(rank(b), rank(a)) }) {
+		s.start, s.end = n.length, n.length+s.Shape.Len()
+		if n.length = s.end; s.Penalised {
+			n.penalised = s.end
+		}
+	}
+	if n.length > device.MaxElements {
+		return fmt.Errorf("nn: the network has %d weights, but the limit is %d: %w", n.length, device.MaxElements, device.ErrTooLarge)
+	}
+	return nil
+}
+
+func (n *network[T]) checkLoss() error {
+	switch n.Loss.(type) {
+	case BinaryCrossEntropy:
+		if _, twice := n.Layers[len(n.Layers)-1].(Logistic); twice {
+			return errors.New("it applies the logistic function itself; remove the last layer")
+		}
+	case CrossEntropy, SquaredError, Criterion[T]:
+	default:
+		return fmt.Errorf("it does not implement Criterion[%v]", device.TypeOf[T]())
+	}
+	return n.Loss.Check(n.outputs)
+}
+
+// width counts the values that one sample has at all stages together.
+func (n *network[T]) width() int {
+	width := n.Input.Len()
+	for _, s := range n.stages {
+		width += s.out.Len()
+	}
+	return width
+}
+
+// chunkValues bounds the signals of one pass over many samples, so that memory does not grow with their number.
+const chunkValues = 1 << 22
+
+// chunk returns the number of rows that go through the network together, where the caller has no say.
+func (n *network[T]) chunk() int { return max(1, chunkValues/n.width()) }

@@ -1,0 +1,89 @@
+package nn
+
+import (
+	"context"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// objective is a network's mean loss over the samples of a feed, with L2. It implements optim.Objective,
+// and takes the samples in chunks, so its memory does not grow with their number.
+type objective[T tensor.Float] struct {
+	ctx     context.Context // optim's interfaces have none, and one sum over a large set may take long
+	q       *device.Queue
+	network *network[T]
+	feed    *feed[T]
+	pass    *pass[T]
+	l2      float64
+
+	losses, gradients *walk[T]
+	gradient          tensor.Tensor[T]
+}
+
+func (n *network[T]) newObjective(f *feed[T], w tensor.Tensor[T], l2 float64) (o *objective[T], err error) {
+	o = &objective[T]{ctx: context.Background(), q: f.q, network: n, feed: f, l2: l2}
+	o.pass = n.newPass(f.q, w, f.size, noise{}).withLoss(n.Loss)
+	o.losses, err = f.record(func(b batch[T]) { o.pass.score(b, 1) })
+	return o, err
+}
+
+func (o *objective[T]) Parameters() tensor.Tensor[T] { return o.pass.w }
+
+func (o *objective[T]) Loss() (float64, error) { return o.sum(o.losses) }
+
+func (o *objective[T]) Gradient() (loss float64, gradient tensor.Tensor[T], err error) {
+	if o.gradients == nil {
+		o.pass.withGradient()
+		o.gradient = tensor.New[T](o.q, o.network.length)
+		if o.gradients, err = o.feed.record(func(b batch[T]) { o.pass.addGradient(o.gradient, b, o.feed.count()) }); err != nil {
+			return 0, gradient, err
+		}
+	}
+	o.startGradient(o.gradient)
+	loss, err = o.sum(o.gradients)
+	return loss, o.gradient, err
+}
+
+// penalised returns the part of a vector like the weights that L2 applies to.
+func (o *objective[T]) penalised(v tensor.Tensor[T]) tensor.Tensor[T] {
+	return v.Slice(-1, 0, o.network.penalised)
+}
+
+// startGradient sets a gradient to that of the penalty.
+func (o *objective[T]) startGradient(gradient tensor.Tensor[T]) {
+	tensor.Fill(o.q, gradient, 0)
+	if o.l2 > 0 {
+		tensor.Affine(o.q, o.penalised(gradient), o.l2, o.penalised(o.pass.w), 0)
+	}
+}
+
+// sum takes a walk over all samples, and returns the loss that it met.
+func (o *objective[T]) sum(w *walk[T]) (float64, error) {
+	tensor.Write(o.q, o.pass.total, []float64{0})
+	if err := w.all(o.ctx); err != nil {
+		return 0, err
+	}
+	total, err := tensor.Value(o.q, o.pass.total)
+	if err != nil {
+		return 0, err
+	}
+	penalty, err := o.penalty()
+	return total/float64(o.feed.count()) + penalty, err
+}
+
+func (o *objective[T]) penalty() (float64, error) {
+	if o.l2 == 0 {
+		return 0, nil
+	}
+	squares, err := sumOfSquares(o.q, o.penalised(o.pass.w))
+	return o.l2 * squares / 2, err
+}
+
+// matrices returns the part of each row of t that a parameter has, as a batch of matrices with the given rows.
+func matrices[T tensor.Float](q *device.Queue, t tensor.Tensor[T], s *segment, rows int) device.View {
+	v := t.Slice(1, s.start, s.end).View(q)
+	v.Batch, v.BatchStride = v.Rows, v.RowStride
+	v.Rows, v.Cols, v.RowStride = rows, v.Cols/rows, v.Cols/rows
+	return v
+}

@@ -1,0 +1,125 @@
+package nn
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/warpfit/warpfit/optim"
+)
+
+// FullBatch as [Options.Batch] takes one step an epoch, on all samples.
+const FullBatch = -1
+
+// Options control training. The zero value works.
+type Options struct {
+	// Optimiser is nil for optim.Adam{}. SGD, Momentum and Adam step once a batch, and if their Rate is 0 it is chosen to suit
+	// the network and the data. Any other method works on all samples at once, and takes one iteration an epoch.
+	Optimiser optim.Method
+
+	Epochs  int     // 0 chooses from the number of samples and the optimiser
+	Batch   int     // the samples in a step: 1 is pattern mode and FullBatch is batch mode; 0 chooses from 32 to 128
+	InOrder bool    // do not shuffle the samples for each epoch
+	L2      float64 // λ: adds ½λ|w|² to the loss, for all weights but the biases
+	Seed    uint64  // for the shuffling, the dropout and the validation split; in [Fit], for the first weights too
+
+	// Schedule varies the rate by epoch. With none, the rate is constant and the model gets a running average of the weights,
+	// over about the last tenth of the steps. That removes the noise of small batches as a falling rate would,
+	// but does not depend on when the run ends. [Constant] gives the last step's weights.
+	Schedule Schedule
+
+	// LayerRates has a factor on the rate for each layer that has parameters. A factor of 0 freezes the layer.
+	LayerRates []float64
+
+	Validation     float64 // the share of the samples to hold out, and to measure the loss on after each epoch
+	ValidationData Data    // or separate samples for that
+
+	// Patience, if positive, stops training once that many epochs have not lowered the validation loss, and
+	// gives the model the weights of the best epoch. With nothing else to validate on, it holds out a tenth of the samples.
+	Patience int
+
+	// Checkpoint is a path that gets [Model.SaveCheckpoint] about once a minute, and when training ends or is cancelled.
+	Checkpoint string
+
+	// Resume carries on from where the model's last training, or the checkpoint that it was loaded from, stopped.
+	// With the same data and options the result has the same bits as an unbroken run. Epochs includes those already done.
+	Resume bool
+
+	// DataMemory is the most bytes of the device's memory that samples may take; more of them are streamed.
+	// 0 means half of what is free.
+	DataMemory int64
+
+	// Progress is called after each epoch, with the number of epochs planned. It may use the model.
+	Progress func(epoch Epoch, epochs int)
+}
+
+// Schedule returns the factor on the learning rate in an epoch, which counts from 0, of a run of the given length.
+type Schedule func(epoch, epochs int) float64
+
+// Constant is the [Schedule] that leaves the rate alone.
+func Constant(_, _ int) float64 { return 1 }
+
+// Cosine is the [Schedule] that falls from 1 towards 0 along half a cosine wave.
+func Cosine(epoch, epochs int) float64 {
+	return (1 + math.Cos(math.Pi*float64(epoch)/float64(epochs))) / 2
+}
+
+// StepDecay returns the [Schedule] that multiplies the rate by a factor each time that a number of epochs have passed.
+func StepDecay(factor float64, every int) Schedule {
+	return func(epoch, _ int) float64 { return math.Pow(factor, float64(epoch/max(every, 1))) }
+}
+
+// Epoch is what one pass over the samples reached. Its losses leave out L2, and are those of scaled targets: see [Scaling].
+type Epoch struct {
+	Number         int     `json:"number"`                    // from 1
+	Loss           float64 `json:"loss"`                      // the mean over the samples, each as its batch met it
+	ValidationLoss float64 `json:"validation_loss,omitempty"` // at the epoch's end; 0 if there is nothing to validate on
+	Rate           float64 `json:"rate,omitempty"`            // 0 for a method that has none
+}
+
+// Stop says why training ended.
+type Stop string
+
+// The reasons to stop.
+const (
+	Finished  Stop = "ran all epochs"
+	Converged Stop = "converged"
+	Stalled   Stop = "could not lower the loss further"
+	Overfit   Stop = "stopped early, as the validation loss no longer fell"
+	Cancelled Stop = "was cancelled"
+)
+
+// Result describes a training run, with the epochs before it if it was resumed.
+type Result struct {
+	Stop    Stop
+	History []Epoch
+	Final   Epoch // the epoch whose weights the model has: the last whole one, or with Patience the best
+	Batch   int   // the samples in a step
+}
+
+func (o Options) validates() bool { return o.Validation > 0 || o.ValidationData.X != nil }
+
+func (o Options) check(learners int) error {
+	switch {
+	case o.Epochs < 0 || o.Patience < 0 || o.DataMemory < 0:
+		return fmt.Errorf("the options Epochs, Patience and DataMemory are %d, %d and %d, but none may be negative",
+			o.Epochs, o.Patience, o.DataMemory)
+	case o.Batch < FullBatch:
+		return fmt.Errorf("the batch is %d but must be positive, 0 or FullBatch", o.Batch)
+	case !(o.Validation >= 0 && o.Validation < 1):
+		return fmt.Errorf("the share for validation is %v but must be at least 0 and less than 1", o.Validation)
+	case o.Validation > 0 && o.ValidationData.X != nil:
+		return errors.New("give Validation or ValidationData, not both")
+	case o.LayerRates != nil && len(o.LayerRates) != learners:
+		return fmt.Errorf("there are %d layer rates, but %d layers have parameters", len(o.LayerRates), learners)
+	}
+	err, sum := checkAmount("L2", o.L2), 0.0
+	for _, rate := range o.LayerRates {
+		err, sum = cmp.Or(err, checkAmount("a layer's rate", rate)), sum+rate
+	}
+	if o.LayerRates != nil && sum == 0 {
+		return errors.New("every layer's rate is 0, so nothing would learn")
+	}
+	return err
+}

@@ -1,0 +1,120 @@
+package nn
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// rowReader gives the rows of a matrix as slices, without a copy where the matrix allows.
+// Exactly one of its functions is set. A row lasts until the next call.
+type rowReader struct {
+	narrow func(row int32) []float32
+	wide   func(row int32) []float64
+	shared bool // the functions are safe for concurrent use
+}
+
+func readRows(m mat.Matrix) rowReader {
+	_, columns := m.Dims()
+	switch m := m.(type) {
+	case interface{ Float32s() []float32 }:
+		values := m.Float32s()
+		return rowReader{narrow: func(row int32) []float32 { return values[int(row)*columns:][:columns] }, shared: true}
+	case mat.RawMatrixer:
+		raw := m.RawMatrix()
+		return rowReader{wide: func(row int32) []float64 { return raw.Data[int(row)*raw.Stride:][:columns] }, shared: true}
+	}
+	values := make([]float64, columns)
+	return rowReader{wide: func(row int32) []float64 { return mat.Row(values, int(row), m) }}
+}
+
+// parts returns how many goroutines should share the reading of some values. It does not depend
+// on the machine, so that sums over the parts repeat bit for bit.
+func (r rowReader) parts(values int) int {
+	if !r.shared {
+		return 1
+	}
+	return min(max(1, values>>16), 16)
+}
+
+// inParts cuts a count into runs, and calls work for all of them at once.
+func inParts(count, parts int, work func(part, start, end int)) {
+	var group sync.WaitGroup
+	for part := range parts {
+		run := func() { work(part, count*part/parts, count*(part+1)/parts) }
+		if parts == 1 || runtime.GOMAXPROCS(0) == 1 {
+			run()
+		} else {
+			group.Go(run)
+		}
+	}
+	group.Wait()
+}
+
+// scaleRows sets dst to the given rows of m, scaled, and with the values of an image's channels interleaved.
+func scaleRows[T tensor.Float](dst []T, m mat.Matrix, rows []int32, s scale, channels int, name string) error {
+	reader, columns := readRows(m), len(dst)/len(rows)
+	errs := make([]error, reader.parts(len(dst)))
+	inParts(len(rows), len(errs), func(part, start, end int) {
+		for i := start; i < end && errs[part] == nil; i++ {
+			if out := dst[i*columns:][:columns]; reader.narrow != nil {
+				errs[part] = scaleRow(out, reader.narrow(rows[i]), s, channels, name, int(rows[i]))
+			} else {
+				errs[part] = scaleRow(out, reader.wide(rows[i]), s, channels, name, int(rows[i]))
+			}
+		}
+	})
+	return cmp.Or(errs...)
+}
+
+// scaleRow is scaleRows for one row. It works in float64, so that a large offset costs no accuracy.
+func scaleRow[T, S tensor.Float](dst []T, src []S, s scale, channels int, name string, row int) error {
+	var poison T // stays 0 unless a result is NaN or infinite
+	if channels == 1 && len(s.Factor) == 1 {
+		shift, factor, dst := s.Shift[0], s.Factor[0], dst[:len(src)]
+		for j, v := range src {
+			dst[j] = T((float64(v) - shift) * factor)
+			if dst[j]-dst[j] != 0 {
+				poison = 1
+			}
+		}
+	} else {
+		area := len(src) / channels
+		for channel := range channels {
+			for pixel, v := range src[channel*area:][:area] {
+				z := T(s.apply(channel*area+pixel, float64(v)))
+				dst[pixel*channels+channel] = z
+				if z-z != 0 {
+					poison = 1
+				}
+			}
+		}
+	}
+	if poison == 0 {
+		return nil
+	}
+	return rowFault[T](src, s, name, row)
+}
+
+// rowFault names the first value of a row that is not finite once it is scaled, or returns nil.
+func rowFault[T, S tensor.Float](src []S, s scale, name string, row int) error {
+	for column, v := range src {
+		if !finite(float64(v)) {
+			return fmt.Errorf("nn: row %d, column %d of %s is %v, but values must be finite", row, column, name, v)
+		}
+		if z := T(s.apply(column, float64(v))); !finite(float64(z)) {
+			return fmt.Errorf("nn: row %d, column %d of %s is %v, which is too large for the model's %T", row, column, name, v, z)
+		}
+	}
+	return nil
+}
+
+func allFinite[T tensor.Float](values []T) bool {
+	return !slices.ContainsFunc(values, func(v T) bool { return !finite(float64(v)) })
+}

@@ -1,0 +1,86 @@
+package nn
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/warpfit/warpfit/internal/atomicfile"
+	"github.com/warpfit/warpfit/nn/internal/safetensors"
+)
+
+// Save writes the model to a safetensors file, atomically. Its tensors are those of the matching Sequential in PyTorch.
+// A layer or a loss of the caller's own is saved as its exported fields, in JSON.
+func (m *Model[T]) Save(path string) error { return m.save(path, false) }
+
+// SaveCheckpoint is [Model.Save] with the state of the last training too, for [Options.Resume]. It loads like any model.
+func (m *Model[T]) SaveCheckpoint(path string) error { return m.save(path, true) }
+
+func (m *Model[T]) save(path string, checkpoint bool) error {
+	if err := atomicfile.Write(path, func(w io.Writer) error { return m.encode(w, checkpoint) }); err != nil {
+		return fmt.Errorf("nn: cannot save the model: %w", err)
+	}
+	return nil
+}
+
+// Encode writes what [Model.Save] puts in a file.
+func (m *Model[T]) Encode(w io.Writer) error { return m.encode(w, false) }
+
+// contents returns the weights, and what goes with them, as of one moment.
+func (m *Model[T]) contents() (w weights[T], s scales, last *state[T], err error) {
+	err = m.exclusively(func() (err error) {
+		s, last = m.scales, m.state
+		w, err = m.network.read(m.q, m.w)
+		return err
+	})
+	return w, s, last, err
+}
+
+func (m *Model[T]) encode(w io.Writer, checkpoint bool) error {
+	n := m.network
+	values, scales, last, err := m.contents()
+	if err != nil {
+		return err
+	}
+	architecture, err := encodeArchitecture(n.Architecture)
+	if err != nil {
+		return err
+	}
+	fields := map[string]any{architectureKey: architecture, classesKey: m.Classes, metadataKey: m.Metadata}
+	if measured, _ := m.progress(); measured {
+		fields[scalesKey] = scales
+	}
+	var tensors []safetensors.Tensor
+	for i, s := range n.segments {
+		tensors = append(tensors, safetensors.NewTensor(s.key, values[i], s.Shape...))
+	}
+	if checkpoint {
+		if last == nil {
+			return errors.New("it has no training to resume; set Options.Checkpoint to save one while it trains")
+		}
+		fields[trainingKey], tensors = last, append(tensors, n.stateTensors(last)...)
+	}
+	metadata := map[string]string{versionKey: strconv.Itoa(formatVersion)}
+	for key, field := range fields {
+		text, err := json.Marshal(field)
+		if err != nil {
+			return err
+		}
+		metadata[key] = string(text)
+	}
+	return safetensors.Write(w, metadata, tensors)
+}
+
+func (n *network[T]) stateTensors(last *state[T]) (tensors []safetensors.Tensor) {
+	for v, vector := range last.vectors {
+		for i, s := range n.segments {
+			tensors = append(tensors, safetensors.NewTensor(vectorTensor(v, s), vector[i], s.Shape...))
+		}
+	}
+	if len(last.method) > 0 {
+		tensors = append(tensors, safetensors.NewTensor(methodTensor, last.method, len(last.method)))
+	}
+	return tensors
+}

@@ -1,0 +1,237 @@
+package nn
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// Scaling names a way to bring inputs to the size that networks learn well from. A model measures the data that it is first
+// trained on, and keeps the result, so callers always work in their own units.
+//
+// With any but NoScaling, targets are standardised too, if the loss is [SquaredError] and the last layer is linear.
+type Scaling uint8
+
+// The scalings.
+const (
+	AutoScaling   Scaling = iota // CommonScaling for images and for wide tables that look like them, else ColumnScaling
+	ColumnScaling                // each column gets a mean of 0 and a deviation of 1; one of only 0 and 1 is doubled instead
+	CommonScaling                // one factor brings all values to an RMS of ⅓, and zeros stay zeros
+	NoScaling
+)
+
+// scale maps a value v in a column to (v − Shift)·Factor. Each list has an entry for every column, or one for all.
+type scale struct {
+	Shift  []float64 `json:"shift"`
+	Factor []float64 `json:"factor"`
+}
+
+// scales holds how a model's inputs and targets are scaled.
+type scales struct {
+	Inputs  scale `json:"inputs"`
+	Targets scale `json:"targets"`
+}
+
+var (
+	identity = scale{Shift: []float64{0}, Factor: []float64{1}}
+	unscaled = scales{identity, identity}
+)
+
+func (s scale) apply(column int, v float64) float64 {
+	column = min(column, len(s.Shift)-1)
+	return (v - s.Shift[column]) * s.Factor[column]
+}
+
+func (s scale) undo(column int, z float64) float64 {
+	column = min(column, len(s.Shift)-1)
+	return z/s.Factor[column] + s.Shift[column]
+}
+
+func (s scale) isIdentity() bool { return len(s.Shift) == 1 && s.Shift[0] == 0 && s.Factor[0] == 1 }
+
+func (s scale) valid(columns int) bool {
+	return (len(s.Shift) == 1 || len(s.Shift) == columns) && len(s.Factor) == len(s.Shift) &&
+		allFinite(s.Shift) && allFinite(s.Factor) && slices.Min(s.Factor) > 0
+}
+
+// column sums up the values of one column.
+type column struct {
+	low, high       float64
+	mean, deviation float64
+	twoValued       bool // all values are 0 or 1
+}
+
+// survey sums up each column of some rows of a matrix.
+func survey(m mat.Matrix, rows []int32, name string) ([]column, error) {
+	_, count := m.Dims()
+	reader, first := readRows(m), mat.Row(nil, int(rows[0]), m)
+	parts := make([][]tally, reader.parts(len(rows)*count))
+	inParts(len(rows), len(parts), func(part, start, end int) {
+		parts[part] = make([]tally, count)
+		for _, row := range rows[start:end] {
+			if reader.narrow != nil {
+				addRow(parts[part], reader.narrow(row), first)
+			} else {
+				addRow(parts[part], reader.wide(row), first)
+			}
+		}
+	})
+	columns := make([]column, count)
+	for j := range columns {
+		var t tally
+		for _, part := range parts {
+			t.merge(part[j])
+		}
+		if columns[j] = t.column(first[j], len(rows)); !finite(t.sum) {
+			return nil, columnFault(m, rows, j, name)
+		}
+	}
+	return columns, nil
+}
+
+func columnFault(m mat.Matrix, rows []int32, column int, name string) error {
+	for _, row := range rows {
+		if !finite(m.At(int(row), column)) {
+			return rowFault[float64](mat.Row(nil, int(row), m), identity, name, int(row))
+		}
+	}
+	return fmt.Errorf("nn: the values in column %d of %s are too large to add up", column, name)
+}
+
+// tally sums a column's differences d from its first value, which keeps the variance accurate far from 0.
+type tally struct{ low, high, sum, squares float64 }
+
+func addRow[S tensor.Float](tallies []tally, row []S, first []float64) {
+	tallies, first = tallies[:len(row)], first[:len(row)]
+	for j, v := range row {
+		t, d := &tallies[j], float64(v)-first[j]
+		t.sum += d
+		t.squares += d * d
+		if d < t.low {
+			t.low = d
+		}
+		if d > t.high {
+			t.high = d
+		}
+	}
+}
+
+func (t *tally) merge(other tally) {
+	*t = tally{min(t.low, other.low), max(t.high, other.high), t.sum + other.sum, t.squares + other.squares}
+}
+
+func (t *tally) column(first float64, rows int) column {
+	mean := t.sum / float64(rows)
+	c := column{low: first + t.low, high: first + t.high, mean: first + mean}
+	c.deviation = math.Sqrt(t.squares/float64(rows) - mean*mean)
+	if !(c.deviation > 0 && finite(c.deviation)) { // the squares left the range of float64, or the column is constant
+		c.deviation = (t.high - t.low) / 2
+	}
+	c.twoValued = c.low == 0 && c.high == 1 && t.squares == math.Abs(t.sum)
+	return c
+}
+
+// reciprocal returns one over the first of some sizes that has a reciprocal, or 1.
+func reciprocal(sizes ...float64) float64 {
+	for _, size := range sizes {
+		if finite(1 / size) {
+			return 1 / math.Abs(size)
+		}
+	}
+	return 1
+}
+
+// byColumn standardises each column. A rare 1 among zeros would become huge, so such a column is only doubled.
+func byColumn(columns []column) scale {
+	var s scale
+	for _, c := range columns {
+		if c.twoValued {
+			c.deviation = 0.5
+		}
+		s.Shift, s.Factor = append(s.Shift, c.mean), append(s.Factor, reciprocal(c.deviation, c.mean))
+	}
+	return s
+}
+
+// inCommon gives pixels about the size that bytes have once divided by 255. Zeros, which cost a step less, stay zeros.
+func inCommon(columns []column) scale {
+	low, high := bounds(columns)
+	s := scale{Shift: []float64{min(max(0, low), high)}, Factor: []float64{reciprocal(high - low)}}
+	s.Factor[0] *= reciprocal(3 * math.Sqrt(meanSquare(columns, s)))
+	return s
+}
+
+func bounds(columns []column) (low, high float64) {
+	low, high = math.Inf(1), math.Inf(-1)
+	for _, c := range columns {
+		low, high = min(low, c.low), max(high, c.high)
+	}
+	return low, high
+}
+
+// meanSquare returns the mean of the squares of all values, once scaled.
+func meanSquare(columns []column, s scale) float64 {
+	sum := 0.0
+	for j, c := range columns {
+		mean := s.apply(j, c.mean)
+		deviation := s.apply(j, c.mean+c.deviation) - mean
+		sum += mean*mean + deviation*deviation
+	}
+	return sum / float64(len(columns))
+}
+
+// likePixels reports whether many columns seem to share one unit: most span half of the whole range,
+// and any that is much narrower is nearly always at its lowest, as at an image's edge.
+func likePixels(columns []column) bool {
+	low, high := bounds(columns)
+	wide := 0
+	for _, c := range columns {
+		if c.high-c.low >= (high-low)/2 {
+			wide++
+		} else if c.high-c.low < (high-low)/16 && c.mean-low > c.deviation {
+			return false
+		}
+	}
+	return len(columns) >= 64 && 2*wide > len(columns)
+}
+
+// measure returns the scales for data whose inputs and targets have been surveyed. There are no targets with labels.
+func (n *network[T]) measure(inputs, targets []column) scales {
+	s := unscaled
+	switch {
+	case n.Scaling == NoScaling:
+		return s
+	case n.Scaling == CommonScaling, n.Scaling == AutoScaling && (n.Input.image() || likePixels(inputs)):
+		s.Inputs = inCommon(inputs)
+	default:
+		s.Inputs = byColumn(inputs)
+	}
+	loss, squared := n.Loss.(SquaredError)
+	if _, linear := n.Layers[len(n.Layers)-1].(Dense); squared && linear && targets != nil {
+		s.Targets = byColumn(targets)
+		if loss.Q != nil { // Q weighs the errors in the caller's units, so they must keep their proportions
+			s.Targets.Factor = slices.Repeat([]float64{slices.Min(s.Targets.Factor)}, len(targets))
+		}
+	}
+	return s
+}
+
+// surveyTargets sums up the targets, if there are any, and checks their range.
+func (n *network[T]) surveyTargets(s samples) ([]column, error) {
+	if s.Labels != nil {
+		return nil, nil
+	}
+	targets, err := survey(s.Targets, s.chosen, "the targets")
+	if _, binary := n.Loss.(BinaryCrossEntropy); binary && err == nil {
+		const rounding = 1e-12
+		if low, high := bounds(targets); low < -rounding || high > 1+rounding {
+			err = errors.New("nn: BinaryCrossEntropy needs targets within [0, 1]")
+		}
+	}
+	return targets, err
+}

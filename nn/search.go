@@ -1,0 +1,87 @@
+package nn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/warpfit/warpfit/optim"
+)
+
+// search trains by a method that works on the loss of all samples, and takes one iteration an epoch.
+func (t *trainer[T]) search(ctx context.Context) error {
+	if err := t.checkSearch(); err != nil {
+		return err
+	}
+	if err := t.begin(); err != nil || t.stop() != "" {
+		return err
+	}
+	o, target, err := t.newTarget(ctx)
+	if err != nil {
+		return err
+	}
+	result, err := optim.Minimise(ctx, t.q, target, optim.Options{
+		Method: t.options.Optimiser, MaxIterations: t.options.Epochs - len(t.state.History), Seed: t.options.Seed, State: t.state.method,
+		Progress: func(it optim.Iteration) error { return t.endIteration(it, o) },
+	})
+	switch {
+	case errors.Is(err, optim.ErrDiverged):
+		return fmt.Errorf("nn: in epoch %d: %w", len(t.state.History)+1, err)
+	case result.Status == optim.Converged:
+		t.state.Ended = Converged
+	case result.Status == optim.Stalled:
+		t.state.Ended = Stalled
+	}
+	return err
+}
+
+func (t *trainer[T]) checkSearch() error {
+	var setting string
+	switch o := t.options; {
+	case !t.fullBatch():
+		setting = "batch size"
+	case o.Schedule != nil || o.LayerRates != nil:
+		setting = "learning rates"
+	case slices.ContainsFunc(t.network.Layers, isDropout):
+		setting = "dropout"
+	default:
+		return nil
+	}
+	return fmt.Errorf("nn: %T works on the exact loss of all samples, so it takes no %s; use SGD, Momentum or Adam for that",
+		t.options.Optimiser, setting)
+}
+
+// newTarget returns the objective, and the same with the further methods that the optimiser can use.
+func (t *trainer[T]) newTarget(ctx context.Context) (o *objective[T], target optim.Objective[T], err error) {
+	n, chunk, squares := t.network, t.network.chunk(), false
+	switch t.options.Optimiser.(type) {
+	case optim.LevenbergMarquardt, optim.GaussNewton:
+		chunk, squares = n.jacobianChunk(), true
+	}
+	if o, err = n.newObjective(t.newFeed(t.samples, chunk), t.w, t.options.L2); err != nil {
+		return nil, nil, err
+	}
+	switch o.ctx = ctx; {
+	case squares:
+		return o, &leastSquares[T]{objective: o}, nil
+	case n.allDense():
+		return o, &population[T]{objective: o}, nil
+	default:
+		return o, o, nil
+	}
+}
+
+func (t *trainer[T]) endIteration(it optim.Iteration, o *objective[T]) error {
+	penalty, err := o.penalty()
+	if err != nil {
+		return err
+	}
+	if t.state.method, err = it.State(); err != nil {
+		return err
+	}
+	if err := t.endEpoch(it.Loss-penalty, 0); err != nil || t.stop() != Overfit {
+		return err
+	}
+	return optim.ErrStop
+}

@@ -1,0 +1,332 @@
+package nn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/atomicfile"
+	"github.com/warpfit/warpfit/optim"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// ErrDiverged is wrapped by the error of a run whose loss or weights grew without bound.
+var ErrDiverged = optim.ErrDiverged
+
+// Train fits the model to the data, starting from the weights that it has.
+//
+// If the context ends, Train returns promptly with its error; the model then has what was learnt so far, and can resume.
+// After any other error it has the finite weights of some earlier epoch, or those that it started with.
+func (m *Model[T]) Train(ctx context.Context, data Data, options Options) (Result, error) {
+	if !m.training.TryLock() {
+		return Result{}, errors.New("nn: the model is already being trained")
+	}
+	defer m.training.Unlock()
+	if err := m.checkRun(data, options); err != nil {
+		return Result{}, err
+	}
+	q, w, scales, err := m.borrow()
+	if err != nil {
+		return Result{}, err
+	}
+	defer q.Close()
+	t := &trainer[T]{model: m, network: m.network, q: q, w: w, outcome: w, scales: scales, options: options, saved: time.Now()}
+	if err := t.prepare(data); err != nil {
+		return Result{}, err
+	}
+	if rule, ok := t.options.Optimiser.(optim.Rule); ok {
+		err = t.descend(ctx, rule)
+	} else {
+		err = t.search(ctx)
+	}
+	return t.finish(ctx, err)
+}
+
+func (m *Model[T]) checkRun(data Data, o Options) error {
+	if err := m.network.checkData(data); err != nil {
+		return err
+	}
+	if err := o.check(m.network.learners()); err != nil {
+		return fmt.Errorf("nn: %w", err)
+	}
+	if len(m.Classes) > 0 && len(data.Classes) > 0 && !slices.Equal(m.Classes, data.Classes) {
+		return fmt.Errorf("nn: the data has the classes %q but the model has %q", data.Classes, m.Classes)
+	}
+	if o.ValidationData.X != nil {
+		if err := m.network.checkData(o.ValidationData); err != nil {
+			return fmt.Errorf("%w (in ValidationData)", err)
+		}
+	}
+	if o.Checkpoint != "" {
+		return atomicfile.Check(o.Checkpoint)
+	}
+	return nil
+}
+
+// trainer is one call of Train. It works on a copy of the weights, so the model stays usable and never sees a NaN.
+type trainer[T tensor.Float] struct {
+	model   *Model[T]
+	network *network[T]
+	q       *device.Queue
+	options Options
+
+	samples, held samples // held has none if there is nothing to validate on
+	scales        scales
+	power         float64 // the mean square of the scaled inputs
+
+	w          tensor.Tensor[T]   // the weights that the optimiser moves
+	outcome    tensor.Tensor[T]   // those that the model gets: w, or its running average
+	vectors    []tensor.Tensor[T] // all that a checkpoint needs: w, then the optimiser's own
+	validation *objective[T]
+
+	state state[T]
+	saved time.Time
+}
+
+// state is how far training has come. With the data and the options, it is all that resuming takes.
+type state[T tensor.Float] struct {
+	Settings map[string]string `json:"settings"` // what must not change
+	History  []Epoch           `json:"history"`
+	Best     int               `json:"best"`            // the number of the epoch with the lowest validation loss
+	Ended    Stop              `json:"ended,omitempty"` // set once the optimiser can go no further
+
+	Batches  int     `json:"batches"`  // done in the present epoch
+	Sum      float64 `json:"sum"`      // of their losses
+	Rate     float64 `json:"rate"`     // the automatic one, or 0
+	Limit    float64 `json:"limit"`    // a loss above it has diverged
+	Averaged int     `json:"averaged"` // how many times the running average has been updated
+
+	vectors []weights[T]
+	method  []float64 // see optim.Options.State
+}
+
+// prepare splits and measures the data, and settles the options.
+func (t *trainer[T]) prepare(data Data) (err error) {
+	o := t.options
+	if o.Optimiser = plain(o.Optimiser); o.Optimiser == nil {
+		o.Optimiser = optim.Adam{}
+	}
+	if o.Patience > 0 && !o.validates() {
+		o.Validation = 0.1
+	}
+	if t.samples = allOf(data); o.Validation > 0 {
+		t.samples, t.held, err = t.samples.split(o.Validation, o.Seed)
+	} else if o.validates() {
+		t.held = allOf(o.ValidationData)
+	}
+	if err != nil {
+		return err
+	}
+	t.options = o.withDefaults(len(t.samples.chosen))
+
+	inputs, err := survey(data.X, t.samples.chosen, "the data")
+	if err != nil {
+		return err
+	}
+	targets, err := t.network.surveyTargets(t.samples)
+	if err != nil {
+		return err
+	}
+	measured, last := t.model.progress()
+	if !measured {
+		t.scales = t.network.measure(inputs, targets)
+	}
+	t.power, t.state.Settings = meanSquare(inputs, t.scales.Inputs), t.settings(slices.Concat(inputs, targets))
+	if o.Resume {
+		return t.resume(last)
+	}
+	return nil
+}
+
+func (m *Model[T]) progress() (measured bool, last *state[T]) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.measured, m.state
+}
+
+// settings describes what a resumed run must share with the first. The data is known by its columns' bounds and its labels.
+func (t *trainer[T]) settings(columns []column) map[string]string {
+	var checksum uint64
+	for _, c := range columns {
+		checksum = device.Mix(checksum^math.Float64bits(c.low), math.Float64bits(c.high))
+	}
+	for _, label := range t.samples.Labels {
+		checksum = device.Mix(checksum, uint64(label))
+	}
+	o := t.options
+	return map[string]string{
+		"data":      fmt.Sprintf("%d training rows with the checksum %08x", len(t.samples.chosen), uint32(checksum)),
+		"optimiser": fmt.Sprintf("%T", o.Optimiser),
+		"batch":     fmt.Sprint(o.Batch),
+		"seed":      fmt.Sprint(o.Seed),
+		"averaging": fmt.Sprint(t.averages()),
+		"patience":  fmt.Sprint(o.Patience > 0),
+	}
+}
+
+func (t *trainer[T]) resume(last *state[T]) error {
+	if last == nil {
+		return errors.New("nn: there is nothing to resume, as the model was neither trained here nor loaded from a checkpoint")
+	}
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(t.state.Settings))) {
+		if was, now := last.Settings[name], t.state.Settings[name]; was != now {
+			return fmt.Errorf("nn: cannot resume with another %s setting: it was %s, and is now %s", name, was, now)
+		}
+	}
+	t.state = *last
+	t.state.History = slices.Clone(last.History)
+	return nil
+}
+
+// begin names the vectors that the optimiser keeps, fills them if the run is resumed, and readies the validation.
+func (t *trainer[T]) begin(vectors ...tensor.Tensor[T]) (err error) {
+	t.vectors = append([]tensor.Tensor[T]{t.w}, vectors...)
+	if t.options.Resume {
+		if len(t.state.vectors) != len(t.vectors) {
+			return fmt.Errorf("nn: the checkpoint has %d vectors but its optimiser needs %d", len(t.state.vectors), len(t.vectors))
+		}
+		t.restore()
+	}
+	if t.held.chosen != nil {
+		t.validation, err = t.network.newObjective(t.newFeed(t.held, t.network.chunk()), t.outcome, 0)
+	}
+	return err
+}
+
+func (t *trainer[T]) newFeed(s samples, size int) *feed[T] {
+	return t.network.newFeed(t.q, s, t.scales, size, t.options.DataMemory)
+}
+
+// restore writes the state's vectors to the device.
+func (t *trainer[T]) restore() {
+	for i, v := range t.vectors {
+		t.network.write(t.q, v, t.state.vectors[i])
+	}
+}
+
+// snapshot returns the state, with the vectors as the device has them.
+func (t *trainer[T]) snapshot() (*state[T], error) {
+	s := t.state
+	s.History, s.vectors = slices.Clone(s.History), make([]weights[T], len(t.vectors))
+	for i, v := range t.vectors {
+		var err error
+		if s.vectors[i], err = t.network.read(t.q, v); err != nil {
+			return nil, err
+		}
+	}
+	return &s, nil
+}
+
+// stop returns why no more epochs are due, or "".
+func (t *trainer[T]) stop() Stop {
+	done := len(t.state.History)
+	switch {
+	case t.state.Ended != "":
+		return t.state.Ended
+	case t.options.Patience > 0 && done-t.state.Best >= t.options.Patience:
+		return Overfit
+	case done >= t.options.Epochs:
+		return Finished
+	default:
+		return ""
+	}
+}
+
+func (t *trainer[T]) diverged(epoch int, what string) error {
+	return fmt.Errorf("nn: in epoch %d %s; lower the learning rate: %w", epoch, what, ErrDiverged)
+}
+
+// checkpointInterval is the longest stretch of work that a crash should lose, if epochs are shorter than it.
+var checkpointInterval = time.Minute
+
+// endEpoch validates an epoch, adds it to the history and reports it. It heeds no context, so that an epoch is never half over.
+func (t *trainer[T]) endEpoch(loss, rate float64) (err error) {
+	s, o := &t.state, t.options
+	e := Epoch{Number: len(s.History) + 1, Loss: loss, Rate: rate}
+	if t.validation != nil {
+		if e.ValidationLoss, err = t.validation.Loss(); err != nil {
+			return err
+		}
+		if !finite(e.ValidationLoss) {
+			return t.diverged(e.Number, fmt.Sprintf("the validation loss became %v", e.ValidationLoss))
+		}
+	}
+	if s.History = append(s.History, e); o.Patience == 0 || s.Best == 0 || e.ValidationLoss < s.History[s.Best-1].ValidationLoss {
+		s.Best = e.Number
+	}
+	switch {
+	case o.Checkpoint != "" && time.Since(t.saved) >= checkpointInterval:
+		err = t.checkpoint()
+	case s.Best == e.Number && (o.Patience > 0 || o.Progress != nil):
+		err = t.publish(nil)
+	}
+	if err == nil && o.Progress != nil {
+		o.Progress(e, o.Epochs)
+	}
+	return err
+}
+
+// publish gives the model a state, and the outcome unless it has better weights from an earlier epoch.
+func (t *trainer[T]) publish(s *state[T]) error {
+	power, err := sumOfSquares(t.q, t.outcome)
+	if err != nil {
+		return err
+	}
+	epochs := len(t.state.History)
+	if !finite(power) {
+		return t.diverged(epochs+min(t.state.Batches, 1), "the weights overflowed")
+	}
+	m := t.model
+	return m.exclusively(func() error {
+		if t.options.Patience == 0 || epochs == 0 || t.state.Best == epochs && t.state.Batches == 0 {
+			tensor.Copy(t.q, m.w, t.outcome)
+		}
+		if len(m.Classes) == 0 && len(t.samples.Classes) > 0 {
+			m.Classes = slices.Clone(t.samples.Classes)
+		}
+		m.scales, m.measured, m.state = t.scales, true, s
+		return t.q.Sync()
+	})
+}
+
+func sumOfSquares[T tensor.Float](q *device.Queue, x tensor.Tensor[T]) (float64, error) {
+	sum := tensor.New[float64](q)
+	defer sum.Release()
+	tensor.Dot(q, sum, x, x, 0)
+	return tensor.Value(q, sum)
+}
+
+// checkpoint makes the model ready to resume, and saves it if there is a path for that.
+func (t *trainer[T]) checkpoint() error {
+	s, err := t.snapshot()
+	if err == nil {
+		err = t.publish(s)
+	}
+	if err == nil && t.options.Checkpoint != "" {
+		err = t.model.SaveCheckpoint(t.options.Checkpoint)
+	}
+	t.saved = time.Now()
+	return err
+}
+
+func (t *trainer[T]) finish(ctx context.Context, err error) (Result, error) {
+	result := Result{History: t.state.History, Batch: t.options.Batch}
+	if t.state.Best > 0 {
+		result.Final = t.state.History[t.state.Best-1]
+	}
+	switch {
+	case err == nil:
+		result.Stop = t.stop()
+	case errors.Is(err, ctx.Err()):
+		result.Stop, err = Cancelled, fmt.Errorf("nn: training stopped in epoch %d: %w", len(result.History)+1, err)
+	default:
+		return result, err
+	}
+	return result, cmp.Or(t.checkpoint(), err)
+}
