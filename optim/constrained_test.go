@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/property"
 	"github.com/warpfit/warpfit/internal/testdevice"
 	"github.com/warpfit/warpfit/optim"
 )
@@ -64,7 +65,7 @@ func TestDistanceFromTheOriginToALine(t *testing.T) {
 		t.Skip("solves a hundred problems")
 	}
 	dev := testdevice.Open(t)
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		scale := func(name string) float64 { return math.Pow(10, float64(rapid.IntRange(-4, 4).Draw(r, name))) }
 		sin, cos := math.Sincos(rapid.Float64Range(0, 7).Draw(r, "angle"))
 		norm, distance := scale("norm"), scale("distance")

@@ -118,8 +118,9 @@ func TestEvolutionNeedsNoGradient(t *testing.T) {
 		assert.Zero(t, stairs.Value(solution.X))
 		return solution
 	}
-	assert.Equal(t, run(1), run(1))
-	assert.NotEqual(t, run(1).X, run(2).X)
+	first := run(1)
+	assert.Equal(t, first, run(1))
+	assert.NotEqual(t, first.X, run(2).X)
 }
 
 func TestBadProblemsAreNamed(t *testing.T) {

@@ -2,7 +2,6 @@ package optim
 
 import (
 	"cmp"
-	"math"
 
 	"github.com/warpfit/warpfit/tensor"
 )
@@ -45,7 +44,8 @@ func (s *search[T]) levenbergMarquardt(m LevenbergMarquardt) (iterator, error) {
 			s.moveBy(1, delta)
 			// Adding the noise to both falls trusts the prediction where the loss is too flat to tell.
 			if gain := (s.loss - s.value() + s.noise()) / (predicted + s.noise()); gain > 0 {
-				mu = max(mu*max(1.0/3, 1-math.Pow(2*gain-1, 3)), eps*eps)
+				t := 2*gain - 1
+				mu = max(mu*max(1.0/3, 1-t*t*t), eps*eps)
 				s.loss = linearise()
 				return s.progress()
 			}
