@@ -9,7 +9,7 @@ import (
 // activate returns an activation's output for the input u.
 func activate[T float](kind device.ActivationKind, slope, u T) T {
 	switch {
-	case kind == device.Linear || u != u:
+	case kind == device.Linear || isNaN(u):
 		return u
 	case kind == device.ReLU:
 		return max(u, 0)

@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,8 +15,10 @@ func openForTest(t testing.TB, set instructionSet, threads int) *device.Device {
 	return dev
 }
 
-func TestOperations(t *testing.T) {
+func TestSuite(t *testing.T) {
 	for _, set := range supported() {
-		t.Run(fmt.Sprint(set), func(t *testing.T) { devicetest.Run(t, openForTest(t, set, 2)) })
+		t.Run(testName(set), func(t *testing.T) { devicetest.Run(t, openForTest(t, set, 2)) })
 	}
 }
+
+func testName(set instructionSet) string { return [...]string{"plain", "avx2", "avx512", "neon"}[set] }

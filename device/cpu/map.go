@@ -97,11 +97,10 @@ func planFloatMap[T float](p *planner, op device.Map) task {
 	rows, cols := tileShape(op.Out, stagedSize, stagedWidth)
 	copier, spaceX, spaceY := newCopier[T](p), reservePerThread[T](p, rows*cols), reservePerThread[T](p, rows*cols)
 	stage := func(g grid[T], space []T, t tile) grid[T] {
-		if g.col <= 1 {
+		if g.col == 0 {
 			return g
 		}
-		copier.copy(grid[T]{space, t.cols, 1}, g, t.rows, t.cols)
-		return grid[T]{space, t.cols, 1}
+		return copier.dense(g, space, t)
 	}
 	return p.eachTile(op.Out, rows, cols, 2*f.cost(), func(thread int, t tile) {
 		result := out.in(t)

@@ -10,7 +10,7 @@ import (
 const (
 	cacheLine = 64
 	// slack follows every block, so that kernels may load whole vectors past the end of any row.
-	slack = 4 * cacheLine
+	slack = 8 * cacheLine
 	// mappedBytes is the size from which a block comes straight from the system, which can refuse
 	// it without ending the process, and gets it back when it is freed.
 	mappedBytes = 256 << 10
@@ -93,6 +93,8 @@ func matricesOf[T device.Element](v device.View) matrices[T] {
 
 // from returns the elements from (b, r, c) on, or nil if there are none at all.
 func (m *matrices[T]) from(b, r, c int) []T { return from(m.data, b*m.batch+r*m.row+c*m.col) }
+
+func (m matrices[T]) transposed() matrices[T] { return matrices[T]{m.data, m.batch, m.col, m.row} }
 
 // in returns the matrix that starts at a tile's corner.
 func (m *matrices[T]) in(t tile) grid[T] { return grid[T]{m.from(t.batch, t.row, t.col), m.row, m.col} }

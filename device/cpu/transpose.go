@@ -63,3 +63,13 @@ func (c copier[T]) copy(dst, src grid[T], rows, cols int) {
 		convert(dst, src, rows, cols)
 	}
 }
+
+// dense returns a tile's matrix with dense rows, after copying it to room if it lacks them.
+func (c copier[T]) dense(g grid[T], room []T, t tile) grid[T] {
+	if g.col == 1 || g.data == nil {
+		return g
+	}
+	staged := grid[T]{room, t.cols, 1}
+	c.copy(staged, g, t.rows, t.cols)
+	return staged
+}

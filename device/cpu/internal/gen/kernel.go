@@ -136,6 +136,44 @@ func (k *kernel) inBytes(names ...string) {
 // advance adds one argument to another.
 func (k *kernel) advance(name, step string) { k.ADDQ(k.get(step), k.arg(name)) }
 
+// product returns a new register that holds a·b.
+func (k *kernel) product(a, b op) reg.GPVirtual {
+	r := k.integer(a)
+	k.IMULQ(b, r)
+	return r
+}
+
+// rowPointers addresses evenly spaced rows, with a register for every three.
+type rowPointers struct {
+	*kernel
+	bases  []register
+	stride register
+}
+
+func (k *kernel) rowsFrom(first, stride register, rows int) rowPointers {
+	p := rowPointers{k, []register{first}, stride}
+	for r := 3; r < rows; r += 3 {
+		next := k.GP64()
+		k.LEAQ(p.row(r-1), next)
+		k.ADDQ(stride, next)
+		p.bases = append(p.bases, next)
+	}
+	return p
+}
+
+func (p rowPointers) row(r int) mem {
+	if r%3 == 0 {
+		return at(p.bases[r/3], 0)
+	}
+	return mem{Base: p.bases[r/3], Index: p.stride, Scale: uint8(r % 3)}
+}
+
+func (p rowPointers) advance(bytes op) {
+	for _, base := range p.bases {
+		p.ADDQ(bytes, base)
+	}
+}
+
 func imm(value int) op { return operand.I32(value) }
 
 func shift(count int) op { return operand.U8(count) }
@@ -199,7 +237,7 @@ func (k *kernel) while(a, b op, body func()) {
 	})
 }
 
-// choose emits a binary search for the case of a value, which must have one.
+// choose emits a binary search for the last case whose key is at most the value.
 func (k *kernel) choose(value register, cases map[int]func()) {
 	var search func(keys []int)
 	search = func(keys []int) {

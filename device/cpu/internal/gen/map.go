@@ -59,9 +59,11 @@ func (k *kernel) activations(slope register) map[string]formula {
 func (k *kernel) derivatives(slope register) map[string]formula {
 	complement := func(y register) register { return k.sub(k.load(k.constant(1)), y) }
 	return map[string]formula{
-		"device.Linear":   func(x, _ register) register { return x },
-		"device.ReLU":     func(x, y register) register { return k.mul(x, k.indicator(y, greater, k.constant(0))) },
-		"device.Tanh":     func(x, y register) register { return k.mul(k.mul(x, slope), k.mul(complement(y), k.add(y, k.constant(1)))) },
+		"device.Linear": func(x, _ register) register { return x },
+		"device.ReLU":   func(x, y register) register { return k.mul(x, k.indicator(y, greater, k.constant(0))) },
+		"device.Tanh": func(x, y register) register {
+			return k.mul(k.mul(x, slope), k.mul(complement(y), k.add(y, k.constant(1))))
+		},
 		"device.Logistic": func(x, y register) register { return k.mul(x, k.mul(y, complement(y))) },
 		"device.Step":     func(x, _ register) register { return k.mul(x, k.constant(0)) },
 		"device.Sign":     func(x, _ register) register { return k.mul(x, k.constant(0)) },

@@ -14,7 +14,7 @@ func (k *kernel) newRow(n op) row {
 	k.ANDQ(imm(-k.lanes), full)
 	k.SHLQ(log2(k.size), full)
 	k.ANDQ(imm(k.lanes-1), rest)
-	return row{k, full, k.local(rest), k.firstLanes(rest, nil)}
+	return row{k, full, k.local(rest), k.firstLanes(rest)}
 }
 
 // spot is the place of one vector in any row.

@@ -19,7 +19,9 @@ func (k *kernel) vector() register {
 }
 
 // fixed returns vector register number i, for kernels that need every one.
-func (k *kernel) fixed(i int) register { return narrow(reg.Vector.Lookup(reg.Index(i), reg.S512), k.bytes) }
+func (k *kernel) fixed(i int) register {
+	return narrow(reg.Vector.Lookup(reg.Index(i), reg.S512), k.bytes)
+}
 
 // narrow returns the lowest 16, 32 or 64 bytes of a vector register.
 func narrow(v register, bytes int) register {
@@ -48,6 +50,11 @@ func (k *kernel) whole(name string, operands ...op) register {
 	v := k.vector()
 	k.emit(name+either(k, "D", "Q"), append(operands, v)...)
 	return v
+}
+
+// element returns the address of an array's element.
+func (k *kernel) element(base, index register) mem {
+	return mem{Base: base, Index: index, Scale: uint8(k.size)}
 }
 
 // load returns a new register with a vector from memory or from another register.
@@ -118,12 +125,13 @@ func (k *kernel) fold(name string, v register) register {
 	return v
 }
 
-// predicate is a comparison. All but unordered are false where an operand is NaN.
+// predicate is a comparison. All but unordered and unequal are false where an operand is NaN.
 type predicate uint8
 
 const (
 	equal     predicate = 0x00
 	unordered predicate = 0x03
+	unequal   predicate = 0x04
 	less      predicate = 0x11
 	atLeast   predicate = 0x1d
 	greater   predicate = 0x1e
@@ -137,6 +145,28 @@ func (k *kernel) compare(a register, p predicate, b op) register {
 	}
 	k.packed("VCMP", operand.U8(p), b, a, mask)
 	return mask
+}
+
+// laneBits returns an integer with a bit for each lane of a mask.
+func (k *kernel) laneBits(mask register) register {
+	bits := k.GP64()
+	if k.wide() {
+		k.KMOVW(mask, bits.As32())
+	} else {
+		k.packed("VMOVMSK", mask, bits.As32())
+	}
+	return bits
+}
+
+// matches returns an integer with a bit for each element x of some vectors in memory, set where "value p x" holds.
+func (k *kernel) matches(value register, p predicate, from mem, vectors int) register {
+	all := k.laneBits(k.compare(value, p, from))
+	for v := 1; v < vectors; v++ {
+		bits := k.laneBits(k.compare(value, p, from.Offset(v*k.bytes)))
+		k.SHLQ(shift(v*k.lanes), bits)
+		k.ORQ(bits, all)
+	}
+	return all
 }
 
 // pick returns yes in the lanes of the mask, and no in the others.
@@ -173,22 +203,18 @@ func (k *kernel) storeMasked(mask, v register, to mem) {
 	}
 }
 
-// firstLanes sets mask to the lowest n lanes, for n from 0 to all of them, and returns it. A nil mask stands for a new one.
-func (k *kernel) firstLanes(n reg.GPVirtual, mask register) register {
+// firstLanes returns the mask of the lowest n lanes, for n from 0 to all of them.
+func (k *kernel) firstLanes(n reg.GPVirtual) register {
 	if k.wide() {
 		ones, mask := k.integer(imm(-1)), k.K()
 		k.BZHIQ(n, ones, ones)
 		k.KMOVW(ones.As32(), mask)
 		return mask
 	}
-	if mask == nil {
-		mask = k.vector()
-	}
 	window, back := k.GP64(), k.integer(n)
 	k.LEAQ(k.table("window", append(slices.Repeat([]uint64{math.MaxUint64}, 4), 0, 0, 0, 0)), window)
 	k.NEGQ(back)
-	k.packed("VMOVU", mem{Base: window, Index: back, Scale: uint8(k.size), Disp: k.bytes}, mask)
-	return mask
+	return k.load(k.element(window, back).Offset(k.bytes))
 }
 
 // constant returns a vector in memory with the value in every lane.

@@ -1,0 +1,104 @@
+package cpu
+
+// tileRows is the height of the tile of sums that a block kernel keeps in registers.
+const tileRows = 6
+
+// panelWidth returns the width of that tile.
+func panelWidth[T float](set instructionSet) int { return [...]int{64, 64, 256, 64}[set] / sizeOf[T]() }
+
+// block is the product C = alpha·A·B + beta·C + bias, with ReLU and its gate if asked for. Strides count elements.
+// An element's sum runs along k in order, so its bits do not depend on where the block starts or ends.
+type block[T float] struct {
+	c, a, b       []T
+	bias, gate    []T // optional; C becomes 0 where the gate is not positive
+	m, n, k       int // m and n are at least 1
+	cRow, gateRow int
+	aRow, aCol    int
+	bRow, bPanel  int // B is cut into panels of panelWidth columns, which lie bPanel apart
+
+	runs, aRun, bRun int // the sum covers so many runs of k terms, whose starts lie so far apart
+
+	count                                   int // of blocks,
+	cNext, aNext, bNext, biasNext, gateNext int // which lie so far apart; 0 for an operand that is left out
+
+	alpha, beta T // with a beta of 0, C is not read
+	relu        bool
+}
+
+type blockKernel[T float] func(p block[T])
+
+// distanceKernel sums (a − b)² in place of a·b. It takes an alpha of 1, and no bias, ReLU or gate.
+type distanceKernel[T float] func(p block[T])
+
+// packKernel copies k rows of B into panels that lie panelStride apart. It may fill the whole of the last one.
+type packKernel[T float] func(dst, b []T, bRow, k, n, panelStride int)
+
+func blockPortable[T float](p block[T]) { p.compute(false) }
+
+func distancePortable[T float](p block[T]) { p.compute(true) }
+
+// compute works on one row of one panel at a time.
+func (p *block[T]) compute(distances bool) {
+	width := panelWidth[T](plain)
+	for i := range p.count {
+		for r := range p.m {
+			for c := 0; c < p.n; c += width {
+				var room [16]T
+				sums := room[:min(width, p.n-c)]
+				for run := range p.runs * min(p.k, 1) {
+					a, b := p.a[i*p.aNext+r*p.aRow+run*p.aRun:], p.b[i*p.bNext+c/width*p.bPanel+run*p.bRun:]
+					if distances {
+						p.measure(sums, a, b)
+					} else {
+						p.multiply(sums, a, b)
+					}
+				}
+				p.finish(sums, i, r, c)
+			}
+		}
+	}
+}
+
+func (p *block[T]) multiply(sums, a, b []T) {
+	k, aCol, bRow, c := p.k, p.aCol, p.bRow, 0
+	for ; c+4 <= len(sums); c += 4 {
+		s0, s1, s2, s3 := sums[c], sums[c+1], sums[c+2], sums[c+3]
+		for l := range k {
+			x, y := a[l*aCol], (*[4]T)(b[l*bRow+c:])
+			s0, s1, s2, s3 = s0+x*y[0], s1+x*y[1], s2+x*y[2], s3+x*y[3]
+		}
+		sums[c], sums[c+1], sums[c+2], sums[c+3] = s0, s1, s2, s3
+	}
+	for ; c < len(sums); c++ {
+		for l := range k {
+			sums[c] += a[l*aCol] * b[l*bRow+c]
+		}
+	}
+}
+
+func (p *block[T]) measure(sums, a, b []T) {
+	for l := range p.k {
+		x := a[l*p.aCol]
+		for c, y := range b[l*p.bRow:][:len(sums)] {
+			sums[c] += (x - y) * (x - y)
+		}
+	}
+}
+
+// finish takes sums through the epilogue, to block i of C from (r, c) on.
+func (p *block[T]) finish(sums []T, i, r, c int) {
+	out, bias, gate := p.c[i*p.cNext+r*p.cRow+c:], from(p.bias, i*p.biasNext+c), from(p.gate, i*p.gateNext+r*p.gateRow+c)
+	for j, u := range sums {
+		u *= p.alpha
+		if p.beta != 0 {
+			u += p.beta * out[j]
+		}
+		if bias != nil {
+			u += bias[j]
+		}
+		if p.relu && u < 0 || gate != nil && !(gate[j] > 0) {
+			u = 0
+		}
+		out[j] = flush(u)
+	}
+}

@@ -1,0 +1,209 @@
+package cpu
+
+import "github.com/warpfit/warpfit/device"
+
+// With channels last, a window is KernelH runs of neighbouring elements, and the windows of an output row are evenly
+// spaced. So a block kernel reads them as the rows of A where they lie, and only the padding calls for a copy.
+
+func init() {
+	registerFloat(func(op device.Conv) device.View { return op.Y }, planConv[float32], planConv[float64])
+	registerFloat(func(op device.ConvGradInput) device.View { return op.DX }, planConvGradInput[float32], planConvGradInput[float64])
+	registerFloat(func(op device.ConvGradWeights) device.View { return op.DW }, planConvGradWeights[float32], planConvGradWeights[float64])
+}
+
+// bands gives the input of some rows of output, with its padding. The padding may be negative.
+type bands[T float] struct {
+	device.Window
+	images   []T
+	channels int
+	width    int        // of a band, in pixels
+	room     scratch[T] // empty if no window leaves the image
+}
+
+// newBands plans for bands of at most so many rows of output.
+func newBands[T float](p *planner, w device.Window, images device.View, rows int) bands[T] {
+	b := bands[T]{Window: w, images: elements[T](images), channels: images.Cols, width: (w.OutW-1)*w.StrideW + w.KernelW}
+	if max(w.PadTop, w.PadLeft, b.height(w.OutH)-w.PadTop-w.InH, b.width-w.PadLeft-w.InW) > 0 {
+		b.room = reservePerThread[T](p, b.height(rows)*b.width*b.channels)
+	}
+	return b
+}
+
+func (b *bands[T]) height(rows int) int { return (rows-1)*b.StrideH + b.KernelH }
+
+// band returns the input from the first window of a row on, and the distance between its lines.
+func (b *bands[T]) band(thread, image, row, rows int) (band []T, line int) {
+	if b.KernelH*b.KernelW == 0 {
+		return nil, 0
+	}
+	top, c := row*b.StrideH-b.PadTop, b.channels
+	if band = b.room.part(thread); band == nil {
+		return b.images[((image*b.InH+top)*b.InW-b.PadLeft)*c:], b.InW * c
+	}
+	line = b.width * c
+	first, end := max(b.PadLeft, 0), min(b.PadLeft+b.InW, b.width)
+	for i := range b.height(rows) {
+		to := band[i*line:][:line]
+		if uint(top+i) >= uint(b.InH) || first >= end {
+			clear(to)
+			continue
+		}
+		clear(to[:first*c])
+		copy(to[first*c:end*c], b.images[((image*b.InH+top+i)*b.InW+first-b.PadLeft)*c:])
+		clear(to[end*c:])
+	}
+	return band, line
+}
+
+// bandRows returns the rows of output in a band of about so many pixels.
+func bandRows(height, width, pixels int) int {
+	return ceilDiv(height, ceilDiv(height, max(pixels/width, 1)))
+}
+
+// correlation is a window that fills a lattice of the output's pixels.
+type correlation[T float] struct {
+	bands[T]
+	row, col int        // of the lattice's first pixel
+	weights  scratch[T] // (KernelH·KernelW·channels) × outputs, in panels
+}
+
+func (c *correlation[T]) terms() int { return c.KernelH * c.KernelW * c.channels }
+
+// convolver runs correlations that together fill a batch of images.
+type convolver[T float] struct {
+	packer[T]
+	out                     *output[T]
+	images                  device.View
+	height, width           int // of an image
+	stepH, stepW, bandsRows int // between the pixels of a lattice, and the lattice rows in a band
+	lattices                []*correlation[T]
+}
+
+func newConvolver[T float](p *planner, out *output[T], images device.View, height, width, stepH, stepW int) *convolver[T] {
+	rows := bandRows(ceilDiv(height, stepH), width*stepH, min(512, images.Batch*images.Rows/p.team.size()))
+	return &convolver[T]{newPacker[T](p), out, images, height, width, stepH, stepW, rows, nil}
+}
+
+// add adds the correlation of a window over the input, for the lattice that starts at (row, col).
+func (v *convolver[T]) add(p *planner, w device.Window, input device.View, row, col int) *correlation[T] {
+	c := &correlation[T]{bands: newBands[T](p, w, input, v.bandsRows), row: row, col: col}
+	c.weights = reserve[T](p, c.terms()*roundUp(v.images.Cols, v.panel))
+	v.lattices = append(v.lattices, c)
+	return c
+}
+
+func (v *convolver[T]) plan(p *planner) task {
+	kernel, outputs, terms := newBlockKernel[T](p), v.images.Cols, 1
+	for _, c := range v.lattices {
+		terms = max(terms, c.terms())
+	}
+	cols := roundUp(ceilDiv(outputs, ceilDiv(outputs*terms*sizeOf[T](), p.set.panelBytes())), v.panel)
+	shape := device.View{Batch: v.images.Batch, Rows: ceilDiv(v.height, v.stepH), Cols: outputs}
+	return p.eachTile(shape, v.bandsRows, outputs, v.width*v.stepH*(terms/4+1), func(thread int, t tile) {
+		for _, c := range v.lattices {
+			if rows := min(t.rows, c.OutH-t.row); rows > 0 {
+				v.correlate(thread, kernel, c, tile{batch: t.batch, row: t.row, rows: rows}, cols)
+			}
+		}
+		first, end := t.row*v.stepH*v.width, min((t.row+t.rows)*v.stepH, v.height)*v.width
+		pixels := tile{t.batch, first, 0, end - first, outputs}
+		v.out.complete(pixels, v.out.c.in(pixels))
+	})
+}
+
+// correlate computes some rows of a lattice, so many channels at a time.
+func (v *convolver[T]) correlate(thread int, kernel blockKernel[T], c *correlation[T], t tile, cols int) {
+	band, line := c.band(thread, t.batch, t.row, t.rows)
+	outputs, run := v.images.Cols, c.KernelW*c.channels
+	call := block[T]{
+		a: band, m: c.OutW, k: run * min(c.KernelH, 1), cRow: v.stepW * outputs, aRow: c.StrideW * c.channels, aCol: 1,
+		bRow: v.panel, bPanel: c.terms() * v.panel, runs: max(c.KernelH, 1), aRun: line, bRun: run * v.panel,
+		count: t.rows, cNext: v.stepH * v.width * outputs, aNext: c.StrideH * line, alpha: 1,
+	}
+	for col := 0; col < outputs; col += cols {
+		corner := tile{batch: t.batch, row: (c.row+t.row*v.stepH)*v.width + c.col, col: col}
+		call.c, call.b, call.n = v.out.c.in(corner).data, from(c.weights.part(0), col*c.terms()), min(cols, outputs-col)
+		if v.out.fuse(&call, corner); call.gate != nil {
+			call.gateRow, call.gateNext = call.cRow, call.cNext
+		}
+		kernel(call)
+	}
+}
+
+func planConv[T float](p *planner, op device.Conv) task {
+	out := newOutput[T](p, op.Y, op.Bias, op.Activation, device.Gate{})
+	out.bias.batch = 0
+	v := newConvolver(p, out, op.Y, op.Window.OutH, op.Window.OutW, 1, 1)
+	c := v.add(p, op.Window, op.X, 0, 0)
+	w, terms := grid[T]{elements[T](op.W), 1, c.terms()}, c.terms()
+	pack := p.parallel(op.Y.Cols, roundUp(grainFor(4*terms), v.panel), func(_, lo, hi int) {
+		v.pack(c.weights.part(0)[lo*terms:], w.sub(0, lo), terms, hi-lo, terms*v.panel)
+	})
+	return sequence(pack, v.plan(p))
+}
+
+// phase is what one axis of a convolution's gradient looks like at the inputs first, first + stride, and so on.
+// It is a correlation of stride 1, with every stride-th tap of the kernel, backwards.
+type phase struct{ outputs, taps, pad, lastTap int }
+
+func phaseOf(first, size, kernel, stride, pad int) phase {
+	firstTap := (first + pad) % stride
+	taps := ceilDiv(kernel-firstTap, stride)
+	return phase{ceilDiv(size-first, stride), taps, taps - 1 - (first+pad)/stride, firstTap + (taps-1)*stride}
+}
+
+func planConvGradInput[T float](p *planner, op device.ConvGradInput) task {
+	w, weights, inputs, outputs := op.Window, matricesOf[T](op.W), op.DX.Cols, op.DY.Cols
+	v := newConvolver(p, newOutput[T](p, op.DX, device.View{}, device.Activation{}, op.Gate), op.DX, w.InH, w.InW, w.StrideH, w.StrideW)
+	var packs []task
+	for row := range min(w.StrideH, w.InH) {
+		for col := range min(w.StrideW, w.InW) {
+			down, across := phaseOf(row, w.InH, w.KernelH, w.StrideH, w.PadTop), phaseOf(col, w.InW, w.KernelW, w.StrideW, w.PadLeft)
+			c := v.add(p, device.Window{
+				InH: w.OutH, InW: w.OutW, OutH: down.outputs, OutW: across.outputs, KernelH: down.taps, KernelW: across.taps,
+				StrideH: 1, StrideW: 1, PadTop: down.pad, PadLeft: across.pad,
+			}, op.DY, row, col)
+			packs = append(packs, p.parallel(down.taps*across.taps, grainFor(2*inputs*outputs), func(_, lo, hi int) {
+				for i := lo; i < hi; i++ {
+					tap := (down.lastTap-i/across.taps*w.StrideH)*w.KernelW + across.lastTap - i%across.taps*w.StrideW
+					filter := grid[T]{weights.from(0, tap, 0), weights.batch, 1}
+					v.pack(c.weights.part(0)[i*outputs*v.panel:], filter, outputs, inputs, c.terms()*v.panel)
+				}
+			}))
+		}
+	}
+	return sequence(append(packs, v.plan(p))...)
+}
+
+// planConvGradWeights sums the transposed gradient, windowsᵀ·DY, over parts of the batch.
+func planConvGradWeights[T float](p *planner, op device.ConvGradWeights) task {
+	if op.X.Batch == 0 {
+		return p.plan(device.Map{Func: device.Fill, Out: op.DW})
+	}
+	w, dy, outputs, run := op.Window, elements[T](op.DY), op.DY.Cols, op.Window.KernelW*op.X.Cols
+	rows := bandRows(w.OutH, w.OutW, maxDepth)
+	x, perImage, kernel := newBands[T](p, w, op.X, rows), ceilDiv(w.OutH, rows), newBlockKernel[T](p)
+	total := op.X.Batch * perImage
+	parts := max(min(total, 16, 1<<22/op.DW.Len(), op.DY.Len()*run*w.KernelH/4/chunkCost), 1)
+
+	out := newOutput[T](p, op.DW, device.View{}, device.Activation{}, device.Gate{})
+	out.c.row = run * w.KernelH
+	sums := newPartials(p, out, arrangement{batch: 1, m: run * w.KernelH, n: outputs, parts: parts, turned: true})
+	cols := roundUp(ceilDiv(outputs, ceilDiv(p.team.size(), parts)), panelWidth[T](p.set))
+	multiply := p.eachTile(device.View{Batch: parts, Rows: 1, Cols: outputs}, 1, min(cols, 256), chunkCost, func(thread int, t tile) {
+		products := sums.matrices()
+		call := block[T]{
+			c: products.from(t.batch, 0, t.col), m: run, n: t.cols, k: w.OutW, cRow: products.row, aRow: 1, aCol: w.StrideW * x.channels,
+			bRow: outputs, bPanel: panelWidth[T](p.set), bRun: w.OutW * outputs, count: w.KernelH, cNext: run * products.row, alpha: 1,
+		}
+		for i := t.batch * total / parts; i < (t.batch+1)*total/parts; i++ {
+			image, row := i/perImage, i%perImage*rows
+			call.runs = min(rows, w.OutH-row)
+			call.a, call.aNext = x.band(thread, image, row, call.runs)
+			call.b, call.aRun = dy[(image*w.OutH+row)*call.bRun+t.col:], w.StrideH*call.aNext
+			kernel(call)
+			call.beta = 1
+		}
+	})
+	return sequence(multiply, sums.plan(p))
+}

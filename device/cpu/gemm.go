@@ -1,0 +1,108 @@
+package cpu
+
+import "github.com/warpfit/warpfit/device"
+
+func init() {
+	registerFloat(func(op device.GEMM) device.View { return op.C }, planGEMM[float32], planGEMM[float64])
+	registerFloat(func(op device.Distances) device.View { return op.H }, planDistances[float32], planDistances[float64])
+}
+
+// factors are the inputs of a batch of products.
+type factors[T float] struct {
+	a, b           matrices[T]
+	batch, m, n, k int
+}
+
+func factorsOf[T float](a, b device.View) factors[T] {
+	return factors[T]{matricesOf[T](a), matricesOf[T](b), a.Batch, a.Rows, b.Cols, a.Cols}
+}
+
+// transposed returns the factors of the transposed product.
+func (f factors[T]) transposed() factors[T] {
+	return factors[T]{f.b.transposed(), f.a.transposed(), f.batch, f.n, f.m, f.k}
+}
+
+// cost is the work of one product, for [grainFor].
+func (f factors[T]) cost() int { return f.m*f.n*(f.k/4+1) + (f.m+f.n)*f.k }
+
+func (f factors[T]) denseA() bool { return f.a.col == 1 || f.k == 1 }
+
+func (f factors[T]) denseB() bool { return f.b.col == 1 || f.n == 1 }
+
+// streamingDepth returns how many rows of B to read side by side, where they lie, out of the most that would do.
+// The rows of a large B must be few enough for the processor to prefetch each.
+func (f factors[T]) streamingDepth(set instructionSet, most int) int {
+	if row := f.n * sizeOf[T](); row > 1024 && f.k*row > set.panelBytes() {
+		return 16
+	}
+	return most
+}
+
+func planGEMM[T float](p *planner, op device.GEMM) task {
+	return planProduct(p, factorsOf[T](op.A, op.B), outputOf[T](p, op))
+}
+
+func outputOf[T float](p *planner, op device.GEMM) *output[T] {
+	out := newOutput[T](p, op.C, op.Bias, op.Activation, op.Gate)
+	out.alpha = T(op.Alpha)
+	if op.Beta != 0 { // the kernels tell −0 from 0
+		out.beta = T(op.Beta)
+	}
+	return out
+}
+
+func planProduct[T float](p *planner, f factors[T], out *output[T]) task {
+	if route, ok := indirectRoute(f); ok {
+		return route.plan(p, out)
+	}
+	return planDirect(p, f, out, newBlockKernel[T](p))
+}
+
+func newBlockKernel[T float](p *planner) blockKernel[T] {
+	return choose(p, blockKernel[T](blockPortable[T]))
+}
+
+func planDistances[T float](p *planner, op device.Distances) task {
+	out := newOutput[T](p, op.H, device.View{}, device.Activation{}, device.Gate{})
+	if op.Gamma > 0 {
+		// Any kind above ReLU keeps the formula out of the block kernel.
+		out.activation = formula[T]{function: device.Exp, kind: device.Logistic, a: T(-op.Gamma)}
+	}
+	return planDirect(p, factorsOf[T](op.X, op.Y.T()), out, blockKernel[T](choose(p, distanceKernel[T](distancePortable[T]))))
+}
+
+// planDirect sums each tile of the product in its place in C.
+func planDirect[T float](p *planner, f factors[T], out *output[T], kernel blockKernel[T]) task {
+	rows, cols := cut(p, f, f.batch)
+	mu := newMultiplier(p, f, out, kernel, rows, cols)
+	if rows == f.m && cols == f.n && f.batch > 1 && mu.oneCall() {
+		return p.parallel(f.batch, grainFor(f.cost()), mu.whole)
+	}
+	shape := device.View{Batch: f.batch, Rows: f.m, Cols: f.n}
+	return p.eachTile(shape, rows, cols, ceilDiv(f.cost(), f.m*f.n), func(thread int, t tile) {
+		mu.tile(thread, t, f.a.in(tile{batch: t.batch}), f.b.in(tile{batch: t.batch}), f.k)
+	})
+}
+
+// cut returns the shape of the tiles that threads take, when there are so many products to share.
+// It changes no bits, so it may depend on the number of threads.
+func cut[T float](p *planner, f factors[T], products int) (rows, cols int) {
+	const largest = 1024 // bounds the scratch of a packed tile
+	threads, panel := p.team.size(), panelWidth[T](p.set)
+	wanted := min(threads, ceilDiv(f.cost()*products, chunkCost))
+	if threads > 1 && f.cost()*products > 1024*chunkCost*threads {
+		wanted *= 4 // so that the others make up for a thread that is held back
+	}
+	down, across := ceilDiv(f.m, largest), ceilDiv(f.n, largest)
+	for tiles := products * down * across; tiles < wanted || tiles < 4*wanted && tiles%wanted != 0; tiles = products * down * across {
+		switch taller, wider := f.m/down >= 2*tileRows, f.n/across >= 2*panel; {
+		case wider && (!taller || 2*f.n/across > f.m/down):
+			across++
+		case taller:
+			down++
+		default:
+			wanted = 1
+		}
+	}
+	return min(f.m, roundUp(ceilDiv(f.m, down), tileRows)), min(f.n, roundUp(ceilDiv(f.n, across), panel))
+}

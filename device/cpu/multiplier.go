@@ -1,0 +1,157 @@
+package cpu
+
+const (
+	// maxDepth is the most terms that are summed in registers, so that a strip of A stays in the first-level cache.
+	maxDepth = 320
+	// groupRows is the height of the pieces that are finished while they are in the cache.
+	groupRows = 4 * tileRows
+)
+
+// panelBytes returns how much of B should be in use at once, so that it stays in the second-level cache.
+func (set instructionSet) panelBytes() int {
+	if set == avx512 {
+		return 512 << 10
+	}
+	return 224 << 10
+}
+
+// packer lays matrices out as the panels that a block kernel reads fastest.
+type packer[T float] struct {
+	copier[T]
+	kernel packKernel[T] // nil if there is none
+	panel  int
+}
+
+func newPacker[T float](p *planner) packer[T] {
+	return packer[T]{newCopier[T](p), choose[packKernel[T]](p, nil), panelWidth[T](p.set)}
+}
+
+// pack copies k × n elements of b to panels that lie stride apart.
+func (pk *packer[T]) pack(dst []T, b grid[T], k, n, stride int) {
+	if b.col == 1 && pk.kernel != nil {
+		pk.kernel(dst, b.data, b.row, k, n, stride)
+		return
+	}
+	for c := 0; c < n; c += pk.panel {
+		pk.copy(grid[T]{dst[c/pk.panel*stride:], pk.panel, 1}, b.sub(0, c), k, min(pk.panel, n-c))
+	}
+}
+
+// multiplier computes tiles of a product with a block kernel.
+type multiplier[T float] struct {
+	factors[T]
+	packer[T]
+	out          *output[T]
+	kernel       blockKernel[T]
+	depth, width int  // of the part of B in use
+	group        int  // the rows of one call
+	upper        bool // only the upper triangle is wanted
+
+	packedA, packedB, pieces scratch[T] // each empty where the matrix is used in place
+}
+
+// newMultiplier plans for tiles of at most rows × cols.
+func newMultiplier[T float](p *planner, f factors[T], out *output[T], kernel blockKernel[T], rows, cols int) *multiplier[T] {
+	mu := &multiplier[T]{factors: f, packer: newPacker[T](p), out: out, kernel: kernel, group: rows}
+	size, limit := sizeOf[T](), maxDepth
+	streamed := f.denseB() && f.m <= 2*tileRows
+	if streamed {
+		limit = f.streamingDepth(p.set, limit)
+	}
+	mu.depth = max(ceilDiv(f.k, ceilDiv(max(f.k, 1), limit)), 1)
+	mu.width = roundUp(ceilDiv(cols, ceilDiv(cols*mu.depth*size, p.set.panelBytes())), mu.panel)
+
+	if f.k > 0 && (!f.denseB() || !streamed && mu.depth*f.b.row*size > 32<<10 && f.b.row > mu.panel) {
+		mu.packedB = reservePerThread[T](p, mu.width/mu.panel*mu.panelStride())
+	}
+	if f.k > 0 && !f.denseA() && cols > 4*mu.panel && mu.depth*f.a.col*size > 128<<10 {
+		mu.packedA = reservePerThread[T](p, rows*mu.packedRow())
+	}
+	if !out.fused() || out.consume != nil {
+		mu.group = min(rows, max(groupRows, 4096/cols/tileRows*tileRows))
+	}
+	if out.consume != nil && f.k <= mu.depth {
+		mu.pieces = reservePerThread[T](p, mu.group*mu.width)
+	}
+	return mu
+}
+
+// Packed rows and panels are padded by a cache line, so that they do not compete for the same sets of the cache.
+
+func (mu *multiplier[T]) packedRow() int { return roundUp(mu.depth, 16) | 16 }
+
+func (mu *multiplier[T]) panelStride() int { return mu.depth*mu.panel + 16 }
+
+// tile computes one tile from the first k columns of a and rows of b.
+func (mu *multiplier[T]) tile(thread int, t tile, a, b grid[T], k int) {
+	call := block[T]{runs: 1, count: 1, alpha: mu.out.alpha, beta: mu.out.beta}
+	for first := 0; first == 0 || first < k; first += mu.depth {
+		call.k = min(mu.depth, k-first)
+		strips := a.sub(t.row, first)
+		if packed := mu.packedA.part(thread); packed != nil {
+			mu.copy(grid[T]{packed, mu.packedRow(), 1}, strips, t.rows, call.k)
+			strips = grid[T]{packed, mu.packedRow(), 1}
+		}
+		for col := t.col; col < t.col+t.cols; col += mu.width {
+			part := tile{t.batch, t.row, col, t.rows, min(mu.width, t.col+t.cols-col)}
+			panels := b.from(first, col)
+			call.bRow, call.bPanel = b.row, mu.panel
+			if packed := mu.packedB.part(thread); packed != nil {
+				mu.pack(packed, b.sub(first, col), call.k, part.cols, mu.panelStride())
+				panels, call.bRow, call.bPanel = packed, mu.panel, mu.panelStride()
+			}
+			mu.groups(thread, &call, part, strips, panels, first+mu.depth >= k)
+		}
+		call.beta = 1
+	}
+}
+
+// groups runs the kernel down a tile, whose sums are complete afterwards if last is set.
+func (mu *multiplier[T]) groups(thread int, call *block[T], t tile, strips grid[T], panels []T, last bool) {
+	call.aRow, call.aCol = strips.row, strips.col
+	for r := 0; r < t.rows; r += mu.group {
+		piece := tile{t.batch, t.row + r, t.col, min(mu.group, t.rows-r), t.cols}
+		skipped := 0 // panels
+		if mu.upper {
+			if piece.row >= t.col+t.cols {
+				return
+			}
+			skipped = max(piece.row-t.col, 0) / mu.panel
+			piece.col, piece.cols = t.col+skipped*mu.panel, t.cols-skipped*mu.panel
+		}
+		c := mu.out.c.in(piece)
+		if room := mu.pieces.part(thread); room != nil {
+			c = grid[T]{room, mu.width, 1}
+		}
+		call.c, call.cRow, call.m, call.n = c.data, c.row, piece.rows, piece.cols
+		call.a, call.b = strips.from(r, 0), from(panels, skipped*call.bPanel)
+		if last {
+			mu.out.fuse(call, piece)
+		}
+		mu.kernel(*call)
+		if last {
+			mu.out.complete(piece, c)
+		}
+	}
+}
+
+// oneCall reports whether the kernel can do a whole product from the operands as they lie.
+func (mu *multiplier[T]) oneCall() bool {
+	return mu.k <= mu.depth && mu.packedA.size+mu.packedB.size+mu.pieces.size == 0
+}
+
+// whole computes the products from lo up to hi in one call.
+func (mu *multiplier[T]) whole(_, lo, hi int) {
+	a, b, c := &mu.a, &mu.b, &mu.out.c
+	call := block[T]{
+		c: c.from(lo, 0, 0), a: a.from(lo, 0, 0), b: b.from(lo, 0, 0), m: mu.m, n: mu.n, k: mu.k,
+		cRow: c.row, aRow: a.row, aCol: a.col, bRow: b.row, bPanel: mu.panel, runs: 1,
+		count: hi - lo, cNext: c.batch, aNext: a.batch, bNext: b.batch, alpha: mu.out.alpha, beta: mu.out.beta,
+	}
+	mu.out.fuse(&call, tile{batch: lo})
+	mu.kernel(call)
+	for i := lo; i < hi && !mu.out.fused(); i++ {
+		t := tile{batch: i, rows: mu.m, cols: mu.n}
+		mu.out.complete(t, c.in(t))
+	}
+}

@@ -1,0 +1,144 @@
+package cpu
+
+import "github.com/warpfit/warpfit/device"
+
+func init() {
+	registerFloat(func(op device.Pool) device.View { return op.Y }, planPool[float32], planPool[float64])
+	registerFloat(func(op device.PoolGrad) device.View { return op.DX }, planPoolGrad[float32], planPoolGrad[float64])
+}
+
+// pooling is a run of windows of one size, along a row of the output.
+type pooling[T float] struct {
+	x, y, dx, dy    []T // x and dx start at the first window
+	count, channels int
+	height, width   int // of the windows
+	inRow, inStep   int // the elements between the rows of the input, and between windows
+	share           T   // 1 / (height·width)
+	average         bool
+}
+
+// poolKernel sets y from x.
+type poolKernel[T float] func(p pooling[T])
+
+// poolGradKernel adds each pixel's part of dy to dx.
+type poolGradKernel[T float] func(p pooling[T])
+
+func poolPortable[T float](p pooling[T]) {
+	for i := range p.count {
+		y := p.y[i*p.channels:][:p.channels]
+		copy(y, p.x[i*p.inStep:])
+		for pixel := 1; pixel < p.height*p.width; pixel++ {
+			for c, x := range p.x[p.place(i, pixel):][:len(y)] {
+				if p.average {
+					y[c] += x
+				} else {
+					y[c] = max(y[c], x)
+				}
+			}
+		}
+		for c := 0; p.average && c < len(y); c++ {
+			y[c] *= p.share
+		}
+	}
+}
+
+func poolGradPortable[T float](p pooling[T]) {
+	for i := range p.count {
+		for c, dy := range p.dy[i*p.channels:][:p.channels] {
+			for pixel := range p.height * p.width {
+				if at := p.place(i, pixel) + c; p.average {
+					p.dx[at] += dy * p.share
+				} else if p.x[at] == p.y[i*p.channels+c] {
+					p.dx[at] += dy
+					break
+				}
+			}
+		}
+	}
+}
+
+// place returns where a pixel of window i lies in the input.
+func (p *pooling[T]) place(i, pixel int) int {
+	return i*p.inStep + pixel/p.width*p.inRow + pixel%p.width*p.channels
+}
+
+// clip returns the first input and the number of them that a window sees along one axis.
+func clip(out, stride, pad, kernel, size int) (first, count int) {
+	first = max(out*stride-pad, 0)
+	return first, min(out*stride-pad+kernel, size) - first
+}
+
+// pooler runs a kernel over the windows of a batch of images.
+type pooler[T float] struct {
+	device.Window
+	kernel func(pooling[T])
+	whole  pooling[T] // with the operands from their start
+	runs   []windowRun
+}
+
+// windowRun is the neighbouring windows of a row that the image's edges cut alike.
+type windowRun struct{ out, in, count, width int }
+
+func newPooler[T float](op device.Pool, kernel func(pooling[T])) *pooler[T] {
+	w, channels := op.Window, op.X.Cols
+	p := &pooler[T]{Window: w, kernel: kernel, whole: pooling[T]{
+		x: elements[T](op.X), y: elements[T](op.Y), channels: channels, inRow: w.InW * channels, inStep: w.StrideW * channels, average: op.Average,
+	}}
+	for out := range w.OutW {
+		in, width := clip(out, w.StrideW, w.PadLeft, w.KernelW, w.InW)
+		if last := len(p.runs) - 1; last >= 0 && width == w.KernelW && p.runs[last].width == width {
+			p.runs[last].count++
+		} else {
+			p.runs = append(p.runs, windowRun{out, in, 1, width})
+		}
+	}
+	return p
+}
+
+// row does one row of an image's output.
+func (p *pooler[T]) row(image, row int) {
+	top, height := clip(row, p.StrideH, p.PadTop, p.KernelH, p.InH)
+	for _, run := range p.runs {
+		call := p.whole
+		in, out := ((image*p.InH+top)*p.InW+run.in)*call.channels, ((image*p.OutH+row)*p.OutW+run.out)*call.channels
+		call.x, call.dx, call.y, call.dy = call.x[in:], from(call.dx, in), call.y[out:], from(call.dy, out)
+		call.count, call.height, call.width, call.share = run.count, height, run.width, 1/T(height*run.width)
+		p.kernel(call)
+	}
+}
+
+func planPool[T float](p *planner, op device.Pool) task {
+	pool := newPooler(op, choose(p, poolKernel[T](poolPortable[T])))
+	cost := pool.OutW * pool.KernelH * pool.KernelW * max(op.X.Cols, 16)
+	return p.parallel(op.X.Batch*pool.OutH, grainFor(cost), func(_, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			pool.row(i/pool.OutH, i%pool.OutH)
+		}
+	})
+}
+
+func planPoolGrad[T float](p *planner, op device.PoolGrad) task {
+	pool := newPooler(op.Pool, choose(p, poolGradKernel[T](poolGradPortable[T])))
+	pool.whole.dx, pool.whole.dy = elements[T](op.DX), elements[T](op.DY)
+	out, line := newOutput[T](p, op.DX, device.View{}, device.Activation{}, device.Gate{Y: op.Pool.X, Activation: op.Gate}), pool.whole.inRow
+	out.c, out.gate = matrices[T]{out.c.data, pool.InH * line, line, 1}, matrices[T]{out.gate.data, pool.InH * line, line, 1}
+	return p.parallel(op.DX.Batch, grainFor(3*pool.InH*line), func(_, lo, hi int) {
+		for image := lo; image < hi; image++ {
+			// Lines are cleared just before the first window reaches them, and gated just after the last has left.
+			dx, cleared, gated := out.c.from(image, 0, 0), 0, 0
+			for row := range pool.OutH {
+				reached, left := pool.InH, pool.InH
+				if row+1 < pool.OutH {
+					left, _ = clip(row+1, pool.StrideH, pool.PadTop, pool.KernelH, pool.InH)
+					reached = max(left, min(row*pool.StrideH-pool.PadTop+pool.KernelH, pool.InH))
+				}
+				clear(dx[cleared*line : reached*line])
+				pool.row(image, row)
+				if t := (tile{batch: image, row: gated, rows: left - gated, cols: line}); t.rows > 0 {
+					out.activate(t, out.c.in(t))
+				}
+				cleared, gated = reached, left
+			}
+		}
+	})
+}

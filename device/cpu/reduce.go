@@ -1,0 +1,175 @@
+package cpu
+
+import "github.com/warpfit/warpfit/device"
+
+func init() {
+	registerFloat(func(op device.Reduce) device.View { return op.X }, planReduce[float32], planReduce[float64])
+}
+
+// verdict is the reduction of a stretch of one row.
+type verdict struct {
+	value float64
+	place int32
+}
+
+// reducer folds runs of terms with a kernel, and combines the runs in float64.
+type reducer[T float] struct {
+	copier[T]
+	reduction device.Reduction
+	kernel    func(folding[T])
+	x, y      matrices[T]
+	across    bool // neighbouring rows lie side by side in memory, and make the lanes of a vector
+	rows, run int  // of a tile, and the terms that the kernel takes at once
+
+	values, stagedX, stagedY scratch[T]
+	places                   scratch[int32]
+}
+
+func planReduce[T float](p *planner, op device.Reduce) task {
+	if op.Reduction != device.Dot {
+		op.Y = device.View{}
+	}
+	if op.X.Rows == 1 {
+		for _, v := range []*device.View{&op.Out, &op.X, &op.Y} {
+			v.Batch, v.Rows, v.RowStride = 1, v.Batch, v.BatchStride
+		}
+	}
+	r, terms := newReducer[T](p, op), op.X.Cols
+	if terms > 0 && terms <= r.run && !op.Accumulate && (op.Out.RowStride == 1 || op.Out.Rows == 1) &&
+		(op.Reduction >= device.ArgMax || op.Out.DType() == op.X.DType()) {
+		return r.planOneRun(p, op.Out, terms)
+	}
+	// The number of parts decides the order of the sums, so it depends on the shape alone.
+	tiles := op.X.Batch * ceilDiv(op.X.Rows, r.rows)
+	span := max(roundUp(max(terms*tiles/64, grainFor(r.rows)), r.run), 1)
+	if terms <= span {
+		store, verdicts := storer(op), reservePerThread[verdict](p, r.rows)
+		return p.eachTile(op.Out, r.rows, 1, terms+8, func(thread int, t tile) {
+			store(t, r.fold(thread, t, 0, terms, verdicts.part(thread)))
+		})
+	}
+	return r.planParts(p, op, span)
+}
+
+func newReducer[T float](p *planner, op device.Reduce) *reducer[T] {
+	r := &reducer[T]{copier: newCopier[T](p), reduction: op.Reduction, x: matricesOf[T](op.X), y: matricesOf[T](op.Y)}
+	rows, terms := op.X.Rows, max(op.X.Cols, 1)
+	along := func(m matrices[T]) bool { return m.data == nil || m.col == 1 || terms == 1 }
+	across := func(m matrices[T]) bool { return m.data == nil || m.row == 1 || rows == 1 }
+	r.across = op.Reduction < device.ArgMax && across(r.x) && across(r.y) && (terms == 1 || !along(r.x) || !along(r.y))
+	r.kernel = choose(p, foldRowsKernel[T](foldRowsPortable[T]))
+	switch {
+	case r.across:
+		r.kernel, r.rows, r.run = choose(p, foldColumnsKernel[T](foldColumnsPortable[T])), min(rows, 1024), 128
+	case along(r.x) && along(r.y):
+		r.rows, r.run = min(rows, grainFor(terms+16)), 4096
+	default:
+		r.rows, r.run = tileShape(device.View{Rows: rows, Cols: terms}, stagedSize, stagedWidth)
+		r.stagedX, r.stagedY = reservePerThread[T](p, r.rows*r.run), reservePerThread[T](p, r.rows*r.run)
+	}
+	r.values, r.places = reservePerThread[T](p, r.rows), reservePerThread[int32](p, r.rows)
+	return r
+}
+
+// planOneRun lets the kernel write to the output itself.
+func (r *reducer[T]) planOneRun(p *planner, out device.View, terms int) task {
+	if r.reduction >= device.ArgMax {
+		places := matricesOf[int32](out)
+		return p.eachTile(out, r.rows, 1, terms+16, func(thread int, t tile) {
+			r.foldRun(thread, t, 0, terms, r.values.part(thread), places.from(t.batch, t.row, 0))
+		})
+	}
+	values := matricesOf[T](out)
+	return p.eachTile(out, r.rows, 1, terms+16, func(thread int, t tile) { r.foldRun(thread, t, 0, terms, values.from(t.batch, t.row, 0), nil) })
+}
+
+// planParts shares a few long rows out in parts of span terms.
+func (r *reducer[T]) planParts(p *planner, op device.Reduce, span int) task {
+	parts, rows, store := ceilDiv(op.X.Cols, span), op.X.Rows, storer(op)
+	verdicts := reserveParts[verdict](p, op.X.Batch*parts, rows)
+	fold := p.eachTile(op.X, r.rows, span, 1, func(thread int, t tile) {
+		r.fold(thread, t, t.col, t.col+t.cols, verdicts.part(t.batch*parts + t.col/span)[t.row:])
+	})
+	gather := p.eachTile(op.Out, r.rows, 1, 8*parts, func(_ int, t tile) {
+		totals := verdicts.part(t.batch * parts)[t.row:][:t.rows]
+		for part := 1; part < parts; part++ {
+			for i, next := range verdicts.part(t.batch*parts + part)[t.row:][:t.rows] {
+				totals[i].take(r.reduction, next)
+			}
+		}
+		store(t, totals)
+	})
+	return sequence(fold, gather)
+}
+
+// foldRun reduces so many terms of a tile's rows, from the first on.
+func (r *reducer[T]) foldRun(thread int, t tile, first, terms int, values []T, places []int32) {
+	t.col, t.cols = first, terms
+	x, y := r.x.in(t), r.y.in(t)
+	switch {
+	case r.across:
+		r.kernel(folding[T]{values, nil, x.data, y.data, terms, t.rows, x.col, y.col, r.reduction})
+		return
+	case r.stagedX.size > 0:
+		x, y = r.dense(x, r.stagedX.part(thread), t), r.dense(y, r.stagedY.part(thread), t)
+	}
+	r.kernel(folding[T]{values, places, x.data, y.data, t.rows, terms, x.row, y.row, r.reduction})
+}
+
+// fold reduces the terms from first up to end of a tile's rows into verdicts, and returns those.
+func (r *reducer[T]) fold(thread int, t tile, first, end int, verdicts []verdict) []verdict {
+	verdicts = verdicts[:t.rows]
+	clear(verdicts)
+	values, places := r.values.part(thread)[:t.rows], r.places.part(thread)
+	for start := first; start < end; start += r.run {
+		r.foldRun(thread, t, start, min(r.run, end-start), values, places)
+		for i, v := range values {
+			switch {
+			case r.reduction <= device.Dot:
+				verdicts[i].value += float64(v)
+			case start == first || beats(r.reduction, float64(v), verdicts[i].value):
+				verdicts[i] = verdict{float64(v), int32(start) + places[i]}
+			}
+		}
+	}
+	return verdicts
+}
+
+// take adds the verdict on the next stretch of the row.
+func (v *verdict) take(reduction device.Reduction, next verdict) {
+	if reduction <= device.Dot {
+		v.value += next.value
+	} else if beats(reduction, next.value, v.value) {
+		*v = next
+	}
+}
+
+// storer returns the function that writes a tile's verdicts to the output.
+func storer(op device.Reduce) func(tile, []verdict) {
+	switch op.Out.DType() {
+	case device.Float32:
+		return valueStorer[float32](op)
+	case device.Float64:
+		return valueStorer[float64](op)
+	}
+	out := matricesOf[int32](op.Out)
+	return func(t tile, verdicts []verdict) {
+		to := out.from(t.batch, t.row, 0)
+		for i, v := range verdicts {
+			to[i*out.row] = v.place
+		}
+	}
+}
+
+func valueStorer[T float](op device.Reduce) func(tile, []verdict) {
+	out := matricesOf[T](op.Out)
+	return func(t tile, verdicts []verdict) {
+		to := out.from(t.batch, t.row, 0)
+		for i, v := range verdicts {
+			if op.Accumulate {
+				v.value += float64(to[i*out.row])
+			}
+			to[i*out.row] = T(v.value)
+		}
+	}
+}

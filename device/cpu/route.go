@@ -1,0 +1,118 @@
+package cpu
+
+import (
+	"math/bits"
+
+	"github.com/warpfit/warpfit/device"
+)
+
+// route is a way to compute a product in scratch before it goes to C, for shapes that tiles of C serve badly.
+// It decides the order of the sums, so it depends on the shape alone.
+type route[T float] struct {
+	factors[T]
+	method      method
+	turned      bool // the factors are those of the transposed product
+	symmetric   bool // only the upper triangle is computed
+	parts, span int  // k is cut into so many parts of so many terms, which are summed apart
+}
+
+type method uint8
+
+const (
+	byBlocks method = iota
+	byDots
+	byMixing
+)
+
+func indirectRoute[T float](f factors[T]) (r route[T], ok bool) {
+	r = route[T]{factors: f}
+	if f.k < 8 || f.batch > 1 && f.cost() < 2048 {
+		return r, false
+	}
+	few := f
+	if f.n < f.m {
+		few = f.transposed()
+	}
+	switch {
+	case few.b.row == 1 && (few.m == 1 || few.m <= 4 && f.k >= 32 || few.m <= 12 && f.k >= 256):
+		r.factors, r.method, r.turned = few, byDots, f.n < f.m
+	case few.m == 1:
+		r.factors, r.method, r.turned = few, byMixing, f.n < f.m
+	case few.m <= 4 && few.n >= 16 && few.denseB() && f.k >= 32:
+		r.factors, r.turned = few, f.n < f.m
+	default:
+		r.symmetric = f.isGram() && f.n >= 32 && f.n <= 4096 && f.k >= 128
+	}
+	// Enough parts to occupy a large machine, if each is worth a thread and long beside the sum of the parts.
+	tiles := f.batch * ceilDiv(f.m, 96) * ceilDiv(f.n, 96)
+	parts := min(64/tiles, f.cost()/chunkCost, f.k/min(max(128, 16*few.m), 512))
+	r.span = roundUp(ceilDiv(f.k, 1<<(bits.Len(uint(max(parts, 1)))-1)), 16)
+	r.parts = ceilDiv(f.k, r.span)
+	return r, r.method != byBlocks || r.turned || r.symmetric || r.parts > 1
+}
+
+// isGram reports whether one factor is the other, transposed.
+func (f factors[T]) isGram() bool {
+	return f.m == f.n && &f.a.data[0] == &f.b.data[0] && f.a.row == f.b.col && f.a.col == f.b.row && (f.batch == 1 || f.a.batch == f.b.batch)
+}
+
+// eachPart returns a task that covers the partial products with tiles, and gives body the factors of each.
+func (r *route[T]) eachPart(p *planner, rows, cols int, body func(thread int, t tile, a, b grid[T], k int)) task {
+	shape := device.View{Batch: r.batch * r.parts, Rows: r.m, Cols: r.n}
+	return p.eachTile(shape, rows, cols, ceilDiv(r.cost(), r.parts*r.m*r.n), func(thread int, t tile) {
+		batch, first := 0, t.batch*r.span
+		if r.batch > 1 {
+			batch, first = t.batch/r.parts, t.batch%r.parts*r.span
+		}
+		body(thread, t, r.a.in(tile{batch: batch, col: first}), r.b.in(tile{batch: batch, row: first}), min(r.span, r.k-first))
+	})
+}
+
+func (r *route[T]) plan(p *planner, out *output[T]) task {
+	sums := newPartials(p, out, arrangement{r.batch, r.m, r.n, r.parts, r.turned, r.symmetric})
+	if r.method == byBlocks {
+		return sequence(r.planBlocks(p, sums), sums.plan(p))
+	}
+	return sequence(r.planThin(p, sums), sums.plan(p))
+}
+
+func (r *route[T]) planBlocks(p *planner, sums *partials[T]) task {
+	part, out := r.factors, &output[T]{alpha: 1}
+	part.k = min(r.span, r.k)
+	rows, cols := cut(p, part, r.batch*r.parts)
+	if r.symmetric && r.parts < p.team.size() { // the tiles of a triangle are uneven, so they must be many
+		rows = min(rows, 96)
+	}
+	mu := newMultiplier(p, part, out, newBlockKernel[T](p), rows, cols)
+	if r.symmetric {
+		mu.upper, mu.group = true, min(max(r.n/256*groupRows, 16), rows)
+	}
+	multiply := r.eachPart(p, rows, cols, mu.tile)
+	return func() {
+		out.c = sums.matrices()
+		multiply()
+	}
+}
+
+func (r *route[T]) planThin(p *planner, sums *partials[T]) task {
+	var kernel func(thin[T]) = choose(p, dotsKernel[T](dotsPortable[T]))
+	depth, bRow := 1024, r.b.col
+	if r.method == byMixing {
+		kernel, depth, bRow = choose(p, mixKernel[T](mixPortable[T])), r.streamingDepth(p.set, depth), r.b.row
+	}
+	var staged scratch[T]
+	if !r.denseA() {
+		staged = reservePerThread[T](p, r.m*depth)
+	}
+	copier, tiles := newCopier[T](p), max(min(ceilDiv(p.team.size(), r.batch*r.parts), r.cost()/r.parts/chunkCost), 1)
+	return r.eachPart(p, r.m, roundUp(ceilDiv(r.n, tiles), 16), func(thread int, t tile, a, b grid[T], k int) {
+		out := sums.room.part(0)[t.batch*r.m*sums.row+t.col:]
+		for first := 0; first < k; first += depth {
+			rows, terms := a.sub(0, first), min(depth, k-first)
+			if staged.size > 0 {
+				rows = copier.dense(rows, staged.part(thread), tile{rows: r.m, cols: terms})
+			}
+			kernel(thin[T]{out, rows.data, b.from(first, t.col), r.m, t.cols, terms, sums.row, rows.row, bRow, first > 0})
+		}
+	})
+}
