@@ -1,0 +1,133 @@
+package registration
+
+import (
+	"context"
+	"slices"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// batch is problems of one kind and of similar size, whose E-steps the device runs together, in the precision T.
+type batch[T tensor.Float] struct {
+	ctx            context.Context //nolint:containedctx // a batch lives for one call
+	q              *device.Queue
+	d              int
+	problems       []*problem
+	source, target *pyramid[T]
+}
+
+func newBatch[T tensor.Float](ctx context.Context, q *device.Queue, problems []*problem) (*batch[T], error) {
+	sources, targets := make([]*cloud, len(problems)), make([]*cloud, len(problems))
+	for i, p := range problems {
+		p.set, sources[i], targets[i] = i, p.source, p.target
+	}
+	b := &batch[T]{ctx, q, problems[0].d, problems, newPyramid[T](q, sources), newPyramid[T](q, targets)}
+	if err := b.source.count(); err != nil {
+		return nil, err
+	}
+	return b, b.target.count()
+}
+
+// run is the EM loop. It takes fits of one kind to their ends; those of one problem must keep to one level.
+// A fit that needs another level waits until all the others do, so its course does not depend on its company.
+func (b *batch[T]) run(fits []*fit) error {
+	for {
+		fits = slices.DeleteFunc(slices.Clone(fits), func(f *fit) bool { return f.state == finished })
+		if len(fits) == 0 {
+			return nil
+		}
+		if err := b.runLevel(fits); err != nil {
+			return err
+		}
+	}
+}
+
+// depths returns those of the fits' source levels (side 0) or target levels (side 1). A set that has no fit gets one cell.
+func (b *batch[T]) depths(fits []*fit, side int) []int32 {
+	depths := make([]int32, len(b.problems))
+	for _, f := range fits {
+		depths[f.problem.set] = int32(f.depths[side])
+	}
+	return depths
+}
+
+func (b *batch[T]) runLevel(fits []*fit) error {
+	defer b.q.Scope()()
+	source := b.source.at(b.depths(fits, 0))
+	step := eStep[T]{q: b.q, d: b.d, data: b.target.at(b.depths(fits, 1)).points, centres: source.points}
+	for _, f := range fits {
+		f.state = running
+	}
+	var expect func(running []*fit) (func(i int) expectation, error)
+	if _, ok := fits[0].model.(*field); ok {
+		expect = newFieldLevel(b, fits, source, &step).expect
+	} else {
+		step.allocate(fits[0], len(fits), 0, 0)
+		expect = step.expect
+	}
+	for fits = slices.Clone(fits); len(fits) > 0; fits = slices.DeleteFunc(fits, func(f *fit) bool { return f.state != running }) {
+		if err := b.ctx.Err(); err != nil {
+			return err
+		}
+		found, err := expect(fits)
+		if err != nil {
+			return err
+		}
+		inChunks(len(fits), max(1, 512/fits[0].model.size()), func(lo, hi int) {
+			for i := lo; i < hi; i++ {
+				fits[i].advance(found(i))
+			}
+		})
+		for _, f := range fits {
+			if f.plan.reported && f.problem.Progress != nil {
+				f.problem.Progress(f.history[len(f.history)-1])
+			}
+		}
+	}
+	return nil
+}
+
+// eStep holds the memory of the E-steps on one level. Each takes one copy to the device and one back.
+type eStep[T tensor.Float] struct {
+	q             *device.Queue
+	d             int
+	data, centres tensor.Tensor[T]
+	op            device.Expectation
+
+	in, out         tensor.Tensor[float64] // the table of jobs and the totals, each followed by whatever a model adds
+	hostIn, hostOut []float64
+}
+
+func (s *eStep[T]) allocate(like *fit, jobs, extraIn, extraOut int) {
+	s.hostIn, s.hostOut = make([]float64, jobs*device.JobColumns(s.d)+extraIn), make([]float64, jobs*device.TotalColumns(s.d)+extraOut)
+	s.in, s.out = tensor.New[float64](s.q, len(s.hostIn)), tensor.Zeros[float64](s.q, len(s.hostOut))
+	s.op = device.Expectation{ByCentre: like.model.byCentre(), NoOutliers: like.outliers == 0}
+}
+
+func (s *eStep[T]) job(i int) []float64 {
+	return s.hostIn[i*device.JobColumns(s.d):][:device.JobColumns(s.d)]
+}
+
+func (s *eStep[T]) found(i int) expectation {
+	return expectation{s.d, s.hostOut[i*device.TotalColumns(s.d):][:device.TotalColumns(s.d)]}
+}
+
+// queue runs the first jobs of the table.
+func (s *eStep[T]) queue(jobs int) {
+	s.op.Data, s.op.Centres = s.data.View(s.q), s.centres.View(s.q)
+	s.op.Jobs = s.in.Rows(0, jobs*device.JobColumns(s.d)).Reshape(jobs, -1).View(s.q)
+	s.op.Totals = s.out.Rows(0, jobs*device.TotalColumns(s.d)).Reshape(jobs, -1).View(s.q)
+	s.q.Run(s.op)
+}
+
+// expect runs an E-step for each of some fits whose models are linear.
+func (s *eStep[T]) expect(fits []*fit) (func(i int) expectation, error) {
+	for i, f := range fits {
+		f.describe(s.job(i))
+	}
+	in, out := len(fits)*device.JobColumns(s.d), len(fits)*device.TotalColumns(s.d)
+	tensor.Write(s.q, s.in.Rows(0, in), s.hostIn[:in])
+	s.queue(len(fits))
+	return s.found, tensor.ReadInto(s.q, s.hostOut[:out], s.out.Rows(0, out))
+}

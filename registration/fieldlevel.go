@@ -1,0 +1,188 @@
+package registration
+
+import (
+	"cmp"
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+const (
+	defaultBeta    = 1.2
+	defaultMaxRank = 2048
+	maxNodes       = 8192 // the places at which a basis is held
+)
+
+// startFields replaces each problem's rigid fit by a non-rigid one that starts from it.
+func (b *batch[T]) startFields() error {
+	defer b.q.Scope()()
+	depths := make([]int32, len(b.problems))
+	for i, p := range b.problems {
+		depths[i] = int32(p.nodeDepth(p.beta() / 8))
+	}
+	cells := b.source.at(depths).points
+	wide := tensor.New[float64](b.q, cells.Shape()...)
+	tensor.Copy(b.q, wide, cells)
+	values, err := tensor.Read(b.q, wide)
+	if err != nil {
+		return err
+	}
+	return forEach(b.problems, func(i int, p *problem) error {
+		candidates := points{p.source.cells.at(int(depths[i])), b.d, b.d + 1, values[i*cells.Size(1)*(b.d+1):]}
+		maxRank, lambdas := cmp.Or(p.MaxRank, defaultMaxRank), []float64{2, 0.2, tune("lambda", 0.02)}
+		// A narrow Gaussian bends freely anyway, so a high rank can afford to miss more of it.
+		tolerance := func(rank int) float64 { return tune("ranktol", 1e-6) * math.Pow(max(1, float64(rank)/128), 3) }
+		sigma := max(tune("fieldsigma", 2)*p.fit.sigma, tune("fieldmin", 0))
+		if p.Lambda > 0 {
+			lambdas = []float64{p.Lambda}
+		}
+		if p.Classic {
+			maxRank, lambdas = cmp.Or(p.MaxRank, candidates.n), []float64{cmp.Or(p.Lambda, 2) / p.target.total}
+			tolerance, sigma = func(int) float64 { return 1e-14 }, p.fit.sigma
+		}
+		basis, err := newBasis(b.ctx, candidates, p.beta(), maxRank, tolerance)
+		if err == nil {
+			p.fit = newFit(p, newField(p, basis, p.fit.model.placed(), lambdas), sigma, p.fit.outliers, p.finalPlan())
+		}
+		return err
+	})
+}
+
+// beta returns β in the source's frame.
+func (p *problem) beta() float64 {
+	if p.Classic {
+		return cmp.Or(p.Beta, 2)
+	}
+	return cmp.Or(p.Beta, defaultBeta) * p.radius()
+}
+
+// nodeDepth returns the depth of the source's cells of a given side, or of larger ones if those are too many.
+func (p *problem) nodeDepth(side float64) int {
+	if p.Classic {
+		return device.PointDepth
+	}
+	return min(p.source.cells.resolving(side), p.source.cells.within(int(tune("nodes", maxNodes))))
+}
+
+// fieldLevel is the device's part of the non-rigid fits on one level.
+//
+// The field is evaluated exactly, at every centre, when the level is set up. What changes after that is small and smooth,
+// so it is evaluated only at nodes, the cells of a coarser level, and each centre moves with its node.
+// The memory is then linear in the points, whatever the rank.
+type fieldLevel[T tensor.Float] struct {
+	*eStep[T]
+	sets, rank int
+	startU     [][]float64 // by set
+
+	start, pull tensor.Tensor[T] // for each centre: where it was at the set-up, and what the E-step found
+	nodes       partition
+	nodeMove    tensor.Tensor[T]
+	nodeValues  tensor.Tensor[float64] // sets × nodes × (d+1)
+	phi         tensor.Tensor[float64] // sets × nodes × rank
+	hostGram    []float64
+}
+
+func newFieldLevel[T tensor.Float](b *batch[T], fits []*fit, source level[T], step *eStep[T]) *fieldLevel[T] {
+	q, d, sets := b.q, b.d, len(b.problems)
+	l := &fieldLevel[T]{eStep: step, sets: sets, startU: make([][]float64, sets)}
+	depths, gaussians := make([]int32, sets), make([]*gaussianSum, sets)
+	for _, f := range fits {
+		m, set := f.model.(*field), f.problem.set
+		m.levelSigma, m.wantsGram, l.startU[set], l.rank = f.sigma, true, append([]float64{}, m.u...), max(l.rank, m.rank())
+		depths[set] = int32(min(f.depths[0], f.problem.nodeDepth(m.beta/tune("nodeside", 24))))
+		gaussians[set] = &gaussianSum{m.beta, m.controls, m.weights()}
+	}
+	step.allocate(fits[0], sets, sets*l.rank*(d+1), sets*l.rank*(d+1))
+	sums := uploadGaussians(q, gaussians, d, d+1)
+
+	l.start, l.pull, l.centres = tensor.Clone(q, source.points), tensor.Zeros[T](q, source.points.Shape()...), tensor.New[T](q, source.points.Shape()...)
+	addGaussians(q, l.start, source.points, sums)
+	l.op.Pull = l.pull.View(q)
+
+	l.nodes = b.source.partition(source, depths, true)
+	l.nodeValues = centroids[float64](q, source.points, l.nodes)
+	l.nodeMove, l.phi = tensor.New[T](q, l.nodeValues.Shape()...), tensor.New[float64](q, sets, l.nodeValues.Size(1), l.rank)
+	defer q.Scope()()
+	whiten := uploadPadded(q, sets, l.rank, l.rank, func(set int) *mat.Dense {
+		if gaussians[set] == nil {
+			return nil
+		}
+		return b.problems[set].fit.model.(*field).whiten
+	})
+	sums.weights = whiten
+	tensor.Fill(q, l.phi, 0)
+	addGaussians(q, l.phi, l.nodeValues, sums)
+	return l
+}
+
+// tail returns the sets × rank × (d+1) values at the end of the step's input or output.
+func (l *fieldLevel[T]) tail(t tensor.Tensor[float64]) tensor.Tensor[float64] {
+	return t.Rows(t.Len()-l.sets*l.rank*(l.d+1), t.Len()).Reshape(l.sets, l.rank, l.d+1)
+}
+
+// hostTail returns one set's part of the host's copy of a tail.
+func (l *fieldLevel[T]) hostTail(values []float64, set int) []float64 {
+	return values[len(values)-(l.sets-set)*l.rank*(l.d+1):]
+}
+
+func (l *fieldLevel[T]) expect(fits []*fit) (func(i int) expectation, error) {
+	q, d, wantsGram := l.q, l.d, false
+	for set := range l.sets {
+		l.job(set)[device.JobData] = -1
+	}
+	for _, f := range fits {
+		m, set := f.model.(*field), f.problem.set
+		f.describe(l.job(set))
+		change := l.hostTail(l.hostIn, set)
+		for i, u := range m.u {
+			change[i%m.rank()*(d+1)+i/m.rank()] = u - l.startU[set][i]
+		}
+		wantsGram = wantsGram || m.wantsGram
+	}
+	tensor.Write(q, l.in, l.hostIn)
+	tensor.MatMul(q, l.nodeValues, l.phi, l.tail(l.in))
+	tensor.Copy(q, l.nodeMove, l.nodeValues)
+	tensor.Gather(q, l.centres.Reshape(-1, d+1), l.nodeMove.Reshape(-1, d+1), l.nodes.parents)
+	tensor.Add(q, l.centres, l.centres, l.start)
+	l.queue(l.sets)
+	q.Run(device.SegmentSum{Out: l.nodeValues.View(q), X: l.pull.View(q), Starts: l.nodes.starts.View(q)})
+	tensor.MatMul(q, l.tail(l.out), l.phi.T(), l.nodeValues)
+	if wantsGram {
+		if err := l.readGram(); err != nil {
+			return nil, err
+		}
+	}
+	return func(i int) expectation { return l.deliver(fits[i]) }, tensor.ReadInto(q, l.hostOut, l.out)
+}
+
+func (l *fieldLevel[T]) readGram() error {
+	defer l.q.Scope()()
+	weighted, gram := tensor.New[float64](l.q, l.phi.Shape()...), tensor.New[float64](l.q, l.sets, l.rank, l.rank)
+	tensor.Mul(l.q, weighted, l.phi, l.nodeValues.Slice(2, l.d, l.d+1))
+	tensor.MatMul(l.q, gram, l.phi.T(), weighted)
+	if l.hostGram == nil {
+		l.hostGram = make([]float64, gram.Len())
+	}
+	return tensor.ReadInto(l.q, l.hostGram, gram)
+}
+
+// deliver gives a fit's model its sums, turned back from the target's frame to the source's.
+func (l *fieldLevel[T]) deliver(f *fit) expectation {
+	m, set := f.model.(*field), f.problem.set
+	sums, rank := l.hostTail(l.hostOut, set), m.rank()
+	clear(m.pull)
+	for k := range rank {
+		for r, sum := range sums[k*(l.d+1):][:l.d] {
+			for axis, a := range m.pose.row(r)[:l.d] {
+				m.pull[axis*rank+k] -= a * sum
+			}
+		}
+		if m.wantsGram {
+			copy(m.gram.RawSymmetric().Data[k*rank:][:rank], l.hostGram[(set*l.rank+k)*l.rank:])
+		}
+	}
+	return l.found(set)
+}

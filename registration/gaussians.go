@@ -1,0 +1,71 @@
+package registration
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// gaussianSum is the function x ↦ Σₖ weights[k]·exp(−|x − controls[k]|²/2β²).
+type gaussianSum struct {
+	beta     float64
+	controls points
+	weights  *mat.Dense // a row for each control point
+}
+
+// deviceGaussians is a batch of those. Its weights are large and of both signs, so it is evaluated in float64.
+type deviceGaussians struct {
+	scales   tensor.Tensor[float64] // sets × 1 × 1: 1/(β√2)
+	controls tensor.Tensor[float64] // sets × rank × d, scaled
+	weights  tensor.Tensor[float64] // sets × rank × columns
+}
+
+// uploadGaussians pads the sums, of which some may be nil, to one rank and to the given number of columns.
+func uploadGaussians(q *device.Queue, sums []*gaussianSum, d, columns int) deviceGaussians {
+	rank, scales := 0, make([]float64, len(sums))
+	controls, weights := make([]*mat.Dense, len(sums)), make([]*mat.Dense, len(sums))
+	for i, s := range sums {
+		if s != nil {
+			rank, scales[i], controls[i], weights[i] = max(rank, s.controls.n), 1/(s.beta*math.Sqrt2), s.controls.dense(), s.weights
+		}
+	}
+	g := deviceGaussians{
+		scales:   tensor.FromSlice(q, scales, len(sums), 1, 1),
+		controls: uploadPadded(q, len(sums), rank, d, func(i int) *mat.Dense { return controls[i] }),
+		weights:  uploadPadded(q, len(sums), rank, columns, func(i int) *mat.Dense { return weights[i] }),
+	}
+	tensor.Mul(q, g.controls, g.controls, g.scales)
+	return g
+}
+
+// uploadPadded returns a batch of matrices, each filled out with zeros. A nil one is all zeros.
+func uploadPadded(q *device.Queue, sets, rows, cols int, matrix func(set int) *mat.Dense) tensor.Tensor[float64] {
+	values := make([]float64, sets*rows*cols)
+	for set := range sets {
+		if m := matrix(set); m != nil {
+			mat.NewDense(rows, cols, values[set*rows*cols:][:rows*cols]).Copy(m)
+		}
+	}
+	return tensor.FromSlice(q, values, sets, rows, cols)
+}
+
+// addGaussians adds to each row of dst the sum at the point that starts the same row of x. It works on a few rows at a time.
+func addGaussians[D, S tensor.Float](q *device.Queue, dst tensor.Tensor[D], x tensor.Tensor[S], g deviceGaussians) {
+	defer q.Scope()()
+	sets, n, rank, d, columns := x.Size(0), x.Size(1), g.controls.Size(1), g.controls.Size(2), dst.Size(2)
+	piece := min(n, max(64, 1<<19/max(sets*rank, 1)))
+	scaled, values, sums := tensor.New[float64](q, sets, piece, d), tensor.New[float64](q, sets, piece, rank), tensor.New[float64](q, sets, piece, columns)
+	for first := 0; first < n; first += piece {
+		rows := min(piece, n-first)
+		scaled, values, sums, out := scaled.Slice(1, 0, rows), values.Slice(1, 0, rows), sums.Slice(1, 0, rows), dst.Slice(1, first, first+rows)
+		tensor.Copy(q, scaled, x.Slice(1, first, first+rows).Slice(2, 0, d))
+		tensor.Mul(q, scaled, scaled, g.scales)
+		tensor.Gaussian(q, values, scaled, g.controls, 1)
+		tensor.Copy(q, sums, out)
+		tensor.Product[float64]{Beta: 1}.MatMul(q, sums, values, g.weights)
+		tensor.Copy(q, out, sums)
+	}
+}

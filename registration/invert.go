@@ -1,0 +1,138 @@
+package registration
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/device"
+)
+
+// ApplyInverse returns the points whose images are the given ones. It inverts a non-rigid field by Newton's method,
+// and returns an error that wraps [ErrInverse] and names the row if the field folds there.
+func (t *Transform) ApplyInverse(ctx context.Context, dev *device.Device, points mat.Matrix) (*mat.Dense, error) {
+	return t.evaluate(ctx, dev, points, evaluator.invert)
+}
+
+func (e evaluator) invert(z points) (points, error) {
+	back, ok := e.affine.inverse()
+	if !ok {
+		return z, fmt.Errorf("the transform's matrix is singular: %w", ErrInverse)
+	}
+	if e.field == nil {
+		return back.applyAll(z), e.ctx.Err()
+	}
+	var rows []int
+	for i := range z.n {
+		if isFinite(floats.Sum(z.row(i))) {
+			rows = append(rows, i)
+		}
+	}
+	y := identity(z.d).applyAll(z)
+	volumes, err := e.newton(y, z, rows)
+	if err != nil {
+		return z, err
+	}
+	if err = e.markRivals(volumes, y, z, rows); err != nil {
+		return z, err
+	}
+	if i := slices.IndexFunc(rows, func(row int) bool { return !(volumes[row] > 0) }); i >= 0 {
+		return z, fmt.Errorf("the warp folds at row %d (counting from 0); fit it with a larger beta or lambda: %w", rows[i], ErrInverse)
+	}
+	return back.applyAll(y), nil
+}
+
+// newton moves the given rows of y until y + v(y) = z. For each row it returns the field's change of volume there,
+// or NaN if it found no solution.
+func (e evaluator) newton(y, z points, rows []int) ([]float64, error) {
+	volumes, misses := slices.Repeat([]float64{math.NaN()}, y.n), slices.Repeat([]float64{math.Inf(1)}, y.n)
+	steps, current := newPoints(y.n, y.d), newPoints(len(rows), y.d)
+	rounding := 1e-15 * mat.Norm(e.field.weights, 1)
+	rows = slices.Clone(rows)
+	for pass := 0; len(rows) > 0 && pass < 60; pass++ {
+		current.n = len(rows)
+		for i, row := range rows {
+			copy(current.row(i), y.row(row))
+		}
+		if err := e.tangents(current, func(i int, tangent affine) {
+			row, miss := rows[i], 0.0
+			for k, goal := range z.row(row) {
+				tangent.row(k)[y.d] = goal - tangent.row(k)[y.d]
+				miss = math.Hypot(miss, tangent.row(k)[y.d])
+			}
+			step := steps.row(row)
+			if !(miss < misses[row]) { // the last step went too far
+				floats.Scale(0.5, step)
+				floats.Sub(y.row(row), step)
+				return
+			}
+			misses[row] = miss
+			volume := tangent.solve(step)
+			floats.Scale(min(1, e.field.beta/2/floats.Norm(step, 2)), step)
+			floats.Add(y.row(row), step)
+			if miss <= 1e-7*e.field.beta+rounding+1e-15*floats.Norm(z.row(row), 1) {
+				volumes[row] = volume
+			}
+		}); err != nil {
+			return nil, err
+		}
+		rows = slices.DeleteFunc(rows, func(row int) bool { return !math.IsNaN(volumes[row]) })
+	}
+	return volumes, nil
+}
+
+// markRivals clears the volume of each row that has a second solution. Where a field folds, three places have one image,
+// and the outer two look sound from close by. The one in the middle is found by starting from inside a fold.
+func (e evaluator) markRivals(volumes []float64, y, z points, rows []int) error {
+	inside, images, err := e.probeFolds()
+	if err != nil || len(inside) == 0 {
+		return err
+	}
+	rivals := newPoints(y.n, y.d)
+	rows = slices.DeleteFunc(slices.Clone(rows), func(row int) bool {
+		least := e.field.beta * e.field.beta
+		for i, image := range images {
+			if distance := squaredDistance(image, z.row(row)); distance < least {
+				least = distance
+				copy(rivals.row(row), inside[i])
+			}
+		}
+		return least == e.field.beta*e.field.beta
+	})
+	found, err := e.newton(rivals, z, rows)
+	for _, row := range rows {
+		if err == nil && !math.IsNaN(found[row]) && floats.Distance(rivals.row(row), y.row(row), 2) > 1e-3*e.field.beta {
+			volumes[row] = 0
+		}
+	}
+	return err
+}
+
+// probeFolds returns some places near the control points at which the field is folded, and their images.
+func (e evaluator) probeFolds() (inside, images [][]float64, err error) {
+	const count, kept = 8192, 256
+	d, controls, rng := e.Dims(), e.field.controls, rand.New(rand.NewPCG(1, 1))
+	probes, moved, folded := newPoints(count, d), newPoints(count, d), make([]bool, count)
+	for i := range count {
+		for k, x := range controls.row(i % controls.n) {
+			probes.row(i)[k] = e.origin[k] + x + e.field.beta*rng.NormFloat64()*float64(i)/count
+		}
+	}
+	err = e.tangents(probes, func(i int, tangent affine) {
+		for k := range d {
+			moved.row(i)[k] = tangent.row(k)[d]
+		}
+		folded[i] = determinant(tangent) <= 0
+	})
+	for i := 0; i < count && len(inside) < kept; i++ {
+		if folded[i] {
+			inside, images = append(inside, probes.row(i)), append(images, moved.row(i))
+		}
+	}
+	return inside, images, err
+}

@@ -1,0 +1,131 @@
+package registration
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// The causes that errors from this package wrap.
+var (
+	ErrDimension = errors.New("mismatched dimensions")
+	ErrPoints    = errors.New("unusable points")
+	ErrOption    = errors.New("invalid option")
+	ErrTooLarge  = errors.New("too large")
+	ErrInverse   = errors.New("no inverse")
+	ErrFormat    = errors.New("not a valid warp file")
+)
+
+// Method is the kind of transform to fit. As text it is "rigid", "similarity", "affine" or "nonrigid".
+type Method uint8
+
+// The methods, each of which can do all that those before it can.
+const (
+	Rigid      Method = iota // a rotation and a translation
+	Similarity               // those, and one scale
+	Affine                   // any matrix, and a translation
+	NonRigid                 // a rigid motion, then a smooth displacement field
+)
+
+var methodNames = []string{"rigid", "similarity", "affine", "nonrigid"}
+
+func (m Method) String() string {
+	if int(m) >= len(methodNames) {
+		return fmt.Sprintf("Method(%d)", uint8(m))
+	}
+	return methodNames[m]
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (m Method) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (m *Method) UnmarshalText(text []byte) error {
+	i := slices.Index(methodNames, strings.ToLower(string(text)))
+	if i < 0 {
+		return fmt.Errorf("registration: the method %.40q is none of %s: %w", text, strings.Join(methodNames, ", "), ErrOption)
+	}
+	*m = Method(i)
+	return nil
+}
+
+// Options steers a registration. The zero value fits a rigid motion, and needs no tuning for units, offset or density.
+// A radius is the RMS distance of the source's points from their centroid.
+type Options struct {
+	Method Method
+
+	// Outliers is ω, the share of the target that no source point explains, from 0 up to but not including 1.
+	// Nil estimates it. Set it with new, as in Outliers: new(0.2).
+	Outliers *float64
+	// Beta is the width of the non-rigid field's Gaussians, in radii. Smaller values allow more local bending. 0 means 1.2.
+	Beta float64
+	// Lambda is the weight of the non-rigid field's roughness, per target point. 0 lowers it in steps from 2 to 0.02.
+	Lambda float64
+	// MaxRank limits the non-rigid field's control points, of which it takes as many as Beta needs. 0 means 2048.
+	MaxRank int
+
+	// MaxIterations limits the iterations, not counting those that find the starting pose. 0 means 500.
+	MaxIterations int
+	// Tolerance ends the fit once the points are expected to move by less than this many radii, as an RMS.
+	// Nil chooses by the fit's own σ, and 0 runs every iteration.
+	Tolerance *float64
+
+	// Initial moves the source before the fit, and is part of the resulting transform.
+	// It is a homogeneous (d+1) × (d+1) matrix, whose last row may be left out.
+	Initial mat.Matrix
+	// SkipSearch refines the given pose without trying others.
+	SkipSearch bool
+
+	// SourceLandmarks and TargetLandmarks hold, row by row, pairs of places that should come together.
+	SourceLandmarks, TargetLandmarks mat.Matrix
+	// LandmarkSlack is how far apart, in radii, the pairs can be held by the other points. 0 means 0.1,
+	// which guides the fit and lets the points settle the detail. A value such as 1e-4 pins them.
+	LandmarkSlack float64
+
+	// SourceWeights and TargetWeights, if not nil, hold a weight for each point. Only their ratios matter,
+	// and a point of weight 0 has no say in the fit.
+	SourceWeights, TargetWeights []float64
+
+	// Classic runs plain Coherent Point Drift as pycpd does: float64, every pair, and one start, from the given pose.
+	// Beta and Lambda are then in the data's own units and both default to 2, Outliers defaults to 0, and Tolerance
+	// bounds the relative change of the penalised likelihood and defaults to 1e-8.
+	Classic bool
+
+	// Progress, if not nil, is called after each iteration, on the caller's goroutine.
+	Progress func(Iteration)
+}
+
+func (o *Options) check() error {
+	var fault string
+	switch {
+	case o.Method > NonRigid:
+		fault = fmt.Sprintf("there is no %v", o.Method)
+	case o.Outliers != nil && !(0 <= *o.Outliers && *o.Outliers < 1):
+		fault = fmt.Sprintf("outliers is %v but must be at least 0 and less than 1", *o.Outliers)
+	case o.Tolerance != nil && !(*o.Tolerance >= 0):
+		fault = fmt.Sprintf("the tolerance is %v but must be 0 or more", *o.Tolerance)
+	case o.MaxIterations < 0 || o.MaxRank < 0:
+		fault = fmt.Sprintf("the limits on iterations and rank are %d and %d, but neither may be negative", o.MaxIterations, o.MaxRank)
+	case !moderate(o.Beta):
+		fault = fmt.Sprintf("beta is %v but must be a positive number", o.Beta)
+	case !moderate(o.Lambda):
+		fault = fmt.Sprintf("lambda is %v but must be a positive number", o.Lambda)
+	case !moderate(o.LandmarkSlack):
+		fault = fmt.Sprintf("the landmark slack is %v but must be a positive number", o.LandmarkSlack)
+	case (o.SourceLandmarks == nil) != (o.TargetLandmarks == nil):
+		fault = "landmarks are given for only one of the source and the target"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s: %w", fault, ErrOption)
+}
+
+// maxMagnitude bounds lengths and weights, so that products of several neither overflow nor vanish.
+const maxMagnitude = 1e50
+
+// moderate reports whether x is 0, or positive and within the bounds of maxMagnitude.
+func moderate(x float64) bool { return x == 0 || math.Abs(math.Log(x)) <= math.Log(maxMagnitude) }

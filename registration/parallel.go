@@ -1,0 +1,53 @@
+package registration
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// rowGrain is the number of points that are worth a goroutine's while.
+const rowGrain = 1 << 14
+
+// inChunks calls body on the items from 0 to n, grain at a time, on every core.
+func inChunks(n, grain int, body func(lo, hi int)) {
+	var next atomic.Int64
+	work := func() {
+		for lo := int(next.Add(1)-1) * grain; lo < n; lo = int(next.Add(1)-1) * grain {
+			body(lo, min(lo+grain, n))
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), (n+grain-1)/grain) - 1 {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
+}
+
+// forEach calls body on every item, on every core, and returns the error of the first item that has one.
+func forEach[E any](items []E, body func(i int, item E) error) error {
+	errs := make([]error, len(items))
+	inChunks(len(items), 1, func(i, _ int) { errs[i] = body(i, items[i]) })
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sumRows returns the total of what add adds for each chunk of n rows. It does not depend on the number of cores.
+func sumRows(n, width int, add func(sums []float64, lo, hi int)) []float64 {
+	parts := make([][]float64, (n+rowGrain-1)/rowGrain)
+	inChunks(n, rowGrain, func(lo, hi int) {
+		parts[lo/rowGrain] = make([]float64, width, width+8) // the spare room keeps the parts off each other's cache lines
+		add(parts[lo/rowGrain], lo, hi)
+	})
+	for _, part := range parts[1:] {
+		floats.Add(parts[0], part)
+	}
+	return parts[0]
+}

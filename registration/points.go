@@ -1,0 +1,152 @@
+package registration
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// points is a matrix on the host, one point a row. It may share the caller's memory, which is never written.
+type points struct {
+	n, d, stride int
+	data         []float64
+}
+
+func newPoints(n, d int) points { return points{n, d, d, make([]float64, n*d)} }
+
+func (p points) row(i int) []float64 { return p.data[i*p.stride:][:p.d] }
+
+// dense is for points that have no gaps.
+func (p points) dense() *mat.Dense { return mat.NewDense(p.n, p.d, p.data) }
+
+// pointsOf views a matrix, which must have d columns unless d is 0, as points.
+func pointsOf(name string, m mat.Matrix, d int) (points, error) {
+	var p points
+	if dense, ok := m.(*mat.Dense); m != nil && (!ok || dense != nil) {
+		p.n, p.d = m.Dims()
+	}
+	switch {
+	case p.n == 0 || p.d == 0:
+		return p, fmt.Errorf("%s is empty: %w", name, ErrPoints)
+	case d != 0 && p.d != d:
+		return p, fmt.Errorf("%s has %d columns but must have %d: %w", name, p.d, d, ErrDimension)
+	}
+	raw, ok := m.(mat.RawMatrixer)
+	if !ok {
+		raw = mat.DenseCopyOf(m)
+	}
+	p.stride, p.data = raw.RawMatrix().Stride, raw.RawMatrix().Data
+	return p, nil
+}
+
+// finitePoints is pointsOf for points whose every coordinate must be a usable number.
+func finitePoints(name string, m mat.Matrix, d int) (points, error) {
+	p, err := pointsOf(name, m, d)
+	for i := 0; err == nil && i < p.n; i++ {
+		for _, x := range p.row(i) {
+			if !(math.Abs(x) <= maxMagnitude) {
+				return p, fmt.Errorf("row %d of %s (counting from 0) holds %v; remove it: %w", i, name, x, ErrPoints)
+			}
+		}
+	}
+	return p, err
+}
+
+// weightsOf returns a copy of the given weights, or ones.
+func weightsOf(name string, given []float64, n int) ([]float64, error) {
+	if given == nil {
+		return slices.Repeat([]float64{1}, n), nil
+	}
+	if len(given) != n {
+		return nil, fmt.Errorf("%s has %d points but %d weights: %w", name, n, len(given), ErrDimension)
+	}
+	if i := slices.IndexFunc(given, func(w float64) bool { return !(0 <= w && w <= maxMagnitude) }); i >= 0 {
+		return nil, fmt.Errorf("weight %d of %s (counting from 0) is %v, but must be 0 or positive: %w", i, name, given[i], ErrPoints)
+	}
+	if slices.Max(given) < 1/maxMagnitude {
+		return nil, fmt.Errorf("every weight of %s is 0: %w", name, ErrPoints)
+	}
+	return slices.Clone(given), nil
+}
+
+// mergeDuplicates leaves the first copy of each point with the largest of the copies' weights, and the others with none.
+// Scanners repeat one point for every ray that did not return, and those would pin the fit.
+func (p points) mergeDuplicates(weights []float64) {
+	// Hashing first leaves a loop that is short enough for its cache misses to overlap.
+	hashes := make([]uint32, p.n)
+	inChunks(p.n, rowGrain, func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			var hash uint64
+			for _, x := range p.row(i) {
+				high, low := bits.Mul64(hash^math.Float64bits(x+0), 0x9e3779b97f4a7c15) // adding 0 turns −0 into 0
+				hash = high ^ low
+			}
+			hashes[i] = uint32(hash ^ hash>>32)
+		}
+	})
+	// A slot holds a row, counted from 1, under as much of its hash as there is room for.
+	rowMask := uint32(1)<<bits.Len(uint(p.n)) - 1
+	slots := make([]uint32, 2*(int(rowMask)+1))
+	for i, hash := range hashes {
+		at := int(hash) & (len(slots) - 1)
+		for ; slots[at] != 0; at = (at + 1) & (len(slots) - 1) {
+			if first := int(slots[at]&rowMask) - 1; (slots[at]^hash)&^rowMask == 0 && slices.Equal(p.row(first), p.row(i)) {
+				weights[first], weights[i] = max(weights[first], weights[i]), 0
+				break
+			}
+		}
+		if slots[at] == 0 {
+			slots[at] = hash&^rowMask | uint32(i+1)
+		}
+	}
+}
+
+// dropStrays takes the weight from points beyond ten times the 90th-percentile distance from the median,
+// since a few of those would decide the centroid and the radius. It returns their number.
+func (p points) dropStrays(weights []float64) int {
+	sample := sampleOf(p, weights, 1024)
+	values := make([]float64, sample.n)
+	quantile := func(share float64, value func(point []float64) float64) float64 {
+		for i := range values {
+			values[i] = value(sample.row(i))
+		}
+		slices.Sort(values)
+		return values[int(share*float64(len(values)))]
+	}
+	median := make([]float64, p.d)
+	for k := range median {
+		median[k] = quantile(0.5, func(point []float64) float64 { return point[k] })
+	}
+	limit := 10 * 10 * quantile(0.9, func(point []float64) float64 { return squaredDistance(point, median) })
+	return int(sumRows(p.n, 1, func(strays []float64, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			if weights[i] > 0 && squaredDistance(p.row(i), median) > limit {
+				weights[i] = 0
+				strays[0]++
+			}
+		}
+	})[0])
+}
+
+// sampleOf returns at most size of the points that have weight, evenly spread over the rows.
+func sampleOf(p points, weights []float64, size int) points {
+	present := 0
+	for _, w := range weights {
+		if w > 0 {
+			present++
+		}
+	}
+	sample := newPoints(min(size, present), p.d)
+	for i, seen, taken := 0, 0, 0; taken < sample.n; i++ {
+		if weights[i] > 0 {
+			if seen++; seen*sample.n > taken*present {
+				copy(sample.row(taken), p.row(i))
+				taken++
+			}
+		}
+	}
+	return sample
+}
