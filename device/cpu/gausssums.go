@@ -2,26 +2,25 @@ package cpu
 
 import "math"
 
-// gaussKernel sums Gaussians for a tile of rows, which is one or two groups of points, over a list of columns.
+// gaussKernel sums Gaussians for a tile of rows over a list of columns, which holds their offsets and is not empty.
 //
-// With δ = column − row, h = |δ|² − both slacks and e = weight·exp(−gamma·h), it writes for each group of rows
-// the fields Σ e, Σ e·h and Σ e·δ to sums. The list holds offsets into columns, and is not empty.
-type gaussKernel[T float] struct {
-	groups       int
-	plain, slack gaussFunc[T] // plain may take every slack for 0
-}
+// With δ = column − row, h = |δ|² − both slacks and e = weight·exp(−gamma·h), it adds Σ e, Σ e·h and Σ e·δ to the fields
+// of sums, which lie blockRows apart. Unless slack is set it may take every slack for 0. A tile is one group of points,
+// or as many as fill a vector, and the sums of an absent row are undefined.
+type gaussKernel[T float] func(sums []float64, rows, columns []T, list []int32, gamma T, slack bool)
 
-type gaussFunc[T float] func(sums, rows, columns []T, list []int32, gamma T)
-
-func chooseGauss[T float](p *planner, dims int) gaussKernel[T] {
+// chooseGauss also returns the number of groups in a tile.
+func chooseGauss[T float](p *planner, dims int) (kernel gaussKernel[T], groups int) {
 	if dims > spaceDims {
-		return gaussKernel[T]{1, gaussAny[T], gaussAny[T]}
+		return gaussAny[T], 1
 	}
-	return choose(p, gaussKernel[T]{1, gaussSpace[T], gaussSpace[T]})
+	if groups = 1; p.set == avx512 {
+		groups = cacheLine / (fan * sizeOf[T]())
+	}
+	return choose(p, gaussKernel[T](gaussSpace[T])), groups
 }
 
-func gaussAny[T float](sums, rows, columns []T, list []int32, gamma T) {
-	clear(sums)
+func gaussAny[T float](sums []float64, rows, columns []T, list []int32, gamma T, _ bool) {
 	weight := len(rows) - fan
 	for lane, slack := range rows[:fan] {
 		if math.IsInf(float64(slack), -1) {
@@ -36,16 +35,16 @@ func gaussAny[T float](sums, rows, columns []T, list []int32, gamma T) {
 			}
 			h -= slack + column[0]
 			e := column[weight] * gaussian(gamma*h)
-			sum[0] += e
-			sum[fan] += e * h
+			sum[0] += float64(e)
+			sum[blockRows] += float64(e * h)
 			for k := fan; k < weight; k += fan {
-				sum[k+fan] += e * (column[k] - row[k])
+				sum[(k/fan+1)*blockRows] += float64(e * (column[k] - row[k]))
 			}
 		}
 	}
 }
 
-func gaussSpace[T float](sums, rows, columns []T, list []int32, gamma T) {
+func gaussSpace[T float](sums []float64, rows, columns []T, list []int32, gamma T, _ bool) {
 	for lane, slack := range rows[:fan] {
 		if math.IsInf(float64(slack), -1) {
 			continue
@@ -59,7 +58,9 @@ func gaussSpace[T float](sums, rows, columns []T, list []int32, gamma T) {
 			e := column[4*fan] * gaussian(gamma*h)
 			s, sh, sx, sy, sz = s+e, sh+e*h, sx+e*dx, sy+e*dy, sz+e*dz
 		}
-		sums[lane], sums[fan+lane], sums[2*fan+lane], sums[3*fan+lane], sums[4*fan+lane] = s, sh, sx, sy, sz
+		for field, sum := range [...]T{s, sh, sx, sy, sz} {
+			sums[field*blockRows+lane] += float64(sum)
+		}
 	}
 }
 
@@ -77,26 +78,23 @@ const runGroups = 64
 // summer takes the Gaussian sums of one tree's blocks over the points of another, on one thread.
 type summer[T float] struct {
 	sieve  sieveKernel[T]
-	gauss  gaussFunc[T]
+	gauss  gaussKernel[T]
 	groups int // in a tile
+	slack  bool
 
-	query, partial      []T
+	query               []T
 	near, spare, listed []int32
 	sums                []float64 // the kernel's fields, each for all the rows of a block
 }
 
 // planSummers returns a function that gives a thread its summer, for trees of at most the given number of blocks.
 func planSummers[T float](p *planner, shape *treeShape, blocks int, slack bool) func(thread int) summer[T] {
-	kernel, sieve := chooseGauss[T](p, shape.dims), chooseSieve[T](p, shape)
-	gauss := kernel.plain
-	if slack {
-		gauss = kernel.slack
-	}
-	query, partial := reservePerThread[T](p, 2*shape.dims+1), reservePerThread[T](p, kernel.groups*shape.stride(0))
+	gauss, groups := chooseGauss[T](p, shape.dims)
+	sieve, query := chooseSieve[T](p, shape), reservePerThread[T](p, 2*shape.dims+1)
 	near, spare := reservePerThread[int32](p, (blocks+1)*fan), reservePerThread[int32](p, (blocks+1)*fan)
 	listed, sums := reservePerThread[int32](p, runGroups*fan), reservePerThread[float64](p, (shape.dims+2)*blockRows)
 	return func(i int) summer[T] {
-		return summer[T]{sieve, gauss, kernel.groups, query.part(i), partial.part(i), near.part(i), spare.part(i), listed.part(i), sums.part(i)}
+		return summer[T]{sieve, gauss, groups, slack, query.part(i), near.part(i), spare.part(i), listed.part(i), sums.part(i)}
 	}
 }
 
@@ -132,27 +130,13 @@ func (s *summer[T]) sum(rows, columns boxTree[T], block int, gamma, reach T) {
 		if !s.aim(rows.item(1, block*fan+first), s.groups, reach) {
 			continue
 		}
-		tile := rows.item(0, block*blockRows+first*fan)[:len(s.partial)]
+		tile := rows.item(0, block*blockRows+first*fan)[:s.groups*rows.stride(0)]
 		for groups := columns.sift(s.sieve, spare, near, 1, s.query); len(groups) > 0; {
 			run := min(len(groups), runGroups)
 			if list := columns.sift(s.sieve, s.listed, groups[:run], 0, s.query); len(list) > 0 {
-				s.gauss(s.partial, tile, columns.values, list, gamma)
-				s.collect(first)
+				s.gauss(s.sums[first*fan:], tile, columns.values, list, gamma, s.slack)
 			}
 			groups = groups[run:]
-		}
-	}
-}
-
-// collect adds the partial sums of the tile that starts at a group.
-func (s *summer[T]) collect(first int) {
-	partial := s.partial
-	for g := first; g < first+s.groups; g++ {
-		for at := g * fan; at < len(s.sums); at, partial = at+blockRows, partial[fan:] {
-			sums := (*[fan]float64)(s.sums[at:])
-			for lane, v := range (*[fan]T)(partial) {
-				sums[lane] += float64(v)
-			}
 		}
 	}
 }
