@@ -68,6 +68,13 @@ func (d Data) checkLabels(classes int) error {
 // classes returns the number of labels that the outputs tell apart. A single output tells two.
 func (n *network[T]) classes() int { return max(n.outputs, 2) }
 
+func (n *network[T]) checkClasses(names []string) error {
+	if len(names) > 0 && len(names) != n.classes() {
+		return fmt.Errorf("it has %d class names for %d classes: %w", len(names), n.classes(), device.ErrShape)
+	}
+	return nil
+}
+
 func (n *network[T]) takesLabels() bool {
 	_, ok := n.Loss.(CrossEntropy)
 	return ok
@@ -91,11 +98,12 @@ func (n *network[T]) checkData(d Data) error {
 	if err := n.checkInputs(d.X); err != nil {
 		return err
 	}
+	if err := n.checkClasses(d.Classes); err != nil {
+		return fmt.Errorf("nn: the data: %w", err)
+	}
 	switch _, values := dims(d.Targets); {
 	case d.Shape.image() && n.Input.image() && !slices.Equal(d.Shape, n.Input):
 		return fmt.Errorf("nn: the data has images of %v but the model takes %v: %w", d.Shape, n.Input, device.ErrShape)
-	case len(d.Classes) > 0 && len(d.Classes) != n.classes():
-		return fmt.Errorf("nn: the data names %d classes but the model tells %d apart: %w", len(d.Classes), n.classes(), device.ErrShape)
 	case d.Labels != nil:
 		return d.checkLabels(n.classes())
 	case n.takesLabels():

@@ -136,6 +136,11 @@ func (d *descent[T]) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if len(s.History)+1 == d.options.Epochs {
+			if err := d.checkLastStep(); err != nil {
+				return err
+			}
+		}
 		if err := d.endEpoch(loss, rate); err != nil {
 			return err
 		}
@@ -170,8 +175,8 @@ func (d *descent[T]) epoch(ctx context.Context) (float64, error) {
 	switch {
 	case err != nil || stopped != nil && !errors.Is(stopped, ctx.Err()):
 		return 0, cmp.Or(stopped, err)
-	case !finite(loss) || loss > s.Limit:
-		return 0, d.diverged(number, fmt.Sprintf("the loss became %.3g", loss))
+	case d.checkLoss(loss) != nil:
+		return 0, d.checkLoss(loss)
 	case stopped != nil && !d.gradient.Present():
 		s.Sum = sum
 		return 0, stopped
@@ -216,6 +221,23 @@ func (d *descent[T]) setLimit() error {
 	}
 	d.state.Limit = 1e6 * max(1, sum/float64(d.feed.size))
 	return err
+}
+
+func (d *descent[T]) checkLoss(loss float64) error {
+	if !finite(loss) || loss > d.state.Limit {
+		return d.diverged(len(d.state.History)+1, fmt.Sprintf("the loss became %.3g", loss))
+	}
+	return nil
+}
+
+// checkLastStep scores a few samples once more, since an epoch's loss is from before its last step.
+func (d *descent[T]) checkLastStep() error {
+	defer d.q.Scope()()
+	rows := min(d.feed.size, 32)
+	p := d.network.newPass(d.q, d.outcome, rows, noise{}).withLoss(d.network.Loss)
+	p.score(d.feed.stored.part(0, rows), 1)
+	sum, err := tensor.Value(d.q, p.total)
+	return cmp.Or(err, d.checkLoss(sum/float64(rows)))
 }
 
 // average moves the outcome towards w, with weights that grow as the ninth power of time (Shamir and Zhang, 2013).

@@ -57,12 +57,12 @@ func (m *Model[T]) onObjective(ctx context.Context, data Data, measure func(*obj
 	if err := n.checkData(data); err != nil {
 		return 0, err
 	}
-	q, w, scales, err := m.borrow()
+	q, w, learnt, err := m.borrow()
 	if err != nil {
 		return 0, err
 	}
 	defer q.Close()
-	o, err := n.newObjective(n.newFeed(q, allOf(data), scales, n.chunk(), windowBytes), w, 0)
+	o, err := n.newObjective(n.newFeed(q, allOf(data), learnt.scales, n.chunk(), windowBytes), w, 0)
 	if err != nil {
 		return 0, err
 	}

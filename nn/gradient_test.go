@@ -113,9 +113,9 @@ func TestDropoutMatchesFiniteDifferences(t *testing.T) {
 // objectiveOf returns the model's objective, in chunks that leave a short one.
 func objectiveOf(t *testing.T, m *Model[float64], data Data, l2 float64) *objective[float64] {
 	t.Helper()
-	q, w, scales, err := m.borrow()
+	q, w, learnt, err := m.borrow()
 	require.NoError(t, err)
-	o, err := m.network.newObjective(m.network.newFeed(q, allOf(data), scales, 2, 0), w, l2)
+	o, err := m.network.newObjective(m.network.newFeed(q, allOf(data), learnt.scales, 2, 0), w, l2)
 	require.NoError(t, err)
 	return o
 }

@@ -92,12 +92,10 @@ func (h header[T]) check(n *network[T]) error {
 	switch s := h.state; {
 	case h.scales != nil && !(h.scales.Inputs.valid(n.Input.Len()) && h.scales.Targets.valid(n.outputs)):
 		return errors.New("its scales do not fit its architecture")
-	case len(h.classes) > 0 && len(h.classes) != n.classes():
-		return fmt.Errorf("it has %d class names for %d classes", len(h.classes), n.classes())
 	case s != nil && (min(s.Best, s.Batches, s.Averaged) < 0 || s.Best > len(s.History) || s.Rate < 0):
 		return fmt.Errorf("its %s is damaged", trainingKey)
 	default:
-		return nil
+		return n.checkClasses(h.classes)
 	}
 }
 

@@ -21,15 +21,20 @@ type Model[T tensor.Float] struct {
 	network  *network[T]
 	training sync.Mutex
 
-	mu       sync.RWMutex  // predictions share it
-	q        *device.Queue // owns w, and is used only under the whole lock
-	closed   bool
-	w        tensor.Tensor[T]
+	mu     sync.RWMutex  // predictions share it
+	q      *device.Queue // owns w, and is used only under the whole lock
+	closed bool
+	w      tensor.Tensor[T]
+	learnt[T]
+
+	predictors predictorPool[T]
+}
+
+// learnt is what training leaves beside the weights.
+type learnt[T tensor.Float] struct {
 	scales   scales
 	measured bool      // the weights depend on the scales, so training leaves those alone
 	state    *state[T] // where the last training stopped, or nil
-
-	predictors predictorPool[T]
 }
 
 // New returns an untrained model, with first weights that depend only on the seed.
@@ -56,7 +61,7 @@ func newModel[T tensor.Float](dev *device.Device, n *network[T], values func() w
 		q.Close()
 		return nil, fmt.Errorf("nn: a model of %d weights: %w", n.length, err)
 	}
-	return &Model[T]{network: n, q: q, w: w, scales: unscaled}, nil
+	return &Model[T]{network: n, q: q, w: w, learnt: learnt[T]{scales: unscaled}}, nil
 }
 
 var errClosed = fmt.Errorf("nn: the model: %w", device.ErrClosed)
@@ -147,20 +152,20 @@ func (m *Model[T]) change(write func()) error {
 	})
 }
 
-// borrow returns a new queue with a copy of the weights, for work that may take long, and the scales that go with them.
-func (m *Model[T]) borrow() (q *device.Queue, w tensor.Tensor[T], s scales, err error) {
+// borrow returns a new queue with a copy of the weights, for work that may take long, and what goes with them.
+func (m *Model[T]) borrow() (q *device.Queue, w tensor.Tensor[T], l learnt[T], err error) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if m.closed {
-		return nil, w, s, errClosed
+		return nil, w, l, errClosed
 	}
 	if q, err = m.q.Device().NewQueue(); err != nil {
-		return nil, w, s, err
+		return nil, w, l, err
 	}
 	w = tensor.Clone(q, m.w)
 	if err := q.Sync(); err != nil {
 		q.Close()
-		return nil, w, s, err
+		return nil, w, l, err
 	}
-	return q, w, m.scales, nil
+	return q, w, m.learnt, nil
 }

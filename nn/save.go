@@ -9,6 +9,7 @@ import (
 
 	"github.com/warpfit/warpfit/internal/atomicfile"
 	"github.com/warpfit/warpfit/nn/internal/safetensors"
+	"github.com/warpfit/warpfit/tensor"
 )
 
 // Save writes the model to a safetensors file, atomically. Its tensors are those of the matching Sequential in PyTorch.
@@ -28,49 +29,68 @@ func (m *Model[T]) save(path string, checkpoint bool) error {
 // Encode writes what [Model.Save] puts in a file.
 func (m *Model[T]) Encode(w io.Writer) error { return m.encode(w, false) }
 
-// contents returns the weights, and what goes with them, as of one moment.
-func (m *Model[T]) contents() (w weights[T], s scales, last *state[T], err error) {
+// contents is a model's weights, and what goes with them, as of one moment.
+type contents[T tensor.Float] struct {
+	learnt[T]
+	weights weights[T]
+	classes []string
+}
+
+func (m *Model[T]) contents() (c contents[T], err error) {
 	err = m.exclusively(func() (err error) {
-		s, last = m.scales, m.state
-		w, err = m.network.read(m.q, m.w)
+		c.learnt, c.classes = m.learnt, m.Classes
+		c.weights, err = m.network.read(m.q, m.w)
 		return err
 	})
-	return w, s, last, err
+	return c, err
 }
 
 func (m *Model[T]) encode(w io.Writer, checkpoint bool) error {
 	n := m.network
-	values, scales, last, err := m.contents()
+	c, err := m.contents()
 	if err != nil {
+		return err
+	}
+	if err := n.checkClasses(c.classes); err != nil {
 		return err
 	}
 	architecture, err := encodeArchitecture(n.Architecture)
 	if err != nil {
 		return err
 	}
-	fields := map[string]any{architectureKey: architecture, classesKey: m.Classes, metadataKey: m.Metadata}
-	if measured, _ := m.progress(); measured {
-		fields[scalesKey] = scales
+	fields := map[string]any{architectureKey: architecture, classesKey: c.classes, metadataKey: m.Metadata}
+	if c.measured {
+		fields[scalesKey] = c.scales
 	}
 	var tensors []safetensors.Tensor
 	for i, s := range n.segments {
-		tensors = append(tensors, safetensors.NewTensor(s.key, values[i], s.Shape...))
+		tensors = append(tensors, safetensors.NewTensor(s.key, c.weights[i], s.Shape...))
 	}
 	if checkpoint {
-		if last == nil {
+		if c.state == nil {
 			return errors.New("it has no training to resume; set Options.Checkpoint to save one while it trains")
 		}
-		fields[trainingKey], tensors = last, append(tensors, n.stateTensors(last)...)
+		fields[trainingKey], tensors = c.state, append(tensors, n.stateTensors(c.state)...)
 	}
-	metadata := map[string]string{versionKey: strconv.Itoa(formatVersion)}
+	metadata, err := encodeFields(fields)
+	if err != nil {
+		return err
+	}
+	metadata[versionKey] = strconv.Itoa(formatVersion)
+	return safetensors.Write(w, metadata, tensors)
+}
+
+// encodeFields writes each value as JSON.
+func encodeFields(fields map[string]any) (map[string]string, error) {
+	metadata := map[string]string{}
 	for key, field := range fields {
 		text, err := json.Marshal(field)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		metadata[key] = string(text)
 	}
-	return safetensors.Write(w, metadata, tensors)
+	return metadata, nil
 }
 
 func (n *network[T]) stateTensors(last *state[T]) (tensors []safetensors.Tensor) {

@@ -221,17 +221,17 @@ func (n *network[T]) measure(inputs, targets []column) scales {
 	return s
 }
 
-// surveyTargets sums up the targets, if there are any, and checks their range.
-func (n *network[T]) surveyTargets(s samples) ([]column, error) {
-	if s.Labels != nil {
-		return nil, nil
+// survey sums up the inputs, and the targets if there are any, and checks their values. The prefix names them in errors.
+func (n *network[T]) survey(s samples, prefix string) (inputs, targets []column, err error) {
+	if inputs, err = survey(s.X, s.chosen, prefix+" data"); err != nil || s.Labels != nil {
+		return inputs, nil, err
 	}
-	targets, err := survey(s.Targets, s.chosen, "the targets")
+	targets, err = survey(s.Targets, s.chosen, prefix+" targets")
 	if _, binary := n.Loss.(BinaryCrossEntropy); binary && err == nil {
 		const rounding = 1e-12
 		if low, high := bounds(targets); low < -rounding || high > 1+rounding {
 			err = errors.New("nn: BinaryCrossEntropy needs targets within [0, 1]")
 		}
 	}
-	return targets, err
+	return inputs, targets, err
 }

@@ -31,13 +31,13 @@ func (m *Model[T]) Train(ctx context.Context, data Data, options Options) (Resul
 	if err := m.checkRun(data, options); err != nil {
 		return Result{}, err
 	}
-	q, w, scales, err := m.borrow()
+	q, w, before, err := m.borrow()
 	if err != nil {
 		return Result{}, err
 	}
 	defer q.Close()
-	t := &trainer[T]{model: m, network: m.network, q: q, w: w, outcome: w, scales: scales, options: options, saved: time.Now()}
-	if err := t.prepare(data); err != nil {
+	t := &trainer[T]{model: m, network: m.network, q: q, w: w, outcome: w, options: options, saved: time.Now()}
+	if err := t.prepare(data, before); err != nil {
 		return Result{}, err
 	}
 	if rule, ok := t.options.Optimiser.(optim.Rule); ok {
@@ -64,7 +64,9 @@ func (m *Model[T]) checkRun(data Data, o Options) error {
 		}
 	}
 	if o.Checkpoint != "" {
-		return atomicfile.Check(o.Checkpoint)
+		if err := atomicfile.Check(o.Checkpoint); err != nil {
+			return fmt.Errorf("nn: the checkpoint: %w", err)
+		}
 	}
 	return nil
 }
@@ -107,7 +109,7 @@ type state[T tensor.Float] struct {
 }
 
 // prepare splits and measures the data, and settles the options.
-func (t *trainer[T]) prepare(data Data) (err error) {
+func (t *trainer[T]) prepare(data Data, before learnt[T]) error {
 	o := t.options
 	if o.Optimiser = plain(o.Optimiser); o.Optimiser == nil {
 		o.Optimiser = optim.Adam{}
@@ -115,39 +117,36 @@ func (t *trainer[T]) prepare(data Data) (err error) {
 	if o.Patience > 0 && !o.validates() {
 		o.Validation = 0.1
 	}
-	if t.samples = allOf(data); o.Validation > 0 {
-		t.samples, t.held, err = t.samples.split(o.Validation, o.Seed)
-	} else if o.validates() {
-		t.held = allOf(o.ValidationData)
-	}
-	if err != nil {
+	if err := t.holdOut(data, o); err != nil {
 		return err
 	}
 	t.options = o.withDefaults(len(t.samples.chosen))
-
-	inputs, err := survey(data.X, t.samples.chosen, "the data")
+	inputs, targets, err := t.network.survey(t.samples, "the")
 	if err != nil {
 		return err
 	}
-	targets, err := t.network.surveyTargets(t.samples)
-	if err != nil {
-		return err
-	}
-	measured, last := t.model.progress()
-	if !measured {
+	if t.scales = before.scales; !before.measured {
 		t.scales = t.network.measure(inputs, targets)
 	}
 	t.power, t.state.Settings = meanSquare(inputs, t.scales.Inputs), t.settings(slices.Concat(inputs, targets))
 	if o.Resume {
-		return t.resume(last)
+		return t.resume(before.state)
 	}
 	return nil
 }
 
-func (m *Model[T]) progress() (measured bool, last *state[T]) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return m.measured, m.state
+// holdOut chooses the samples to train and to validate on. It checks the latter now rather than after the first epoch.
+func (t *trainer[T]) holdOut(data Data, o Options) (err error) {
+	switch t.samples = allOf(data); {
+	case o.Validation > 0:
+		if t.samples, t.held, err = t.samples.split(o.Validation, o.Seed); err == nil {
+			_, _, err = t.network.survey(t.held, "the")
+		}
+	case o.validates():
+		t.held = allOf(o.ValidationData)
+		_, _, err = t.network.survey(t.held, "the validation")
+	}
+	return err
 }
 
 // settings describes what a resumed run must share with the first. The data is known by its columns' bounds and its labels.
@@ -290,7 +289,7 @@ func (t *trainer[T]) publish(s *state[T]) error {
 		if len(m.Classes) == 0 && len(t.samples.Classes) > 0 {
 			m.Classes = slices.Clone(t.samples.Classes)
 		}
-		m.scales, m.measured, m.state = t.scales, true, s
+		m.learnt = learnt[T]{scales: t.scales, measured: true, state: s}
 		return t.q.Sync()
 	})
 }

@@ -1,0 +1,80 @@
+package nn
+
+import (
+	"io"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/testdevice"
+	"github.com/warpfit/warpfit/optim"
+)
+
+// useAll calls each method that needs the device.
+func useAll(t *testing.T, m *Model[float32]) []error {
+	t.Helper()
+	data := randomData(m, 4)
+	_, trainErr := m.Train(t.Context(), data, Options{Epochs: 1})
+	_, predictErr := m.Predict(t.Context(), data.X)
+	_, lossErr := m.Loss(t.Context(), data)
+	_, _, readErr := m.Parameter("0.bias")
+	return []error{trainErr, predictErr, lossErr, readErr, m.SetParameter("0.bias", make([]float32, 4)), m.Encode(io.Discard)}
+}
+
+func TestUseAfterCloseIsAnError(t *testing.T) {
+	dev := testdevice.Open(t)
+	closed, orphan := build[float32](t, dev, zoo(t)["relu"]), build[float32](t, dev, zoo(t)["relu"])
+	for _, err := range useAll(t, orphan) {
+		require.NoError(t, err)
+	}
+	closed.Close()
+	errs := useAll(t, closed)
+	require.NoError(t, dev.Close())
+	for _, err := range append(errs, useAll(t, orphan)...) {
+		require.ErrorIs(t, err, device.ErrClosed)
+	}
+}
+
+func TestClosingAModelEndsItsTraining(t *testing.T) {
+	m := build[float32](t, testdevice.Open(t), zoo(t)["relu"])
+	_, err := m.Train(t.Context(), randomData(m, 4), Options{Progress: func(Epoch, int) { m.Close() }})
+	require.ErrorIs(t, err, device.ErrClosed)
+}
+
+func TestManyFitsLeakNothing(t *testing.T) {
+	dev, hidden, fits := testdevice.Open(t), parse(t, "2,tanh"), 10_000
+	if testing.Short() {
+		fits = 10
+	}
+	data, methods := Data{X: normalMatrix(1, 4, 2), Labels: []int{0, 1, 0, 1}}, []optim.Method{nil, optim.SGD{}, nil, optim.LevenbergMarquardt{}}
+	heapAfter := func(fits int) int64 {
+		for i := range fits {
+			m, _, err := Fit(t.Context(), dev, data, hidden, Options{Optimiser: methods[i%len(methods)], Epochs: 1})
+			require.NoError(t, err)
+			predictions(t, m, data.X)
+			m.Close()
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	heap, goroutines := heapAfter(len(methods)), runtime.NumGoroutine()
+	require.Less(t, heapAfter(fits)-heap, int64(200_000))
+	require.Zero(t, dev.InUse())
+	require.LessOrEqual(t, runtime.NumGoroutine(), goroutines)
+}
+
+func TestARequestThatCannotFitSaysWhatItWouldNeed(t *testing.T) {
+	skipIfShort(t)
+	dev := testdevice.Open(t)
+	m := build[float32](t, dev, Architecture{Input: Shape{998}, Layers: parse(t, "1000,relu,1")})
+	held, data := dev.InUse(), randomData(m, 300)
+	_, err := m.Train(t.Context(), data, Options{Optimiser: optim.LevenbergMarquardt{}})
+	require.ErrorIs(t, err, device.ErrOutOfMemory)
+	require.ErrorContains(t, err, "on 1000001 parameters needs 8 TB")
+	require.Equal(t, held, dev.InUse())
+	train(t, m, data, Options{Epochs: 1})
+}

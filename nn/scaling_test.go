@@ -1,0 +1,97 @@
+package nn
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/internal/testdevice"
+)
+
+func affine(m mat.Matrix, factor, offset float64) *mat.Dense {
+	var scaled mat.Dense
+	scaled.Apply(func(_, _ int, v float64) float64 { return factor*v + offset }, m)
+	return &scaled
+}
+
+func TestUnitsDoNotChangeWhatIsLearnt(t *testing.T) {
+	dev, x, y := testdevice.Open(t), normalMatrix(1, 12, 3), normalMatrix(2, 12, 2)
+	learn := func(factor, offset float64) []float64 {
+		data := Data{X: affine(x, factor, offset), Targets: affine(y, factor, offset)}
+		m, _, err := Fit(t.Context(), dev, data, parse(t, "4,tanh"), Options{Epochs: 5})
+		require.NoError(t, err)
+		defer m.Close()
+		return affine(mat.NewDense(12, 2, predictions(t, m, data.X)), 1/factor, -offset/factor).RawMatrix().Data
+	}
+	want := learn(1, 0)
+	for _, units := range [][2]float64{{1e-30, 0}, {1e100, 0}, {1, 1.7e9}, {1e6, -1e7}} {
+		near(t, want, learn(units[0], units[1]), 1e-4)
+	}
+}
+
+func inputScale(t *testing.T, input Shape, x mat.Matrix) scale {
+	t.Helper()
+	n, err := newNetwork[float32](Architecture{Input: input, Layers: parse(t, "1")})
+	require.NoError(t, err)
+	rows, _ := x.Dims()
+	columns, err := survey(x, sequence(rows), "x")
+	require.NoError(t, err)
+	s := n.measure(columns, nil).Inputs
+	require.True(t, s.valid(input.Len()))
+	return s
+}
+
+func TestColumnsAreStandardised(t *testing.T) {
+	s := inputScale(t, Shape{6}, mat.NewDense(4, 6, []float64{
+		1, 0, 7, 0, 1e-200, 1e200,
+		1, 0, 7, 0, 1e-200, 1e200,
+		5, 0, 7, 0, 3e-200, 3e200,
+		5, 1, 7, 0, 3e-200, 3e200,
+	}))
+	require.InEpsilonSlice(t, []float64{0.5, 2, 1.0 / 7, 1, 1e200, 1e-200}, s.Factor, 1e-12)
+	near(t, []float64{3, 0.25, 7, 0}, s.Shift[:4], 1e-12)
+}
+
+func TestPixelsShareOneScaleAndKeepTheirZeros(t *testing.T) {
+	x := normalMatrix(1, 2000, 100)
+	x.Apply(func(_, column int, v float64) float64 {
+		if column < 10 {
+			return max(v-3, 0)
+		}
+		return min(max(300*v, 0), 255)
+	}, x)
+	for _, input := range []Shape{{100}, {1, 10, 10}} {
+		s := inputScale(t, input, x)
+		require.Equal(t, []float64{0}, s.Shift)
+		require.InDelta(t, 1.0/3, s.Factor[0]*mat.Norm(x, 2)/math.Sqrt(2000*100), 1e-12)
+	}
+	x.SetCol(0, affine(normalMatrix(2, 2000, 1), 0.01, 1).RawMatrix().Data)
+	require.Len(t, inputScale(t, Shape{100}, x).Shift, 100, "a column in another unit makes it a table")
+}
+
+// narrow is a matrix of float32 values, as the package dataset has.
+type narrow struct{ *mat.Dense }
+
+func (m narrow) Float32s() (values []float32) {
+	for _, v := range m.RawMatrix().Data {
+		values = append(values, float32(v))
+	}
+	return values
+}
+
+func TestEveryKindOfMatrixGivesTheSameModel(t *testing.T) {
+	dev, whole := testdevice.Open(t), normalMatrix(1, 9, 5)
+	whole.Apply(func(_, _ int, v float64) float64 { return float64(float32(v)) }, whole)
+	part := whole.Slice(1, 8, 1, 4)
+	learn := func(x mat.Matrix) []float64 {
+		m := build[float32](t, dev, zoo(t)["relu"])
+		train(t, m, Data{X: x, Labels: randomData(m, 7).Labels}, Options{Epochs: 2})
+		return predictions(t, m, x)
+	}
+	want := learn(mat.DenseCopyOf(part))
+	for _, x := range []mat.Matrix{part, mat.DenseCopyOf(part.T()).T(), narrow{mat.DenseCopyOf(part)}} {
+		require.Equal(t, want, learn(x))
+	}
+}
