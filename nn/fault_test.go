@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/device/cpu"
 	"github.com/warpfit/warpfit/internal/testdevice"
 	"github.com/warpfit/warpfit/optim"
 )
@@ -65,6 +66,53 @@ func TestManyFitsLeakNothing(t *testing.T) {
 	require.Less(t, heapAfter(fits)-heap, int64(200_000))
 	require.Zero(t, dev.InUse())
 	require.LessOrEqual(t, runtime.NumGoroutine(), goroutines)
+}
+
+// exhaust takes all of a device's memory, without touching it, and returns small blocks that can be given back one by one.
+func exhaust(t *testing.T, dev *device.Device, blocks int) (q *device.Queue, spare []*device.Buffer) {
+	t.Helper()
+	q, err := dev.NewQueue()
+	require.NoError(t, err)
+	for range blocks {
+		spare = append(spare, q.Alloc(device.Int32, 1).Buffer)
+	}
+	for length := 1 << 28; length > 0; {
+		if q.Alloc(device.Int32, length); q.Sync() != nil {
+			length /= 2
+		}
+	}
+	return q, spare
+}
+
+func TestMemoryMayRunOutAtAnyAllocation(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs a system that lends memory which it does not have")
+	}
+	data := Data{X: normalMatrix(1, 9, 4), Labels: []int{0, 1, 0, 1, 0, 1, 0, 1, 0}}
+	for _, method := range []optim.Method{optim.Adam{}, optim.ConjugateGradient{}, optim.LevenbergMarquardt{}, optim.Evolution{Members: 4}} {
+		dev := cpu.New()
+		defer dev.Close()
+		attempt := func() error {
+			m, _, err := Fit(t.Context(), dev, data, parse(t, "conv1x1,relu"), Options{Optimiser: method, Epochs: 1, Validation: 0.2})
+			if err == nil {
+				defer m.Close()
+				_, err = m.Predict(t.Context(), data.X)
+			}
+			return err
+		}
+		q, spare := exhaust(t, dev, 200)
+		for ; ; spare = spare[1:] {
+			held, err := dev.InUse(), attempt()
+			require.Equal(t, held, dev.InUse())
+			if err == nil {
+				break
+			}
+			require.ErrorIs(t, err, device.ErrOutOfMemory)
+			spare[0].Release()
+			require.NoError(t, q.Sync())
+		}
+		require.Less(t, len(spare), 180, "many allocations failed first")
+	}
 }
 
 func TestARequestThatCannotFitSaysWhatItWouldNeed(t *testing.T) {

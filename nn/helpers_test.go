@@ -101,7 +101,9 @@ func near(t testing.TB, want, got []float64, bound float64) {
 	t.Helper()
 	require.Len(t, got, len(want))
 	for i := range want {
-		require.True(t, math.Abs(got[i]-want[i]) <= bound, "element %d is %v, want %v within %v", i, got[i], want[i], bound)
+		if !(math.Abs(got[i]-want[i]) <= bound) {
+			t.Fatalf("element %d is %v, want %v within %v", i, got[i], want[i], bound)
+		}
 	}
 }
 

@@ -49,8 +49,9 @@ func TestManyGoroutinesPredictAtOnce(t *testing.T) {
 		group.Go(func() {
 			got := make([]float64, 3)
 			for range 3 {
-				assert.NoError(t, m.PredictInto(got, x.RawRowView(row)))
-				assert.InDeltaSlice(t, want[3*row:3*row+3], got, 1e-12)
+				if assert.NoError(t, m.PredictInto(got, x.RawRowView(row))) {
+					assert.InDeltaSlice(t, want[3*row:3*row+3], got, 1e-12)
+				}
 			}
 		})
 	}

@@ -3,6 +3,7 @@ package nn
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"sync"
@@ -75,13 +76,13 @@ func scaleRows[T tensor.Float](dst []T, m mat.Matrix, rows []int32, s scale, cha
 
 // scaleRow is scaleRows for one row. It works in float64, so that a large offset costs no accuracy.
 func scaleRow[T, S tensor.Float](dst []T, src []S, s scale, channels int, name string, row int) error {
-	var poison T // stays 0 unless a result is NaN or infinite
+	limit, within := T(math.Inf(1)), true
 	if channels == 1 && len(s.Factor) == 1 {
 		shift, factor, dst := s.Shift[0], s.Factor[0], dst[:len(src)]
 		for j, v := range src {
-			dst[j] = T((float64(v) - shift) * factor)
-			if dst[j]-dst[j] != 0 {
-				poison = 1
+			z := T((float64(v) - shift) * factor)
+			if dst[j] = z; !(z < limit && z > -limit) {
+				within = false
 			}
 		}
 	} else {
@@ -89,14 +90,13 @@ func scaleRow[T, S tensor.Float](dst []T, src []S, s scale, channels int, name s
 		for channel := range channels {
 			for pixel, v := range src[channel*area:][:area] {
 				z := T(s.apply(channel*area+pixel, float64(v)))
-				dst[pixel*channels+channel] = z
-				if z-z != 0 {
-					poison = 1
+				if dst[pixel*channels+channel] = z; !(z < limit && z > -limit) {
+					within = false
 				}
 			}
 		}
 	}
-	if poison == 0 {
+	if within {
 		return nil
 	}
 	return rowFault[T](src, s, name, row)

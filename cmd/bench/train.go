@@ -1,0 +1,167 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/nn"
+	"github.com/warpfit/warpfit/optim"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+var networkFamilies = []family{
+	workload{nn.Shape{784}, "40,relu,10", 1, optim.SGD{Rate: 1e-3}}.family("train/pattern"),
+	workload{nn.Shape{2}, "100,relu,3", 300, optim.SGD{Rate: 1e-3}}.family("train/spiral"),
+	workload{nn.Shape{784}, "1000,relu,10", 128, benchAdam}.family("train/mlp"),
+	workload{nn.Shape{1, 28, 28}, "conv32x3,relu,pool2,conv64x3,relu,pool2,128,relu,10", 128, benchAdam}.family("train/cnn"),
+	workload{nn.Shape{784}, "4096,relu,4096,relu,10", 1024, benchAdam}.family("train/wide"),
+	{pattern: "train/%d-%d-%dx%d", single: trainSized[float32], double: trainSized[float64]},
+	{pattern: "predict/row", single: predictRow[float32], double: predictRow[float64]},
+	{pattern: "lm/2-24-2", single: levenbergMarquardt[float32], double: levenbergMarquardt[float64]},
+}
+
+var benchAdam = optim.Adam{Rate: 1e-4}
+
+// workload is a classifier, and how it is trained on uniform noise.
+type workload struct {
+	input     nn.Shape
+	layers    string
+	batch     int
+	optimiser optim.Method
+}
+
+func (w workload) family(name string) family {
+	return family{
+		pattern: name,
+		single:  func(q *device.Queue, _ []int) (trial, error) { return trainSteps[float32](q.Device(), w) },
+		double:  func(q *device.Queue, _ []int) (trial, error) { return trainSteps[float64](q.Device(), w) },
+	}
+}
+
+func trainSized[T tensor.Float](q *device.Queue, sizes []int) (trial, error) {
+	return trainSteps[T](q.Device(), workload{nn.Shape{sizes[0]}, fmt.Sprintf("%d,relu,%d", sizes[1], sizes[2]), sizes[3], benchAdam})
+}
+
+func newClassifier[T tensor.Float](dev *device.Device, input nn.Shape, text string) (*nn.Model[T], error) {
+	layers, err := nn.ParseLayers(text)
+	if err != nil {
+		return nil, err
+	}
+	return nn.New[T](dev, nn.Architecture{Input: input, Layers: layers, Loss: nn.CrossEntropy{}, Scaling: nn.NoScaling}, 1)
+}
+
+func noise(rows, inputs, classes int) nn.Data {
+	rng, x, labels := rand.New(rand.NewPCG(1, 0)), mat.NewDense(rows, inputs, nil), make([]int, rows)
+	x.Apply(func(int, int, float64) float64 { return float64(rng.Float32()) }, x)
+	for i := range labels {
+		labels[i] = rng.IntN(classes)
+	}
+	return nn.Data{X: x, Labels: labels}
+}
+
+// trainSteps times whole epochs of one long call of Train, with their shuffling and their reports, and divides by their steps.
+// The error is that of the predictions after the first epoch.
+func trainSteps[T tensor.Float](dev *device.Device, w workload) (trial, error) {
+	model, err := newClassifier[T](dev, w.input, w.layers)
+	if err != nil {
+		return trial{}, err
+	}
+	steps := stepsInEpoch(dev, w, model.Size())
+	data := noise(steps*w.batch, w.input.Len(), model.Outputs())
+	next, stop := iter.Pull(func(yield func(error) bool) {
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		_, err := model.Train(ctx, data, nn.Options{
+			Optimiser: w.optimiser, Batch: w.batch, Epochs: math.MaxInt32, Schedule: nn.Constant,
+			Progress: func(nn.Epoch, int) {
+				if !yield(nil) {
+					cancel()
+				}
+			},
+		})
+		if !errors.Is(err, context.Canceled) {
+			yield(err)
+		}
+	})
+	t := trial{per: steps, close: func() { stop(); model.Close() }}
+	t.run = func(times int) (err error) {
+		for ; times > 0 && err == nil; times-- {
+			err, _ = next()
+		}
+		return err
+	}
+	if err := t.run(1); err != nil {
+		return t, err
+	}
+	return t, checkPredictions(&t, model, data.X.(*mat.Dense))
+}
+
+// stepsInEpoch is about as many as the peers take in one call.
+func stepsInEpoch(dev *device.Device, w workload, weights int) int {
+	cpu, work := dev.Info().Name == "cpu", w.batch*weights
+	switch heavy := len(w.input) > 1 || work > 1e9; {
+	case heavy && cpu && work > 1e9:
+		return 2
+	case heavy:
+		return 20
+	case cpu && work > 1e6:
+		return 40
+	default:
+		return 400
+	}
+}
+
+// predictRow times one row through 784-40-10, from a slice to a slice.
+func predictRow[T tensor.Float](q *device.Queue, _ []int) (trial, error) {
+	model, err := newClassifier[T](q.Device(), nn.Shape{784}, "40,relu,10")
+	if err != nil {
+		return trial{}, err
+	}
+	x, row, y := noise(1, 784, 10).X.(*mat.Dense), make([]T, 784), make([]T, 10)
+	for i := range row {
+		row[i] = T(x.At(0, i))
+	}
+	t := trial{close: model.Close, run: func(times int) (err error) {
+		for ; times > 0 && err == nil; times-- {
+			err = model.PredictInto(y, row)
+		}
+		return err
+	}}
+	return t, checkPredictions(&t, model, x)
+}
+
+// levenbergMarquardt times an iteration, which takes one Jacobian and at least one solve and trial, on two functions
+// of a 16 × 16 grid. The error is the loss that the run ends with.
+func levenbergMarquardt[T tensor.Float](q *device.Queue, _ []int) (trial, error) {
+	const iterations = 200
+	x, y := mat.NewDense(256, 2, nil), mat.NewDense(256, 2, nil)
+	for i := range 256 {
+		x1, x2 := float64(i/16)/4-2, float64(i%16)/4-2
+		rho2 := max(x1*x1+x2*x2, 1e-30)
+		x.SetRow(i, []float64{x1, x2})
+		y.SetRow(i, []float64{x1 * math.Exp(-rho2), math.Sin(2*rho2) / (4 * rho2)})
+	}
+	layers := []nn.Layer{nn.Dense{Units: 24, Init: nn.NguyenWidrow}, nn.Logistic{}, nn.Dense{Units: 2}, nn.Tanh{}}
+	fit := func() (nn.Result, error) {
+		model, err := nn.New[T](q.Device(), nn.Architecture{Input: nn.Shape{2}, Layers: layers, Scaling: nn.NoScaling}, 0)
+		if err != nil {
+			return nn.Result{}, err
+		}
+		defer model.Close()
+		return model.Train(context.Background(), nn.Data{X: x, Targets: y}, nn.Options{Optimiser: optim.LevenbergMarquardt{}, Epochs: iterations})
+	}
+	result, err := fit()
+	return trial{per: len(result.History), err: result.Final.Loss, tolerance: 4e-4, run: func(times int) (err error) {
+		for ; times > 0 && err == nil; times-- {
+			_, err = fit()
+		}
+		return err
+	}}, err
+}
