@@ -1,0 +1,194 @@
+// Package dataset turns tables and arrays of samples into features and targets for training and prediction.
+//
+// [Read] loads IDX, NPY, CSV and TSV files. [Fit] decides from the training data how columns become features, and the [Schema]
+// that it returns then treats any other file in the same way.
+package dataset
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/warpfit/warpfit/internal/input"
+	"github.com/warpfit/warpfit/internal/npy"
+	"github.com/warpfit/warpfit/internal/numeric"
+	"github.com/warpfit/warpfit/internal/table"
+)
+
+// Data is the content of a file: a table of text, or an array whose first axis counts the samples.
+// It never changes, so it is safe for concurrent use.
+type Data struct {
+	path  string
+	table *table.Table
+	array *npy.Array
+}
+
+// Read loads an IDX, NPY or delimited text file, which may be gzipped. Its content tells the format.
+func Read(path string) (*Data, error) {
+	d := &Data{path: path}
+	content, err := input.Load(path)
+	if err == nil {
+		err = d.parse(content)
+	}
+	if err != nil {
+		return nil, d.blame(err)
+	}
+	return d, nil
+}
+
+func (d *Data) parse(content []byte) (err error) {
+	switch text := input.String(content); {
+	case npy.Is(content):
+		d.array, err = npy.Parse(content)
+	case strings.HasPrefix(text, "\x00\x00"):
+		d.array, err = parseIDX(content)
+	case strings.HasPrefix(text, "PK\x03\x04"):
+		err = errors.New("this is a zip archive, such as XLSX or NPZ: save the data as CSV or NPY")
+	default:
+		if d.table, err = table.Parse(content); err == nil && !strings.HasPrefix(text, "\xff\xfe") && !strings.HasPrefix(text, "\xfe\xff") {
+			err = checkUTF8(text)
+		}
+	}
+	if err == nil && d.array != nil && len(d.array.Shape) == 2 && d.width() > table.MaxColumns {
+		err = fmt.Errorf("%d columns are more than the limit of %d", d.width(), table.MaxColumns)
+	}
+	return err
+}
+
+// checkUTF8 refuses other encodings, since a model could not keep the names in them apart.
+func checkUTF8(text string) error {
+	if utf8.ValidString(text) {
+		return nil
+	}
+	line := 1
+	for s := range strings.Lines(text) {
+		if !utf8.ValidString(s) {
+			break
+		}
+		line++
+	}
+	return fmt.Errorf("line %d: the text is not UTF-8: save the file in that encoding", line)
+}
+
+var idxTypes = map[byte]numeric.Type{
+	0x08: numeric.Uint8, 0x09: numeric.Int8, 0x0b: numeric.Int16, 0x0c: numeric.Int32, 0x0d: numeric.Float32, 0x0e: numeric.Float64,
+}
+
+// parseIDX reads two zero bytes, a type, a count of axes, their sizes and the numbers, all big-endian.
+func parseIDX(data []byte) (*npy.Array, error) {
+	if len(data) < 4 || len(data) < 4+4*int(data[3]) {
+		return nil, errors.New("the file is truncated within its IDX header")
+	}
+	a := &npy.Array{Values: numeric.Array{Type: idxTypes[data[2]], Data: data[4+4*int(data[3]):]}}
+	if a.Values.Type == 0 {
+		return nil, fmt.Errorf("this is not text, and %#x is not a type of IDX", data[2])
+	}
+	for k := range int(data[3]) {
+		a.Shape = append(a.Shape, int(binary.BigEndian.Uint32(data[4+4*k:])))
+	}
+	if err := npy.CheckSize(a.Values.Data, a.Shape, a.Values.Type.Size()); err != nil {
+		return nil, err
+	}
+	a.Values.Swap()
+	return a, nil
+}
+
+// Notes says which lines above a table's data were passed over, for showing to the user.
+func (d *Data) Notes() []string {
+	if d.table == nil {
+		return nil
+	}
+	return d.table.Notes
+}
+
+// blame names the file in an error.
+func (d *Data) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("dataset: %s: %w", d.path, err)
+}
+
+func (d *Data) names() []string {
+	if d.table == nil {
+		return nil
+	}
+	return d.table.Names
+}
+
+// width returns the number of values in a sample.
+func (d *Data) width() int {
+	if d.table != nil {
+		return d.table.Columns()
+	}
+	return (d.array.Values.Len() + len(d.array.Text)) / d.array.Shape[0]
+}
+
+func (d *Data) maxRows() int {
+	if d.table != nil {
+		return d.table.MaxRows()
+	}
+	return d.array.Shape[0]
+}
+
+func (d *Data) isImages() bool {
+	return d.array != nil && len(d.array.Shape) > 2 && d.array.Text == nil
+}
+
+// withoutHeader returns d with its first row as data, if only a guess made that a header, and otherwise nil.
+func (d *Data) withoutHeader() *Data {
+	if d.table == nil || d.table.WithoutHeader() == nil {
+		return nil
+	}
+	return &Data{path: d.path, table: d.table.WithoutHeader()}
+}
+
+// row is one sample, as either text or numbers.
+type row struct {
+	table   *table.Table
+	cells   []string
+	numbers []float64
+}
+
+// number returns the value in column j, which is NaN if it is missing, and false if it is text.
+func (r *row) number(j int) (float64, bool) {
+	if r.numbers != nil {
+		return r.numbers[j], true
+	}
+	return r.table.Number(r.cells[j])
+}
+
+func (r *row) text(j int) string {
+	if r.numbers != nil {
+		return string(numeric.AppendFloat(nil, r.numbers[j], 64))
+	}
+	return r.cells[j]
+}
+
+// scan calls visit for each row until it returns an error, and adds the file and the place to that.
+func (d *Data) scan(visit func(r *row) error) error {
+	if d.table != nil {
+		r := &row{table: d.table}
+		return d.blame(d.table.Scan(func(cells []string) error {
+			r.cells = cells
+			return visit(r)
+		}))
+	}
+	r, width := &row{table: new(table.Table)}, d.width()
+	if d.array.Text == nil {
+		r.numbers = make([]float64, width)
+	}
+	for i := range d.array.Shape[0] {
+		if r.numbers != nil {
+			numeric.Decode(r.numbers, 1, d.array.Values.Slice(i*width, (i+1)*width))
+		} else {
+			r.cells = d.array.Text[i*width:][:width]
+		}
+		if err := visit(r); err != nil {
+			return d.blame(fmt.Errorf("row %d: %w", i+1, err))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,223 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/warpfit/warpfit/internal/input"
+	"github.com/warpfit/warpfit/internal/numeric"
+	"github.com/warpfit/warpfit/internal/table"
+)
+
+// maxCategories is the most features that a column gives. Its rarer values count as none of its categories.
+const maxCategories = 256
+
+// Options adjusts Fit. The zero value takes the last column as the target.
+type Options struct {
+	// Target is the column with the answers: its name, in any letter case, or its number from 1.
+	Target string
+	// Labels holds the answers, if the data does not. Target then picks among its columns.
+	Labels *Data
+	// Task is by default classification for labels and for a target of text or of two values, and otherwise regression.
+	Task Task
+}
+
+// Fit decides from training data what the target is and how the other columns become features.
+// It leaves out columns that are constant or only identify the rows, and learns nothing from rows that have no target.
+func Fit(d *Data, options Options) (*Schema, error) {
+	if options.Task != "" && options.Task != Classification && options.Task != Regression {
+		return nil, fmt.Errorf("dataset: the task %q is neither %s nor %s", options.Task, Classification, Regression)
+	}
+	s := &Schema{Version: schemaVersion, Task: options.Task, Width: d.width()}
+	a, err := s.chooseAnswers(d, options)
+	if err != nil {
+		return nil, err
+	}
+	answered, err := s.fitTarget(a)
+	if err != nil {
+		return nil, err
+	}
+	if d.isImages() {
+		s.Shape, _, err = imageShape(d.array.Shape)
+		err = d.blame(err)
+	} else {
+		err = s.fitColumns(d, answered)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Schema) chooseAnswers(d *Data, options Options) (answers, error) {
+	if options.Labels != nil {
+		rows, err := d.countRows()
+		if err != nil {
+			return answers{}, err
+		}
+		s.LabelColumn = options.Target
+		return labelsFor(options.Labels, options.Target, rows)
+	}
+	if d.isImages() {
+		return answers{}, d.blame(errors.New("these are images, with no targets among them: give a labels file"))
+	}
+	j, err := findTarget(d, options.Target)
+	if err != nil {
+		return answers{}, d.blame(err)
+	}
+	s.Target = newColumn(newHeader(d.names()), j)
+	return answers{d, j}, nil
+}
+
+func newColumn(h header, j int) *Column {
+	if h.names == nil {
+		return &Column{Index: j}
+	}
+	return &Column{Name: strings.Clone(h.names[j]), Index: j, Repeat: slices.Index(h.exact[h.names[j]], j)}
+}
+
+// profile sums up the cells of a column.
+type profile struct {
+	rows, numbers, texts int
+	sum, low, high, last float64
+	fractions, skips     bool  // some number is not whole; some is not one above the one before
+	names                tally // only where they are needed
+}
+
+func (p *profile) add(r *row, j int) {
+	p.rows++
+	switch v, ok := r.number(j); {
+	case !ok:
+		p.texts++
+	case !math.IsNaN(v):
+		if p.numbers == 0 || v < p.low {
+			p.low = v
+		}
+		if p.numbers == 0 || v > p.high {
+			p.high = v
+		}
+		p.skips = p.skips || p.numbers > 0 && v != p.last+1
+		p.fractions = p.fractions || v != math.Trunc(v)
+		p.numbers, p.sum, p.last = p.numbers+1, p.sum+v, v
+	}
+}
+
+// isMistyped reports whether a column with some text holds measurements, and not categories such as 0, 1, 2 and "3+".
+func (p *profile) isMistyped() bool {
+	different := 0
+	for name := range p.names {
+		if _, ok := numeric.Parse(name); ok {
+			different++
+		}
+	}
+	return 4*p.texts <= p.numbers && (different > 10 || p.fractions || p.texts == 1)
+}
+
+// identifierName matches the names of columns that number the rows: "id", "PassengerId" and "row_no", but not "acid".
+var identifierName = regexp.MustCompile(`^(?i:|#|unnamed: ?0|id|idx|index|no\.?|nr\.?|row|row ?(names?|number))$|[ _.-](?i:id|no|nr)$|[a-z](Id|ID)$`)
+
+func (s *Schema) fitColumns(d *Data, answered []bool) error {
+	profiles, err := profileColumns(d, answered)
+	if err != nil {
+		return err
+	}
+	h := newHeader(d.names())
+	var constant []string
+	for j := range profiles {
+		if s.Target != nil && j == s.Target.Index {
+			continue
+		}
+		p, c, label := &profiles[j], newColumn(h, j), table.Label(h.names, j)
+		categories := p.names.merged()
+		switch {
+		case p.texts > 0 && p.isMistyped(), p.texts == 0 && max(-p.low, p.high) > math.MaxFloat32:
+			_, _, err := answers{d, j}.values() // finds the line
+			return err
+		case p.texts == 0 && p.low == p.high, p.texts > 0 && len(categories) == 1 && p.texts == p.rows:
+			constant = append(constant, label)
+			continue
+		case p.texts == 0 && p.isIdentifier(h, j, d.width(), categories):
+			s.note("%s was left out: it only numbers the rows", label)
+			continue
+		case p.texts == 0:
+			if c.Fill = p.sum / float64(p.numbers); math.Abs(c.Fill) > 1e3*(p.high-p.low) {
+				c.Offset = c.Fill
+			}
+		case len(categories) > 10 && 2*len(categories) > categories.total():
+			s.note("%s was left out: its text, such as %s, differs in most rows", label, input.Quote(categories.commonest()[0]))
+			continue
+		default:
+			if len(categories) > maxCategories {
+				s.note("%s has %d categories, of which the commonest %d are used", label, len(categories), maxCategories)
+			}
+			c.Categories = sortNames(categories.commonest()[:min(len(categories), maxCategories)])
+			s.noteSpellings(label, p.names, categories)
+		}
+		s.Columns = append(s.Columns, *c)
+	}
+	if constant != nil {
+		s.note("columns that are empty or never change were left out: %s", listColumns(constant))
+	}
+	if s.Columns == nil {
+		return d.blame(errors.New(strings.Join(append([]string{"there is no column to learn from besides the target"}, s.Notes...), "; ")))
+	}
+	return nil
+}
+
+// isIdentifier reports whether column j, of numbers, only identifies the rows. That would leak the target of a sorted file.
+func (p *profile) isIdentifier(h header, j, width int, different tally) bool {
+	if p.fractions || p.numbers < 5 || width < 3 {
+		return false
+	}
+	if h.names == nil {
+		return j == 0 && !p.skips && width > 3
+	}
+	return identifierName.MatchString(h.names[j]) && (len(different) == p.numbers || len(different) == maxSpellings)
+}
+
+// profileColumns sums up the rows that have a target. A second pass counts the names in columns that have text or could be identifiers.
+func profileColumns(d *Data, answered []bool) ([]profile, error) {
+	profiles := make([]profile, d.width())
+	scan := func(visit func(r *row)) error {
+		i := -1
+		return d.scan(func(r *row) error {
+			if i++; answered[i] {
+				visit(r)
+			}
+			return nil
+		})
+	}
+	err := scan(func(r *row) {
+		for j := range profiles {
+			profiles[j].add(r, j)
+		}
+	})
+	var named []int
+	for j := range profiles {
+		if profiles[j].texts > 0 || d.names() != nil && identifierName.MatchString(d.names()[j]) {
+			profiles[j].names, named = tally{}, append(named, j)
+		}
+	}
+	if err != nil || named == nil {
+		return profiles, err
+	}
+	return profiles, scan(func(r *row) {
+		for _, j := range named {
+			profiles[j].names.add(r.category(j))
+		}
+	})
+}
+
+func (s *Schema) note(format string, args ...any) {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+}
+
+func (s *Schema) noteSpellings(label string, all, merged tally) {
+	if others := slices.DeleteFunc(all.commonest(), func(name string) bool { return merged[name] > 0 }); len(others) > 0 {
+		s.note("in %s, these were taken as other spellings of commoner names: %s", label, list(others))
+	}
+}

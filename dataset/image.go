@@ -1,0 +1,62 @@
+package dataset
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/warpfit/warpfit/internal/numeric"
+)
+
+// imageShape returns the channels, height and width of the samples in an array, and whether it stores the channels last.
+func imageShape(array []int) (shape []int, channelsLast bool, err error) {
+	const usualChannels = 4
+	switch {
+	case len(array) == 3:
+		return []int{1, array[1], array[2]}, false, nil
+	case len(array) != 4:
+		return nil, false, fmt.Errorf("an array of shape %v is neither rows nor images: give it 2, 3 or 4 axes", array)
+	case array[3] <= usualChannels && array[1] > usualChannels:
+		return []int{array[3], array[1], array[2]}, true, nil
+	}
+	return slices.Clone(array[1:]), false, nil
+}
+
+// images returns the pixels by channel, row and column. Flat rows of the right length are taken to be in that order.
+func (s *Schema) images(d *Data) (*Matrix, error) {
+	channels := 1 // that are interleaved
+	if d.isImages() {
+		shape, channelsLast, err := imageShape(d.array.Shape)
+		if err != nil || !slices.Equal(shape, s.Shape) {
+			return nil, d.blame(fmt.Errorf("the images have shape %v, but those in training had %v", d.array.Shape[1:], s.Shape))
+		}
+		if channelsLast {
+			channels = shape[0]
+		}
+	} else if d.width() != s.Width {
+		return nil, d.blame(fmt.Errorf("the rows have %d values, but the images in training had %d, in shape %v", d.width(), s.Width, s.Shape))
+	}
+	x, err := newMatrix(d.maxRows(), s.Width)
+	if err != nil {
+		return nil, d.blame(err)
+	}
+	if d.isImages() && channels == 1 && d.array.Values.Type.Kind() != 'f' { // integers need no checking
+		x.values = x.values[:cap(x.values)]
+		numeric.Decode(x.values, 1, d.array.Values)
+		return x, nil
+	}
+	area := s.Width / channels
+	return x, d.scan(func(r *row) error {
+		pixels := x.addRow()
+		for channel := range channels {
+			for k := range area {
+				v, ok := r.number(k*channels + channel)
+				if !ok || !(math.Abs(v) <= math.MaxFloat32) {
+					return fmt.Errorf("pixel %d is %s, which is not a finite float32", k+1, r.text(k*channels+channel))
+				}
+				pixels[channel*area+k] = float32(v)
+			}
+		}
+		return nil
+	})
+}

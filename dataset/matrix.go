@@ -1,0 +1,45 @@
+package dataset
+
+import (
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// maxValues is the most values that a Matrix may have, which is the most that a device's array may.
+const maxValues = math.MaxInt32
+
+// Matrix holds features in float32, one sample a row. It is safe for concurrent use.
+type Matrix struct {
+	columns int
+	values  []float32
+}
+
+// newMatrix returns a matrix with no rows, and room for the given number.
+func newMatrix(rows, columns int) (*Matrix, error) {
+	if size := float64(rows) * float64(columns); size > maxValues {
+		return nil, fmt.Errorf("%d rows of %d features would need %.0f GiB, and the limit is 8: use fewer rows or columns", rows, columns, size/(1<<28))
+	}
+	return &Matrix{columns, make([]float32, 0, rows*columns)}, nil
+}
+
+// addRow returns a new row of zeros.
+func (m *Matrix) addRow() []float32 {
+	m.values = m.values[:len(m.values)+m.columns]
+	return m.values[len(m.values)-m.columns:]
+}
+
+func (m *Matrix) row(i int) []float32 { return m.values[i*m.columns:][:m.columns] }
+
+// Dims returns the numbers of samples and of features.
+func (m *Matrix) Dims() (rows, columns int) { return len(m.values) / m.columns, m.columns }
+
+// At returns feature j of sample i.
+func (m *Matrix) At(i, j int) float64 { return float64(m.row(i)[j]) }
+
+// T returns the transpose, without copying.
+func (m *Matrix) T() mat.Matrix { return mat.Transpose{Matrix: m} }
+
+// Float32s returns the matrix's own storage, one row after another.
+func (m *Matrix) Float32s() []float32 { return m.values }

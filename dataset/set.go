@@ -1,0 +1,68 @@
+package dataset
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// Set is samples with their answers: Labels for classification, or Targets for regression. It is safe for concurrent use.
+type Set struct {
+	X       *Matrix
+	Labels  []int      // each row's index in Schema.Classes
+	Targets mat.Matrix // one column
+	Notes   []string   // what was left out or filled in, for showing to the user
+}
+
+// Split holds out about the given fraction of the samples, drawn by seed, and keeps their order.
+// Each class is held out in proportion, except that at least one of its samples is left for training.
+func (s *Set) Split(fraction float64, seed uint64) (train, test *Set, err error) {
+	if !(fraction > 0 && fraction < 1) {
+		return nil, nil, fmt.Errorf("dataset: the fraction to hold out is %v, but must lie between 0 and 1", fraction)
+	}
+	n, _ := s.X.Dims()
+	groups := make([][]int, 1)
+	if s.Labels != nil {
+		groups = make([][]int, slices.Max(s.Labels)+1)
+	}
+	for _, i := range rand.New(rand.NewPCG(seed, 0)).Perm(n) {
+		g := 0
+		if s.Labels != nil {
+			g = s.Labels[i]
+		}
+		groups[g] = append(groups[g], i)
+	}
+	fraction = max(fraction, 1/float64(n))
+	var kept, held []int
+	for _, rows := range groups {
+		due := int(math.Round(fraction*float64(len(kept)+len(held)+len(rows)))) - len(held) // so that roundings do not add up
+		count := max(min(due, int(math.Ceil(fraction*float64(len(rows)))), len(rows)-1), 0)
+		held, kept = append(held, rows[:count]...), append(kept, rows[count:]...)
+	}
+	if len(held) == 0 {
+		return nil, nil, fmt.Errorf("dataset: %d samples are too few to hold any out: give more, or separate test data", n)
+	}
+	slices.Sort(kept)
+	slices.Sort(held)
+	return s.pick(kept), s.pick(held), nil
+}
+
+func (s *Set) pick(rows []int) *Set {
+	part := &Set{X: &Matrix{s.X.columns, make([]float32, 0, len(rows)*s.X.columns)}}
+	var targets []float64
+	for _, i := range rows {
+		copy(part.X.addRow(), s.X.row(i))
+		if s.Labels != nil {
+			part.Labels = append(part.Labels, s.Labels[i])
+		} else if s.Targets != nil {
+			targets = append(targets, s.Targets.At(i, 0))
+		}
+	}
+	if targets != nil {
+		part.Targets = mat.NewDense(len(rows), 1, targets)
+	}
+	return part
+}

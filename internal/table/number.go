@@ -1,0 +1,144 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/warpfit/warpfit/internal/input"
+	"github.com/warpfit/warpfit/internal/numeric"
+)
+
+// IsMissing reports whether a cell says that there is no value, in a column of any kind.
+func IsMissing(cell string) bool {
+	if len(cell) > len("#DIV/0!") {
+		return false
+	}
+	switch strings.ToLower(cell) {
+	case "", "?", "na", "n/a", "<na>", "nan", "null", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!":
+		return true
+	}
+	return false
+}
+
+// Number returns the value of a cell, which is NaN if it is missing, and false if the cell is text.
+func (t *Table) Number(cell string) (float64, bool) {
+	if t.decimal == '.' || t.separator == ',' || !strings.Contains(cell, ".") {
+		if v, ok := numeric.Parse(cell); ok {
+			return v, true
+		}
+	}
+	// Dashes and "none" are missing only among numbers: elsewhere they may name a class.
+	if IsMissing(cell) || strings.Trim(cell, "-–—.") == "" || strings.EqualFold(cell, "none") {
+		return math.NaN(), true
+	}
+	cell = bare(cell)
+	mark, _ := decimalMark(cell)
+	if mark == 0 {
+		mark = t.decimal
+	}
+	return parseWithMark(cell, mark)
+}
+
+// bare removes what spreadsheets put around a number, and gives its digits and sign their ASCII forms.
+func bare(cell string) string {
+	if strings.IndexFunc(cell, func(r rune) bool { return r > '9' || r < '+' }) < 0 {
+		return cell
+	}
+	cell = strings.ReplaceAll(norm.NFKC.String(cell), "−", "-")
+	return strings.TrimFunc(cell, func(r rune) bool { return r == '%' || r == ' ' || unicode.Is(unicode.Sc, r) })
+}
+
+// decimalMark returns the decimal mark that a number shows, by using it or by grouping its digits with the other one.
+// It returns zero if it shows none, and true as well if, like 1,234, it has a mark that can be read both ways.
+func decimalMark(s string) (mark byte, ambiguous bool) {
+	last := strings.LastIndexAny(s, ".,")
+	if last < 0 {
+		return 0, false
+	}
+	mark = s[last]
+	whole, fraction := strings.TrimLeft(s[:last], "+-"), s[last+1:]
+	switch {
+	case strings.IndexByte(whole, mark) >= 0:
+		return otherMark(mark), false
+	case len(fraction) == 3 && len(whole) <= 3 && isDigits(fraction) && isDigits(whole) && whole[0] != '0':
+		return 0, true
+	}
+	return mark, false
+}
+
+func otherMark(mark byte) byte { return '.' + ',' - mark }
+
+var grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([., '’]\d{3})+$`)
+
+func parseWithMark(s string, mark byte) (float64, bool) {
+	if s == "" || s[0] > '9' {
+		return numeric.Parse(s)
+	}
+	whole, fraction, hasFraction := strings.Cut(s, string(rune(mark)))
+	if strings.ContainsAny(whole, "., '’") {
+		// Blanks alone do not group, so that the row "1 234 567" stays three numbers; with a decimal comma they do.
+		if !grouped.MatchString(whole) || mark == '.' && strings.Contains(whole, " ") {
+			return 0, false
+		}
+		whole = strings.Map(func(r rune) rune {
+			if r == '-' || unicode.IsDigit(r) {
+				return r
+			}
+			return -1
+		}, whole)
+	}
+	if hasFraction {
+		whole += "." + fraction
+	}
+	return numeric.Parse(whole)
+}
+
+// chooseDecimal settles how to read numbers such as 1,234 from the numbers that can be read in one way only.
+func (t *Table) chooseDecimal() error {
+	if !strings.Contains(t.body.text, ",") || t.separator == ',' && !strings.Contains(t.body.text, `"`) {
+		return nil
+	}
+	const enough = 1000
+	votes, doubtful, done := map[byte]int{}, "", errors.New("done")
+	err := t.Scan(func(cells []string) error {
+		for j, cell := range cells {
+			if !t.Numeric[j] || !strings.ContainsAny(cell, ".,") {
+				continue
+			}
+			cell = bare(cell)
+			mark, ambiguous := decimalMark(cell)
+			if ambiguous && doubtful == "" && strings.Contains(cell, ",") {
+				doubtful = cell
+			} else if _, ok := parseWithMark(cell, mark); ok && mark != 0 {
+				votes[mark]++
+			}
+		}
+		if votes['.']+votes[','] >= enough {
+			return done
+		}
+		return nil
+	})
+	points, commas := votes['.'] > 0, votes[','] > 0
+	switch {
+	case err != nil && !errors.Is(err, done):
+		return err
+	case !points && (commas || doubtful != "" && t.separator == ';'):
+		t.decimal = ','
+	case points == commas && doubtful != "":
+		line := t.body.line + input.Line(t.body.text, max(strings.Index(t.body.text, doubtful), 0))
+		return fmt.Errorf("line %d: the comma in %s could mark decimals or thousands: save the numbers with decimal points, ungrouped",
+			line, input.Quote(doubtful))
+	}
+	return nil
+}
+
+// ErrNotNumber returns the error for a cell of column j that should be a number.
+func ErrNotNumber(names []string, j int, cell string) error {
+	return fmt.Errorf("%s in %s is not a number: correct it, or leave the cell empty", input.Quote(cell), Label(names, j))
+}

@@ -1,0 +1,146 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/warpfit/warpfit/internal/input"
+	"github.com/warpfit/warpfit/internal/numeric"
+)
+
+// blanks, as a separator, stands for any run of spaces and tabs.
+const blanks = ' '
+
+// cursor is a position at the start of a line.
+type cursor struct {
+	text string // all that is left
+	line int    // how many lines came before
+}
+
+func (c *cursor) skipLine() (line string) {
+	line, c.text, _ = strings.Cut(c.text, "\n")
+	c.line++
+	return line
+}
+
+func (c cursor) quote() string { return input.Quote(c.skipLine()) }
+
+// split appends the cells of the next row, trimmed and unquoted, and moves past it.
+// Unlike encoding/csv it does not allocate for each row, and it can split at runs of blanks.
+func (c *cursor) split(cells []string, separator byte) ([]string, error) {
+	s, i := c.text, 0
+	defer func() { c.text, c.line = s[min(i+1, len(s)):], c.line+1 }()
+	for len(cells) <= MaxColumns {
+		for i < len(s) && (s[i] == ' ' || s[i] == '\t' && separator != '\t') {
+			i++
+		}
+		if separator == blanks && (i == len(s) || s[i] == '\n' || s[i] == '#' && len(cells) > 0 && strings.HasPrefix(s[i:], "# ")) {
+			i += lineLength(s[i:])
+			return cells, nil
+		}
+		start, quoted := i, ""
+		if i < len(s) && s[i] == '"' {
+			length := quotedLength(s[i:])
+			if length == 0 {
+				return cells, errors.New("a quotation mark is never closed")
+			}
+			quoted = s[i : i+length]
+			i += length
+		}
+		i += cellLength(s[i:], separator)
+		cell := trim(s[start:i])
+		if quoted != "" {
+			if c.line += strings.Count(quoted, "\n"); cell == quoted {
+				cell = trim(strings.ReplaceAll(quoted[1:len(quoted)-1], `""`, `"`))
+			} else if strings.Contains(quoted, "\n") {
+				return cells, errors.New("a quotation mark is not closed at the end of its cell")
+			}
+		}
+		cells = append(cells, cell)
+		if i == len(s) || s[i] == '\n' {
+			return cells, nil
+		}
+		i++
+	}
+	return cells, fmt.Errorf("more than the limit of %d columns", MaxColumns)
+}
+
+func lineLength(s string) int {
+	line, _, _ := strings.Cut(s, "\n")
+	return len(line)
+}
+
+func cellLength(s string, separator byte) int {
+	if separator == blanks {
+		for i := range len(s) {
+			if b := s[i]; b <= ' ' && (b == ' ' || b == '\t' || b == '\n') {
+				return i
+			}
+		}
+		return len(s)
+	}
+	for i := range len(s) {
+		if s[i] == separator || s[i] == '\n' {
+			return i
+		}
+	}
+	return len(s)
+}
+
+// quotedLength returns the length of the quoted text that starts s, or zero if it does not end.
+func quotedLength(s string) int {
+	for i := 1; ; i++ {
+		next := strings.IndexByte(s[i:], '"')
+		if next < 0 {
+			return 0
+		}
+		if i += next + 1; i == len(s) || s[i] != '"' {
+			return i
+		}
+	}
+}
+
+// trim is strings.TrimSpace with a test that the compiler inlines.
+func trim(s string) string {
+	if s != "" && s[0]-'!' < 94 && s[len(s)-1]-'!' < 94 {
+		return s
+	}
+	return strings.TrimSpace(s)
+}
+
+// commentMarks start comments, and the fence of a table that was copied from Markdown.
+const commentMarks = "#%/`"
+
+func isComment(line string) bool {
+	for len(line) > 1 && line[0] == ' ' {
+		line = line[1:]
+	}
+	return line[0] == '#' || line[0] == '%' || strings.HasPrefix(line, "//") || strings.HasPrefix(line, "```")
+}
+
+// couldBeCell reports whether text that starts with a comment mark goes on without a gap.
+func couldBeCell(s string) bool {
+	return len(s) > 1 && !strings.ContainsAny(s[1:2], commentMarks+" \t\n")
+}
+
+// Escape keeps a spreadsheet from running a cell as a formula, by an apostrophe before it. Numbers and lone signs are left alone.
+func Escape(cell string) string {
+	s := strings.TrimSpace(cell)
+	if len(s) < 2 || !strings.ContainsAny(s[:1], "=+-@") {
+		return cell
+	}
+	if _, ok := numeric.Parse(s); ok {
+		return cell
+	}
+	return "'" + cell
+}
+
+// AppendCell appends text as one cell that both Scan and a spreadsheet read as that text.
+func AppendCell(dst []byte, text string, separator byte) []byte {
+	text = Escape(text)
+	if text != "" && !isComment(text) && !strings.ContainsAny(text, "\",;\t\r\n"+string(rune(separator))) {
+		return append(dst, text...)
+	}
+	return append(append(append(dst, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
+}

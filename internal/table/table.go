@@ -1,0 +1,133 @@
+// Package table reads delimited text as people really save it. It finds the separator, the decimal mark and the header, and passes over
+// titles, comments and blank rows. A table keeps only its text: each scan splits the rows afresh.
+package table
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warpfit/warpfit/internal/input"
+)
+
+// MaxColumns is the most columns that a table may have.
+const MaxColumns = 1 << 18
+
+// Table is a text file of rows. It is safe for concurrent use.
+type Table struct {
+	Names   []string // of the columns; nil if there is no header
+	Numeric []bool   // for each column, whether it holds mostly numbers near the top
+	Notes   []string // lines above the data that were passed over
+
+	body      cursor
+	header    cursor // where the header stands, if nothing but its not recurring says that it is one
+	counted   bool   // lines of one whole number say how many rows follow, as in PTS
+	separator byte
+	decimal   byte // the decimal mark, where a number alone does not tell
+}
+
+// Parse works out the layout of a file. Its errors, and those of Scan, give the line and leave naming the file to the caller.
+func Parse(data []byte) (*Table, error) {
+	text, err := input.Text(data)
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{body: cursor{text: text}, decimal: '.'}
+	sample := t.chooseSeparator()
+	if len(sample) == 0 {
+		return nil, errors.New("the file has no rows of data")
+	}
+	if err := t.findBody(sample); err != nil {
+		return nil, err
+	}
+	return t, t.chooseDecimal()
+}
+
+// Columns returns the number of cells in each row.
+func (t *Table) Columns() int { return len(t.Numeric) }
+
+// MaxRows returns a bound on the number of rows, which is close unless many lines are blank.
+func (t *Table) MaxRows() int {
+	return 1 + min(strings.Count(t.body.text, "\n"), len(t.body.text)/max(t.Columns(), 2))
+}
+
+// WithoutHeader returns the table with its header as the first row, or nil unless the header was a guess.
+// It is one where every column is text.
+func (t *Table) WithoutHeader() *Table {
+	if t.header.text == "" {
+		return nil
+	}
+	u := *t
+	u.Names, u.body, u.header = nil, t.header, cursor{}
+	return &u
+}
+
+// Scan calls visit for each row until it returns an error, and adds the line to that. The slice is reused, but not the strings in it.
+func (t *Table) Scan(visit func(cells []string) error) error {
+	var cells []string
+	rows, promised, width := 0, 0, t.Columns()
+	for c := t.body; c.text != ""; {
+		start := c
+		if isComment(c.text) && !t.isMarkedRow(c) {
+			c.skipLine()
+			continue
+		}
+		var err error
+		cells, err = c.split(cells[:0], t.separator)
+		used := usedCells(cells)
+		switch {
+		case err != nil:
+		case used == 0:
+		case t.counted && used == 1 && isCount(cells[0]):
+			count, _ := t.Number(cells[0])
+			promised += int(count)
+		case used > width || len(cells) < width:
+			err = fmt.Errorf("%d cells, where other rows have %d: %s", max(used, min(len(cells), width)), width, start.quote())
+		default:
+			rows++
+			err = visit(cells[:width])
+		}
+		if err != nil {
+			return fmt.Errorf("line %d: %w", start.line+1, err)
+		}
+	}
+	switch {
+	case rows == 0:
+		return errors.New("the file has no rows of data")
+	case t.counted && rows != promised:
+		return fmt.Errorf("the file announces %d rows but holds %d: if it is not truncated, remove the line with the count", promised, rows)
+	}
+	return nil
+}
+
+// isMarkedRow reports whether a line that starts like a comment is data, whose first cell is such as "#N/A" or "#12".
+func (t *Table) isMarkedRow(c cursor) bool {
+	cells, err := c.split(nil, t.separator)
+	if err != nil || len(cells) < t.Columns() || usedCells(cells) > t.Columns() || !couldBeCell(cells[0]) {
+		return false
+	}
+	return !t.Numeric[0] || IsMissing(cells[0])
+}
+
+// Label names column j, counted from zero, in a message.
+func Label(names []string, j int) string {
+	if j < len(names) && names[j] != "" {
+		return "column " + input.Quote(names[j])
+	}
+	return fmt.Sprintf("column %d", j+1)
+}
+
+// usedCells counts the cells up to the last that is not empty.
+func usedCells(cells []string) int {
+	for i, cell := range slices.Backward(cells) {
+		if cell != "" {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+func isCount(cell string) bool { return len(cell) < 16 && isDigits(cell) }
+
+func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }

@@ -1,0 +1,202 @@
+// Package pointcloud reads and writes point clouds and meshes: PLY, PCD, OBJ, STL, OFF, legacy VTK, LAS, NPY and delimited text.
+//
+// A Cloud keeps what a file holds besides its coordinates, so that a moved copy can be saved with its faces, colours and normals.
+package pointcloud
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/internal/numeric"
+)
+
+// Cloud is a set of points with their fields and faces. Its methods never change it, so it is safe for concurrent use.
+// A Cloud with nothing but Points is valid.
+type Cloud struct {
+	// Points has one point a row, in the file's order. Rows that are not finite stay in place.
+	Points *mat.Dense
+	// Notes says what was assumed or passed over in reading the file, for showing to the user.
+	Notes []string
+
+	fields []Field
+	mesh   mesh
+	source source
+}
+
+// source is what the file held that only its own format can hold.
+type source struct {
+	format   *format
+	encoding Encoding
+	dropped  []string // what no format, not even its own, is given back
+	comments []string
+
+	ply  []plyElement // besides vertices and faces
+	pcd  pcdLayout
+	obj  []objStatement
+	vtk  vtkLayout
+	las  *lasFile
+	text textLayout
+}
+
+// Fields returns what each point has besides its coordinates.
+// Whatever the file called them, normals are nx, ny and nz, and colours are red, green, blue and alpha.
+func (c *Cloud) Fields() []Field { return slices.Clone(c.fields) }
+
+// Faces returns the mesh's polygons, each as rows of Points.
+func (c *Cloud) Faces() [][]int {
+	corners := c.mesh.surface(new(losses)).cells
+	faces := make([][]int, corners.Len())
+	for i := range faces {
+		faces[i] = corners.indices(nil, i)
+	}
+	return faces
+}
+
+// WithField returns a copy of c in which each point has one of values, in place of any field of that name.
+func (c *Cloud) WithField(name string, values []float64) (*Cloud, error) {
+	if name == "" || len(values) != c.len() {
+		return nil, fmt.Errorf("pointcloud: field %q has %d values, but needs a name and one for each of %d points", name, len(values), c.len())
+	}
+	with := *c
+	with.fields = append(without(c.fields, name), numberField(name, values))
+	return &with, nil
+}
+
+func (c *Cloud) len() int {
+	if c.Points == nil {
+		return 0
+	}
+	return c.Points.RawMatrix().Rows
+}
+
+func (c *Cloud) dimensions() int { return c.Points.RawMatrix().Cols }
+
+// point returns the first three coordinates of a point, with zeros for those that it lacks.
+func (c *Cloud) point(i int) (p [3]float64) {
+	copy(p[:], c.Points.RawRowView(i))
+	return p
+}
+
+var axisNames = []string{"x", "y", "z"}
+
+// axes returns x, y and z as fields of type t.
+func (c *Cloud) axes(t numeric.Type) []Field {
+	raw := c.Points.RawMatrix()
+	fields := make([]Field, 3)
+	for j := range fields {
+		fields[j] = Field{Name: axisNames[j], values: numeric.Make(t, raw.Rows)}
+		if j < raw.Cols {
+			for i := range raw.Rows {
+				fields[j].values.Set(i, raw.Data[i*raw.Stride+j])
+			}
+		}
+	}
+	return fields
+}
+
+// setFields takes the points from the fields named x, y and, if there is one, z, and keeps the others.
+func (c *Cloud) setFields(fields []Field) error {
+	var axes []Field
+	for _, name := range axisNames {
+		at := slices.IndexFunc(fields, func(f Field) bool { return isAxis(f.Name, name) && f.isScalar() })
+		if at < 0 {
+			break
+		}
+		axes = append(axes, fields[at])
+		fields = slices.Delete(fields, at, at+1)
+	}
+	if len(axes) < 2 {
+		return fmt.Errorf("the points have no field named %s", axisNames[len(axes)])
+	}
+	if axes[0].Len() == 0 {
+		return errNoPoints
+	}
+	c.Points = mat.NewDense(axes[0].Len(), len(axes), nil)
+	for j, axis := range axes {
+		numeric.Decode(c.Points.RawMatrix().Data[j:], len(axes), axis.values)
+	}
+	c.fields = withStandardNames(fields)
+	return nil
+}
+
+func isAxis(name, axis string) bool { return len(name) == 1 && name[0]|' ' == axis[0] }
+
+// exactType returns the smaller type that holds every coordinate exactly. Text always takes float64,
+// since the shortest digits of a float32 are another number to a program that reads them as float64.
+func (c *Cloud) exactType(encoding Encoding) numeric.Type {
+	if encoding != ASCII && c.singleError() == 0 {
+		return numeric.Float32
+	}
+	return numeric.Float64
+}
+
+// closeType is for formats whose readers expect float32. It returns that unless rounding would move a point by more than
+// a millionth of the cloud's size or, since a stray point inflates the size, a thousandth of the usual step between points.
+func (c *Cloud) closeType() numeric.Type {
+	var steps []float64
+	for i := 1; i < c.len(); i += 1 + c.len()/1000 {
+		if step := distance(c.point(i-1), c.point(i)); step > 0 {
+			steps = append(steps, step)
+		}
+	}
+	slices.Sort(steps)
+	bound := 0.0
+	if len(steps) > 0 {
+		bound = min(1e-6*distance(c.bounds()), 1e-3*steps[len(steps)/2])
+	}
+	if c.singleError() <= bound {
+		return numeric.Float32
+	}
+	return numeric.Float64
+}
+
+// singleError returns the most that rounding to float32 changes a coordinate.
+func (c *Cloud) singleError() (worst float64) {
+	for i := range c.len() {
+		for _, v := range c.Points.RawRowView(i) {
+			if e := math.Abs(v - float64(float32(v))); e > worst {
+				worst = e
+			}
+		}
+	}
+	return worst
+}
+
+// bounds returns the corners of the box around the finite points.
+func (c *Cloud) bounds() (low, high [3]float64) {
+	first := true
+	for i := range c.len() {
+		p := c.point(i)
+		if !isFinite(p) {
+			continue
+		}
+		if first {
+			low, high, first = p, p, false
+		}
+		for j, v := range p {
+			low[j], high[j] = min(low[j], v), max(high[j], v)
+		}
+	}
+	return low, high
+}
+
+func isFinite(p [3]float64) bool { return 0*p[0]+0*p[1]+0*p[2] == 0 }
+
+func distance(a, b [3]float64) float64 {
+	return math.Hypot(math.Hypot(a[0]-b[0], a[1]-b[1]), a[2]-b[2])
+}
+
+// coordinates returns all the points' coordinates as one field.
+func (c *Cloud) coordinates() Field {
+	d := c.dimensions()
+	f := Field{values: numeric.Make(numeric.Float64, c.len()*d), width: d}
+	for i := range c.len() {
+		for j, v := range c.Points.RawRowView(i) {
+			f.values.Set(i*d+j, v)
+		}
+	}
+	return f
+}

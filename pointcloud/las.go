@@ -1,0 +1,183 @@
+package pointcloud
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/internal/input"
+	"github.com/warpfit/warpfit/internal/numeric"
+)
+
+// lasHeader is the public header block of LAS 1.4. Earlier versions end sooner.
+type lasHeader struct {
+	Signature                [4]byte
+	SourceID, GlobalEncoding uint16
+	Project                  [16]byte
+	Major, Minor             uint8
+	System, Software         [32]byte
+	Day, Year, Size          uint16
+	PointsAt, Records        uint32
+	Format                   uint8
+	RecordLength             uint16
+	LegacyPoints             uint32
+	LegacyReturns            [5]uint32
+	Scale, Offset            [3]float64
+	Bounds                   [3]struct{ Max, Min float64 }
+	WaveformsAt              uint64 // from 1.3
+	ExtendedAt               uint64 // from 1.4
+	Extended                 uint32
+	Points                   uint64
+	Returns                  [15]uint64
+}
+
+// lasHeaderSizes has the size of the header of each minor version.
+var lasHeaderSizes = []int{227, 227, 227, 235, 375}
+
+// lasRecord is a variable-length record.
+type lasRecord struct {
+	head struct {
+		Reserved    uint16
+		User        [16]byte
+		ID, Length  uint16
+		Description [32]byte
+	}
+	data []byte
+}
+
+const lasRecordHead = 54
+
+func (r lasRecord) describesExtraBytes() bool {
+	return r.head.ID == 4 && cString(r.head.User[:]) == "LASF_Spec"
+}
+
+// lasFile is all of a LAS file but its points.
+type lasFile struct {
+	header       lasHeader
+	afterHeader  []byte
+	records      []lasRecord
+	afterRecords []byte
+	afterPoints  []byte // extended records and waveforms
+	columns      []lasColumn
+}
+
+func (f *lasFile) hasOtherRecords() bool {
+	return f.header.Extended > 0 || slices.ContainsFunc(f.records, func(r lasRecord) bool { return !r.describesExtraBytes() })
+}
+
+func cString(b []byte) string {
+	before, _, _ := bytes.Cut(b, []byte{0})
+	return string(before)
+}
+
+func decodeLAS(data []byte, _ request) (*Cloud, error) {
+	f, n, err := parseLAS(data)
+	if err != nil {
+		return nil, err
+	}
+	h, stride := &f.header, int(f.header.RecordLength)
+	records := data[h.PointsAt:]
+	c := &Cloud{Points: mat.NewDense(n, 3, nil), source: source{las: f}}
+	for i := range n {
+		for j := range 3 {
+			c.Points.Set(i, j, h.coordinate(j, float64(int32(le.Uint32(records[i*stride+4*j:])))))
+		}
+	}
+	for _, column := range f.columns {
+		c.fields = append(c.fields, column.read(records, stride, n))
+	}
+	for k, field := range withStandardNames(c.fields) {
+		f.columns[k].name = field.Name
+	}
+	return c, nil
+}
+
+func (h *lasHeader) coordinate(axis int, steps float64) float64 {
+	return float64(steps*h.Scale[axis]) + h.Offset[axis] // the conversion keeps the two roundings that other readers make
+}
+
+func parseLAS(data []byte) (f *lasFile, points int, err error) {
+	f = new(lasFile)
+	h := &f.header
+	if !bytes.HasPrefix(data, []byte("LASF")) {
+		return nil, 0, errors.New(`this is not a LAS file, which starts with "LASF"`)
+	}
+	if len(data) < lasHeaderSizes[0] {
+		return nil, 0, errTruncatedHeader
+	}
+	if data[24] != 1 || data[25] > 4 {
+		return nil, 0, fmt.Errorf("LAS %d.%d is not read, only 1.0 to 1.4", data[24], data[25])
+	}
+	known := lasHeaderSizes[data[25]]
+	padded := make([]byte, lasHeaderSizes[4])
+	copy(padded[:known], data)
+	_, _ = binary.Decode(padded, le, h)
+	count := uint64(h.LegacyPoints)
+	if h.Points != 0 {
+		count = h.Points
+	}
+	s := scanner{text: input.String(data), at: min(int(h.PointsAt), len(data))}
+	switch {
+	case h.Format >= 64:
+		return nil, 0, errors.New("this is LAZ, which is compressed: convert it to LAS, with `laszip -i in.laz -o out.las` " +
+			"or `pdal translate in.laz out.las`")
+	case int(h.Format) >= len(lasFormats):
+		return nil, 0, fmt.Errorf("point format %d is not one of LAS's 0 to 10", h.Format)
+	case int(h.Size) < known || h.PointsAt < uint32(h.Size):
+		return nil, 0, fmt.Errorf("the header's size (%d) and the offset of the points (%d) do not fit LAS 1.%d", h.Size, h.PointsAt, h.Minor)
+	case count == 0:
+		return nil, 0, errNoPoints
+	case slices.Contains(h.Scale[:], 0) || !isFinite(h.Scale) || !isFinite(h.Offset):
+		return nil, 0, fmt.Errorf("the scales %v and offsets %v cannot give coordinates", h.Scale, h.Offset)
+	case !s.holds(int(min(count, 1<<62)), max(int(h.RecordLength), 1), "points"):
+		return nil, 0, s.err
+	}
+	f.afterHeader = slices.Clone(data[known:h.Size])
+	f.afterPoints = slices.Clone(data[s.at+int(count)*int(h.RecordLength):])
+	if err := f.parseRecords(slices.Clone(data[h.Size:h.PointsAt])); err != nil {
+		return nil, 0, err
+	}
+	return f, int(count), f.findColumns()
+}
+
+func (f *lasFile) parseRecords(data []byte) error {
+	for k := range f.header.Records {
+		var r lasRecord
+		if _, err := binary.Decode(data, le, &r.head); err != nil || lasRecordHead+int(r.head.Length) > len(data) {
+			return fmt.Errorf("variable-length record %d of %d runs into the points", k+1, f.header.Records)
+		}
+		r.data, data = slices.Clip(data[lasRecordHead:][:r.head.Length]), data[lasRecordHead+int(r.head.Length):]
+		f.records = append(f.records, r)
+	}
+	f.afterRecords = data
+	return nil
+}
+
+// findColumns lays out a point's record: the format's own columns, then the extra bytes that are described, then any others.
+func (f *lasFile) findColumns() error {
+	f.columns = slices.Concat(lasFormats[f.header.Format]...)
+	length := int(f.header.RecordLength)
+	if least := placeColumns(f.columns); least > length {
+		return fmt.Errorf("point format %d needs %d bytes a point, and the header gives %d", f.header.Format, least, length)
+	}
+	if at := slices.IndexFunc(f.records, lasRecord.describesExtraBytes); at >= 0 {
+		described := slices.Clone(f.columns)
+		for descriptor := range slices.Chunk(f.records[at].data, lasDescriptor) {
+			described = append(described, describedColumns(descriptor)...)
+		}
+		if placeColumns(described) <= length {
+			f.columns = described
+		} else { // the record is left over from another file
+			f.records = slices.Delete(f.records, at, at+1)
+		}
+	}
+	if spare := length - placeColumns(f.columns); spare > 0 {
+		f.columns = append(f.columns, lasColumn{name: "extra_bytes", stored: numeric.Uint8, width: spare, undescribed: true})
+		placeColumns(f.columns)
+	}
+	return nil
+}

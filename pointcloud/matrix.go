@@ -1,0 +1,68 @@
+package pointcloud
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/internal/input"
+	"github.com/warpfit/warpfit/internal/npy"
+	"github.com/warpfit/warpfit/internal/table"
+)
+
+// ReadMatrix loads a small text or NPY file of finite numbers, such as a transform or pairs of landmarks, with a row for each of its rows.
+// A title and a header are passed over, and so are columns of names and columns that the header calls an index.
+func ReadMatrix(path string) (*mat.Dense, error) {
+	var m *mat.Dense
+	data, err := input.Load(path)
+	if err == nil {
+		m, err = decodeMatrix(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("pointcloud: %s: %w", path, err)
+	}
+	return m, nil
+}
+
+func decodeMatrix(data []byte) (*mat.Dense, error) {
+	if npy.Is(data) {
+		m, err := parseNPYMatrix(data)
+		if err == nil && !isFinite([3]float64{mat.Sum(m)}) {
+			return nil, errors.New("the array has numbers that are not finite")
+		}
+		return m, err
+	}
+	if text := strings.TrimSpace(input.String(data)); strings.HasPrefix(text, "[") { // as NumPy and JSON print a matrix
+		data = []byte(strings.NewReplacer("],\n", "\n", "],\r\n", "\n", "],", "\n", "[", " ", "]", " ").Replace(text))
+	}
+	t, err := table.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	var columns []int
+	for j, numeric := range t.Numeric {
+		if numeric && (j > 0 || t.Names == nil || !indexPattern.MatchString(plainName(t.Names[j]))) {
+			columns = append(columns, j)
+		}
+	}
+	var values []float64
+	err = t.Scan(func(cells []string) error {
+		for _, j := range columns {
+			v, ok := t.Number(cells[j])
+			if !ok || !isFinite([3]float64{v}) {
+				return fmt.Errorf("%s in %s is not a finite number", input.Quote(cells[j]), table.Label(t.Names, j))
+			}
+			values = append(values, v)
+		}
+		return nil
+	})
+	if err == nil && len(values) == 0 {
+		err = errors.New("the file has no columns of numbers")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return mat.NewDense(len(values)/len(columns), len(columns), values), nil
+}

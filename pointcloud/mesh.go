@@ -1,0 +1,155 @@
+package pointcloud
+
+import (
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/spatial/r3"
+
+	"github.com/warpfit/warpfit/internal/numeric"
+)
+
+// The kinds of cell, with VTK's numbers. Others pass through unread.
+const (
+	kindVertex     = 1
+	kindPolyVertex = 2
+	kindLine       = 3
+	kindPolyLine   = 4
+	kindTriangle   = 5
+	kindStrip      = 6
+	kindPolygon    = 7
+	kindQuad       = 9
+)
+
+// Lists that give each corner of a face two texture coordinates (by MeshLab's name for them) and a normal.
+const (
+	cornerTexture = "texcoord"
+	cornerNormals = "corner_normals"
+)
+
+// mesh is what connects the points.
+type mesh struct {
+	cells  Field   // a list of rows of Points for each cell
+	kinds  []uint8 // of each cell; nil if all are polygons
+	fields []Field // a row for each cell
+}
+
+func newCells() Field { return newList("vertex_indices", numeric.Int32) }
+
+func (m *mesh) kind(i int) uint8 {
+	if m.kinds != nil {
+		return m.kinds[i]
+	}
+	return kindPolygon
+}
+
+func isPolygon(kind uint8) bool {
+	return kind == kindTriangle || kind == kindPolygon || kind == kindQuad
+}
+
+func (m *mesh) check(points int) error {
+	for k := range m.cells.values.Len() {
+		if v := m.cells.values.At(k); !(v >= 0 && v < float64(points) && v == float64(int(v))) {
+			face, _ := slices.BinarySearch(m.cells.starts, int32(k+1))
+			return fmt.Errorf("face %d uses point %.0f, but the points are numbered 0 to %d", face, v, points-1)
+		}
+	}
+	return nil
+}
+
+// surface returns the polygons, with strips cut into triangles.
+func (m *mesh) surface(lost *losses) mesh {
+	if m.cells.Len() == 0 {
+		lost.addFields("cell field", m.fields)
+		return mesh{}
+	}
+	if !slices.ContainsFunc(m.kinds, func(kind uint8) bool { return !isPolygon(kind) }) {
+		return *m
+	}
+	faces := mesh{cells: newCells()}
+	var origins []int
+	others := 0
+	for i, kind := range m.kinds {
+		switch corners := m.cells.Numbers(i); {
+		case isPolygon(kind):
+			faces.cells.addRow(corners...)
+			origins = append(origins, i)
+		case kind == kindStrip:
+			for k := range len(corners) - 2 {
+				faces.cells.addRow(corners[k+k%2], corners[k+1-k%2], corners[k+2]) // every second triangle is listed backwards
+				origins = append(origins, i)
+			}
+		case kind > kindPolyVertex: // a cell of vertices only makes points visible
+			others++
+		}
+	}
+	if others > 0 {
+		lost.add("%d cells that are lines or solids", others)
+	}
+	if origins == nil {
+		lost.addFields("cell field", m.fields)
+		return mesh{}
+	}
+	for _, f := range m.fields {
+		faces.fields = append(faces.fields, f.pick(origins))
+	}
+	return faces
+}
+
+// drop records the loss of the whole mesh.
+func (m *mesh) drop(lost *losses) {
+	if n := m.surface(lost).cells.Len(); n > 0 {
+		lost.add("%d faces", n)
+	}
+}
+
+// triangle is a part of a face.
+type triangle struct {
+	corners [3]int
+	face    int
+}
+
+// triangles cuts the polygons into triangles, and counts the points that those use.
+func (m *mesh) triangles(c *Cloud) (triangles []triangle, used int) {
+	var corners []int
+	seen := make([]bool, c.len())
+	for i := range m.cells.Len() {
+		for corners = m.cells.indices(corners[:0], i); len(corners) >= 3; {
+			k := c.ear(corners)
+			t := triangle{[3]int{corners[k-1], corners[k], corners[(k+1)%len(corners)]}, i}
+			for _, point := range t.corners {
+				if !seen[point] {
+					seen[point] = true
+					used++
+				}
+			}
+			triangles, corners = append(triangles, t), slices.Delete(corners, k, k+1)
+		}
+	}
+	return triangles, used
+}
+
+// ear returns a corner, other than the first, that can be cut off a polygon without covering any of its outside.
+// A polygon that is degenerate, or so large that the search would be slow, is cut as if it were convex.
+func (c *Cloud) ear(corners []int) int {
+	n := len(corners)
+	if n == 3 || n > 256 {
+		return 1
+	}
+	at := func(k int) r3.Vec { return vector(c.point(corners[k%n])) }
+	var normal r3.Vec
+	for k := 2; k < n; k++ {
+		normal = r3.Add(normal, r3.Triangle{at(0), at(k - 1), at(k)}.Normal())
+	}
+	turn := func(a, b, c int) float64 { return r3.Dot(normal, r3.Triangle{at(a), at(b), at(c)}.Normal()) }
+	for k := 1; k < n; k++ {
+		free := turn(k-1, k, k+1) > 0
+		for p := k + 2; free && p < k-1+n; p++ {
+			free = turn(k-1, k, p) < 0 || turn(k, k+1, p) < 0 || turn(k+1, k-1, p) < 0
+		}
+		if free {
+			return k
+		}
+	}
+	return 1
+}

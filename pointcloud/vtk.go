@@ -1,0 +1,328 @@
+package pointcloud
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/internal/input"
+	"github.com/warpfit/warpfit/internal/numeric"
+)
+
+// vtkLayout is what a legacy VTK file says about the data set as a whole.
+type vtkLayout struct {
+	polyData bool
+	grid     string // the dimensions of a structured grid
+	fields   []Field
+}
+
+var (
+	// vtkTypes has the name of each numeric.Type.
+	vtkTypes = []string{"", "unsigned_char", "char", "unsigned_short", "short", "unsigned_int", "int", "vtktypeuint64", "vtktypeint64",
+		"float", "double"}
+	vtkOtherTypes = map[string]numeric.Type{
+		"signed_char": numeric.Int8, "long": numeric.Int64, "unsigned_long": numeric.Uint64, "vtkidtype": numeric.Int32,
+		"vtktypeuint8": numeric.Uint8, "vtktypeint8": numeric.Int8, "vtktypeuint16": numeric.Uint16, "vtktypeint16": numeric.Int16,
+		"vtktypeuint32": numeric.Uint32, "vtktypeint32": numeric.Int32, "vtktypefloat32": numeric.Float32, "vtktypefloat64": numeric.Float64,
+	}
+
+	// vtkSections are the lists of polygonal data, in the order in which their cells are numbered.
+	vtkSections = []struct {
+		keyword string
+		kind    uint8
+	}{{"VERTICES", kindPolyVertex}, {"LINES", kindPolyLine}, {"POLYGONS", kindPolygon}, {"TRIANGLE_STRIPS", kindStrip}}
+
+	// vtkWidths gives the numbers a row of the attributes that are introduced by a name and a type.
+	vtkWidths = map[string]int{"VECTORS": 3, "NORMALS": 3, "TENSORS": 9, "TENSORS6": 6, "GLOBAL_IDS": 1, "PEDIGREE_IDS": 1, "EDGE_FLAGS": 1}
+)
+
+// vtkReader reads the sections of a file in turn.
+type vtkReader struct {
+	*scanner
+	cloud    *Cloud
+	sections map[string]Field // the lists of cells, by keyword
+	fields   *[]Field         // where attributes now go
+	rows     int              // how many rows they have; -1 for the data set's own
+}
+
+func decodeVTK(data []byte, _ request) (*Cloud, error) {
+	s, err := newScanner(data)
+	if err != nil {
+		return nil, err
+	}
+	if s.more(); !strings.HasPrefix(strings.ToLower(s.line()), "# vtk datafile") {
+		return nil, errors.New(`this is not a legacy VTK file, which starts with "# vtk DataFile": save it in that format or as PLY`)
+	}
+	c := &Cloud{source: source{comments: []string{strings.Clone(s.line())}, encoding: Encoding(strings.ToLower(s.word()))}}
+	if c.source.encoding != ASCII && c.source.encoding != Binary {
+		s.fail("the file says neither ASCII nor BINARY")
+	}
+	r := vtkReader{scanner: s, cloud: c, sections: map[string]Field{}, fields: &c.source.vtk.fields, rows: -1}
+	for s.moreLines() {
+		r.section(strings.ToUpper(s.word()))
+	}
+	if s.err != nil {
+		return nil, s.err
+	}
+	return c, r.finish()
+}
+
+func (r *vtkReader) section(keyword string) {
+	c := r.cloud
+	switch keyword {
+	case "DATASET":
+		kind := strings.ToUpper(r.word())
+		if c.source.vtk.polyData = kind == "POLYDATA"; kind != "POLYDATA" && kind != "UNSTRUCTURED_GRID" && kind != "STRUCTURED_GRID" {
+			r.fail("a data set of kind %s is an image or a grid without a list of points: extract a surface from it", input.Quote(kind))
+		}
+	case "DIMENSIONS":
+		c.source.vtk.grid = fmt.Sprint(r.count(r.word()), r.count(r.word()), r.count(r.word()))
+	case "POINTS":
+		n, t := r.count(r.word()), r.typeOf(r.word())
+		if c.source.encoding == ASCII {
+			t = numeric.Float64
+		}
+		if values := r.array(t, 3*n); r.err == nil && n > 0 {
+			c.Points = mat.NewDense(n, 3, nil)
+			numeric.Decode(c.Points.RawMatrix().Data, 1, values)
+		}
+	case "VERTICES", "LINES", "POLYGONS", "TRIANGLE_STRIPS", "CELLS":
+		r.sections[keyword] = r.cells(r.count(r.word()), r.count(r.word()))
+	case "CELL_TYPES":
+		c.mesh.kinds = r.array(numeric.Int32, r.count(r.word())).Convert(numeric.Uint8).Data
+	case "POINT_DATA":
+		r.fields, r.rows = &c.fields, r.count(r.word())
+	case "CELL_DATA":
+		r.fields, r.rows = &c.mesh.fields, r.count(r.word())
+	case "FIELD":
+		r.word()
+		for n := r.count(r.word()); n > 0 && r.err == nil; n-- {
+			if name := r.name(); name != "NULL_ARRAY" {
+				width, rows := r.count(r.word()), r.count(r.word())
+				r.add(r.field(name, "", r.word(), width, rows))
+			}
+		}
+	case "LOOKUP_TABLE":
+		name := r.name()
+		r.colours(name, 4, r.count(r.word()))
+		c.source.dropped = append(c.source.dropped, "the lookup table "+name)
+	default:
+		r.attribute(keyword)
+	}
+}
+
+func (r *vtkReader) attribute(keyword string) {
+	if r.rows < 0 {
+		r.fail("%s is not a section of a VTK data set", input.Quote(keyword))
+		return
+	}
+	name := r.name()
+	switch keyword {
+	case "SCALARS":
+		typeName, width := r.word(), 1
+		if r.moreInLine() {
+			width = r.count(r.word())
+		}
+		if r.accept("LOOKUP_TABLE") {
+			r.word()
+		}
+		r.add(r.field(name, keyword, typeName, width, r.rows))
+	case "COLOR_SCALARS":
+		r.add(r.colours(name, r.count(r.word()), r.rows))
+	case "TEXTURE_COORDINATES":
+		width := r.count(r.word())
+		r.add(r.field(name, keyword, r.word(), width, r.rows))
+	default:
+		if vtkWidths[keyword] == 0 {
+			r.fail("%s is not a kind of VTK attribute", input.Quote(keyword))
+		}
+		r.add(r.field(name, keyword, r.word(), vtkWidths[keyword], r.rows))
+	}
+}
+
+// add keeps a field, and gives the parts of normals, colours and texture coordinates their standard names.
+func (r *vtkReader) add(f Field) {
+	var names []string
+	switch lower := strings.ToLower(f.Name); {
+	case r.err != nil:
+		return
+	case r.rows >= 0 && f.Len() != r.rows:
+		r.fail("the array %s has %d rows, not %d", input.Quote(f.Name), f.Len(), r.rows)
+	case r.rows < 0 || f.text != nil:
+	case f.width == 3 && (f.role == "NORMALS" || lower == "normals"):
+		names = normalNames
+	case (f.width == 3 || f.width == 4) && f.values.Type == numeric.Uint8 && (f.role == "COLOR_SCALARS" || lower == "rgb" || lower == "rgba"):
+		names = colourNames[:f.width]
+	case f.width == 2 && f.role == "TEXTURE_COORDINATES":
+		names = []string{"s", "t"}
+	}
+	if names != nil && find(*r.fields, names[0]) == nil {
+		*r.fields = append(*r.fields, f.components(names...)...)
+	} else if *r.fields = append(*r.fields, f); len(*r.fields) > 1<<12 {
+		r.fail("more than the limit of %d arrays", 1<<12)
+	}
+}
+
+func (r *vtkReader) name() string { return vtkUnescape(r.word()) }
+
+func vtkUnescape(word string) string {
+	if text, err := url.PathUnescape(word); err == nil {
+		word = text
+	}
+	return strings.Clone(word)
+}
+
+func (r *vtkReader) typeOf(name string) numeric.Type {
+	name = strings.ToLower(name)
+	t := max(numeric.Type(max(slices.Index(vtkTypes, name), 0)), vtkOtherTypes[name])
+	if t == 0 {
+		r.fail("%s is not a numeric type of VTK", input.Quote(name))
+	}
+	return t
+}
+
+func (r *vtkReader) field(name, role, typeName string, width, rows int) Field {
+	f := Field{Name: name, role: role, width: width}
+	switch typeName = strings.ToLower(typeName); {
+	case width == 0 || width > maxFields || width > 1 && typeName == "string":
+		r.fail("the array %s cannot have %d components", input.Quote(name), width)
+	case typeName == "string":
+		f.text = r.strings(rows)
+	case typeName == "bit" && r.cloud.source.encoding == Binary:
+		if bits := r.array(numeric.Uint8, (width*rows+7)/8); r.err == nil {
+			f.values = numeric.Generate(numeric.Uint8, width*rows, func(i int) float64 { return float64(bits.Data[i/8] >> (7 - i%8) & 1) })
+		}
+	case typeName == "bit":
+		f.values = r.array(numeric.Uint8, width*rows)
+	default:
+		f.values = r.array(r.typeOf(typeName), width*rows)
+	}
+	return f
+}
+
+// colours reads what are bytes in a binary file and fractions in a text one.
+func (r *vtkReader) colours(name string, width, rows int) Field {
+	if r.cloud.source.encoding == Binary {
+		return r.field(name, "COLOR_SCALARS", "unsigned_char", width, rows)
+	}
+	f := r.field(name, "COLOR_SCALARS", "float", width, rows)
+	fractions := f.values
+	f.values = numeric.Generate(numeric.Uint8, fractions.Len(), func(i int) float64 { return 255*min(max(fractions.At(i), 0), 1) + 0.5 })
+	return f
+}
+
+// array reads n numbers, which in a binary file are big-endian and start on the next line.
+func (r *vtkReader) array(t numeric.Type, n int) numeric.Array {
+	a := numeric.Array{Type: t}
+	if r.cloud.source.encoding == Binary {
+		r.line()
+		r.appendBinary(&a, n)
+		a.Swap()
+	} else if r.holdsText(n, 1, "numbers") {
+		a.Data = make([]byte, 0, n*t.Size())
+		r.appendText(&a, n)
+	}
+	r.skipMetadata()
+	return a
+}
+
+// skipMetadata passes over the cached ranges and the like that may follow an array, up to an empty line.
+func (r *vtkReader) skipMetadata() {
+	if r.accept("METADATA") {
+		for r.line(); r.line() != ""; {
+		}
+	}
+}
+
+// strings reads escaped lines or, in a binary file, strings whose length comes first, in 8, 4, 2 or 1 bytes as its top two bits say.
+func (r *vtkReader) strings(n int) []string {
+	text := []string{}
+	for r.line(); len(text) < n && r.holds(n-len(text), 1, "strings"); {
+		if r.cloud.source.encoding == ASCII {
+			text = append(text, vtkUnescape(r.line()))
+			continue
+		}
+		size, length := 8>>(r.text[r.at]>>6), int(r.text[r.at]&63)
+		for k := 1; k < min(size, r.left()); k++ {
+			length = length<<8 | int(r.text[r.at+k])
+		}
+		if r.holds(size+length, 1, "characters") {
+			r.at += size + length
+			text = append(text, strings.Clone(r.text[r.at-length:r.at]))
+		}
+	}
+	r.skipMetadata()
+	return text
+}
+
+// cells reads a list of cells: from version 5 on as offsets and points, and before that each with its length.
+func (r *vtkReader) cells(n, size int) Field {
+	cells := newCells()
+	if r.accept("OFFSETS") {
+		offsets := r.array(r.typeOf(r.word()), n)
+		if !r.accept("CONNECTIVITY") {
+			r.fail("CONNECTIVITY does not follow OFFSETS")
+		}
+		cells.values = r.array(r.typeOf(r.word()), size)
+		for i := 1; i < n && r.err == nil; i++ {
+			if end := offsets.At(i); !(end >= float64(cells.starts[i-1]) && end <= float64(size)) {
+				r.fail("the offset of cell %d is out of order", i)
+			}
+			cells.starts = append(cells.starts, int32(offsets.At(i)))
+		}
+		return cells
+	}
+	list := r.array(numeric.Int32, size)
+	cells.values.Data = make([]byte, 0, len(list.Data))
+	for at := 0; cells.Len() < n && r.err == nil; {
+		if at == size || list.At(at) < 0 || int(list.At(at)) >= size-at {
+			r.fail("%d cells do not fit in the %d numbers that are declared for them", n, size)
+			break
+		}
+		end := at + 1 + int(list.At(at))
+		cells.values.Data, at = append(cells.values.Data, list.Slice(at+1, end).Data...), end
+		cells.endRow()
+	}
+	return cells
+}
+
+func (r *vtkReader) finish() error {
+	c, m := r.cloud, &r.cloud.mesh
+	if c.Points == nil {
+		return errNoPoints
+	}
+	m.cells = newCells()
+	if c.source.vtk.polyData {
+		m.kinds = nil
+		for _, section := range vtkSections {
+			m.appendCells(r.sections[section.keyword])
+			m.kinds = append(m.kinds, slices.Repeat([]uint8{section.kind}, m.cells.Len()-len(m.kinds))...)
+		}
+	} else if m.appendCells(r.sections["CELLS"]); len(m.kinds) != m.cells.Len() {
+		return fmt.Errorf("the file has %d cells but %d cell types: it may be truncated", m.cells.Len(), len(m.kinds))
+	}
+	if slices.ContainsFunc(c.fields, func(f Field) bool { return f.Len() != c.len() }) {
+		return fmt.Errorf("POINT_DATA does not have a row for each of the %d points", c.len())
+	}
+	if (c.source.vtk.grid == "" || m.cells.Len() > 0) && slices.ContainsFunc(m.fields, func(f Field) bool { return f.Len() != m.cells.Len() }) ||
+		slices.ContainsFunc(m.fields, func(f Field) bool { return f.Len() != m.fields[0].Len() }) {
+		return fmt.Errorf("CELL_DATA does not have a row for each of the %d cells", m.cells.Len())
+	}
+	c.fields, m.fields = withStandardNames(c.fields), withStandardNames(m.fields)
+	return nil
+}
+
+func (m *mesh) appendCells(cells Field) {
+	if cells.Len() == 0 {
+		return
+	}
+	before := int32(m.cells.values.Len())
+	m.cells.values.Data = append(m.cells.values.Data, cells.values.Slice(0, int(cells.starts[cells.Len()])).Convert(numeric.Int32).Data...)
+	for _, end := range cells.starts[1:] {
+		m.cells.starts = append(m.cells.starts, before+end)
+	}
+}
