@@ -1,0 +1,59 @@
+package cluster
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// finder finds the nearest of k centres for a block of points at a time, so that no matrix holds every pair.
+type finder[T tensor.Float] struct {
+	q       *device.Queue
+	centres tensor.Tensor[T]
+	squares tensor.Tensor[T] // |c|²
+	scores  tensor.Tensor[T] // a block's rows × k
+	direct  bool             // whether to subtract coordinates, since |c|² − 2x·c would cancel
+}
+
+func newFinder[T tensor.Float](q *device.Queue, rows, k, d int) *finder[T] {
+	return &finder[T]{q: q, centres: tensor.New[T](q, k, d), squares: tensor.New[T](q, k), scores: tensor.New[T](q, rows, k)}
+}
+
+// place sets the centres. The quick product is used if its rounding moves no boundary by 1e-4 of the gap between two centres.
+func (f *finder[T]) place(centres *mat.Dense) error {
+	q, k := f.q, f.centres.Size(0)
+	defer q.Scope()()
+	tensor.WriteRows(q, f.centres, centres, 0)
+	tensor.Dot(q, f.squares, f.centres, f.centres, 1)
+	gaps, extreme := tensor.New[T](q, k), tensor.New[T](q)
+	for start := 0; start < k; start += f.scores.Size(0) {
+		end := min(start+f.scores.Size(0), k)
+		pairs := f.scores.Rows(0, end-start)
+		tensor.SquaredDistances(q, pairs, f.centres.Rows(start, end), f.centres)
+		tensor.Fill(q, pairs.Slice(1, start, end).Diagonal(), math.Inf(1))
+		tensor.Min(q, gaps.Rows(start, end), pairs, 1)
+	}
+	rounding := 0x1p-52
+	if device.TypeOf[T]() == device.Float32 {
+		rounding = 0x1p-23
+	}
+	tensor.Combine(q, gaps, 1e-4, gaps, -rounding, f.squares)
+	tensor.Min(q, extreme, gaps, 0)
+	margin, err := tensor.Value(q, extreme)
+	f.direct = !(margin > 0)
+	return err
+}
+
+// find sets labels to the nearest centre of each point of a block.
+func (f *finder[T]) find(labels tensor.Tensor[int32], block tensor.Tensor[T]) {
+	scores := f.scores.Rows(0, block.Size(0))
+	if f.direct {
+		tensor.SquaredDistances(f.q, scores, block, f.centres)
+	} else {
+		tensor.Product[T]{Alpha: -2, Bias: f.squares}.MatMul(f.q, scores, block, f.centres.T())
+	}
+	tensor.ArgMin(f.q, labels, scores, 1)
+}

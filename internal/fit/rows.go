@@ -1,0 +1,192 @@
+package fit
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+type float32Matrix interface{ Float32s() []float32 }
+
+// Single reports whether a matrix stores float32 values, as [tensor.WriteRows] understands that.
+func Single(m mat.Matrix) bool {
+	_, ok := m.(float32Matrix)
+	return ok
+}
+
+// Rows returns a function that gives a row of m, to be read before the next call.
+func Rows(m mat.Matrix) func(i int) []float64 {
+	_, cols := m.Dims()
+	row := make([]float64, cols)
+	switch m := m.(type) {
+	case float32Matrix:
+		values := m.Float32s()
+		return func(i int) []float64 {
+			for j, value := range values[i*cols:][:len(row)] {
+				row[j] = float64(value)
+			}
+			return row
+		}
+	case mat.RawRowViewer:
+		return m.RawRowView
+	default:
+		return func(i int) []float64 { return mat.Row(row, i, m) }
+	}
+}
+
+// Select returns a copy of some rows of m.
+func Select(m mat.Matrix, rows []int) *mat.Dense {
+	_, cols := m.Dims()
+	selected, row := mat.NewDense(len(rows), cols, nil), Rows(m)
+	for i, from := range rows {
+		selected.SetRow(i, row(from))
+	}
+	return selected
+}
+
+// Frame is the coordinates (x − Centre) / Unit, in which sums of squares neither cancel nor overflow.
+// The zero value changes nothing.
+type Frame struct {
+	Centre []float64
+	Unit   float64
+}
+
+// Survey returns a frame near the middle of x, from a few of its rows that have some weight; weights may be nil.
+// The centre is made of x's own values and the unit is a power of two, so entering the frame adds next to no rounding.
+func Survey(x mat.Matrix, weights []float64) Frame {
+	n, d := x.Dims()
+	var rows []int
+	for i := 0; i < n; i++ {
+		if weights == nil || weights[i] > 0 {
+			rows = append(rows, i)
+			i += n / 64
+		}
+	}
+	sample := Select(x, rows)
+	centre, column, reach := make([]float64, d), make([]float64, len(rows)), 0.0
+	for j := range centre {
+		slices.Sort(mat.Col(column, j, sample))
+		centre[j] = column[len(column)/2]
+		reach = max(reach, column[len(column)-1]-column[0])
+	}
+	_, exponent := math.Frexp(reach)
+	return Frame{centre, math.Ldexp(1, min(max(exponent, -120), 120))}
+}
+
+// Enter returns a copy of points, one a row, in the frame's coordinates.
+func (f Frame) Enter(points mat.Matrix) *mat.Dense {
+	var entered mat.Dense
+	entered.Apply(func(_, j int, v float64) float64 { return (v - f.Centre[j]) / cmp.Or(f.Unit, 1) }, points)
+	return &entered
+}
+
+// Leave undoes [Frame.Enter] in place.
+func (f Frame) Leave(points *mat.Dense) {
+	for i := range points.RawMatrix().Rows {
+		row := points.RawRowView(i)
+		floats.AddScaledTo(row, f.Centre, cmp.Or(f.Unit, 1), row)
+	}
+}
+
+// Vector copies values to the device.
+func Vector[T tensor.Float](q *device.Queue, values []float64) tensor.Tensor[T] {
+	return tensor.FromMatrix[T](q, mat.NewDense(1, len(values), values)).Index(0, 0)
+}
+
+// Indices copies whole numbers to the device.
+func Indices(q *device.Queue, values []int) tensor.Tensor[int32] {
+	narrow := make([]int32, len(values))
+	for i, value := range values {
+		narrow[i] = int32(value)
+	}
+	return tensor.FromSlice(q, narrow)
+}
+
+// Load copies the whole of x to the device, in a frame.
+func Load[T tensor.Float](q *device.Queue, x mat.Matrix, frame Frame) tensor.Tensor[T] {
+	points := tensor.FromMatrix[T](q, x)
+	enter[T](q, frame)(points)
+	return points
+}
+
+// Centre copies x to the device less its mean, which it also returns. A constant column becomes exactly 0.
+func Centre(q *device.Queue, x mat.Matrix) (Matrix, []float64, error) {
+	n, d := x.Dims()
+	mean := Survey(x, nil).Centre
+	z, sums := Load[float64](q, x, Frame{Centre: mean}), tensor.New[float64](q, d)
+	tensor.Sum(q, sums, z, 0)
+	tensor.Combine(q, z, 1, z, -1/float64(n), sums)
+	rest, err := tensor.Read(q, sums)
+	if err == nil {
+		floats.AddScaled(mean, 1/float64(n), rest)
+	}
+	return z, mean, err
+}
+
+func enter[T tensor.Float](q *device.Queue, frame Frame) func(points tensor.Tensor[T]) {
+	if frame.Centre == nil {
+		return func(tensor.Tensor[T]) {}
+	}
+	centre, scale := Vector[T](q, frame.Centre), 1/cmp.Or(frame.Unit, 1)
+	return func(points tensor.Tensor[T]) { tensor.Combine(q, points, scale, points, -scale, centre) }
+}
+
+// BlockRows returns how many of n rows to work on at once, when each takes width values.
+func BlockRows(n, width int) int { return min(n, max(32, 1<<19/width)) }
+
+// Blocks yields the bounds of each block of [BlockRows] rows.
+func Blocks(n, width int) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		rows := BlockRows(n, width)
+		for start := 0; start < n && yield(start, min(start+rows, n)); {
+			start += rows
+		}
+	}
+}
+
+// Stream passes x through the device in a frame, the given number of rows at a time.
+// What visit allocates is released when it returns.
+func Stream[T tensor.Float](
+	ctx context.Context, q *device.Queue, x mat.Matrix, frame Frame, rows int, visit func(block tensor.Tensor[T], start int) error,
+) error {
+	defer q.Scope()()
+	n, d := x.Dims()
+	buffer, enter := tensor.New[T](q, rows, d), enter[T](q, frame)
+	for start := 0; start < n; start += rows {
+		block, release := buffer.Rows(0, min(rows, n-start)), q.Scope()
+		tensor.WriteRows(q, block, x, start)
+		enter(block)
+		err := cmp.Or(ctx.Err(), visit(block, start))
+		release()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Matrix is a float64 tensor of two axes.
+type Matrix = tensor.Tensor[float64]
+
+// Transform returns a row of cols values for each row of x, which f computes for a block at a time.
+// The width is the most values that f takes for a row on the way.
+func Transform(
+	ctx context.Context, q *device.Queue, x mat.Matrix, frame Frame, cols, width int, f func(out, block Matrix),
+) (*mat.Dense, error) {
+	n, d := x.Dims()
+	values := make([]float64, n*cols)
+	err := Stream(ctx, q, x, frame, BlockRows(n, max(d, cols, width)), func(block Matrix, start int) error {
+		out := tensor.New[float64](q, block.Size(0), cols)
+		f(out, block)
+		return tensor.ReadInto(q, values[start*cols:][:out.Len()], out)
+	})
+	return mat.NewDense(n, cols, values), err
+}

@@ -1,0 +1,139 @@
+package linear
+
+import (
+	"cmp"
+	"context"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/fit"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// design is weighted samples, whose columns are those of x and then those of y.
+type design struct {
+	x, y    mat.Matrix // y is optional
+	weights []float64  // optional
+	centred bool       // whether moments are about the mean, or about the origin
+}
+
+// moments are the weighted sums over the rows a of a design.
+type moments struct {
+	weight  float64    // Σ w
+	mean    []float64  // m; zeros if the design is not centred
+	scatter *mat.Dense // Σ w·(a − m)·(a − m)ᵀ
+	squares []float64  // the diagonal that was summed, to which scatter's rounding errors are in proportion
+}
+
+// sumMoments takes the moments in one pass. It subtracts a guess at the mean first, so that little cancels afterwards.
+// With a square transform, the rows of x are multiplied by it, and the mean is of no use.
+func sumMoments[T tensor.Float](ctx context.Context, q *device.Queue, a design, transform *mat.Dense) (moments, error) {
+	_, d := a.x.Dims()
+	_, k := fit.Dims(a.y)
+	shift := make([]float64, d+k)
+	if a.centred {
+		copy(shift, fit.Survey(a.x, a.weights).Centre)
+		if k > 0 {
+			copy(shift[d:], fit.Survey(a.y, a.weights).Centre)
+		}
+	}
+	gram, err := sumProducts[T](ctx, q, a, shift, transform)
+	if err != nil {
+		return moments{}, err
+	}
+	if !fit.Finite(mat.Trace(gram)) {
+		return moments{}, cmp.Or(fit.Check("x", a.x), fit.ErrOverflow)
+	}
+	size := d + k
+	m := moments{weight: gram.At(size, size), mean: shift, scatter: gram.Slice(0, size, 0, size).(*mat.Dense), squares: make([]float64, size)}
+	sums := gram.RawRowView(size)[:size]
+	for i, sum := range sums {
+		if m.squares[i] = gram.At(i, i); a.centred {
+			m.mean[i] += sum / m.weight
+			floats.AddScaled(m.scatter.RawRowView(i), -sum/m.weight, sums)
+		}
+	}
+	return m, nil
+}
+
+const (
+	// productRows is the least number of rows in a product, so that adding up the products costs little beside them.
+	productRows = 2048
+	// stripRows is the height of the strips in which the lower triangle of a symmetric product is computed.
+	stripRows = 96
+)
+
+// sumProducts returns BᵀB for B = √w ⊙ [(x − shift)·transform, y − shift, 1]. Blocks of rows are summed in float64.
+func sumProducts[T tensor.Float](ctx context.Context, q *device.Queue, a design, shift []float64, transform *mat.Dense) (*mat.Dense, error) {
+	defer q.Scope()()
+	n, d := a.x.Dims()
+	size := len(shift) + 1
+	rows := min(n, max(productRows, fit.BlockRows(n, size)))
+	total, buffer, centre := tensor.Zeros[float64](q, size, size), tensor.New[T](q, rows, size), fit.Vector[T](q, shift)
+	var m tensor.Tensor[T]
+	if transform != nil {
+		m = tensor.FromMatrix[T](q, transform)
+	}
+	if err := q.Sync(); err != nil {
+		return nil, err
+	}
+	err := fit.Stream(ctx, q, a.x, fit.Frame{}, rows, func(x tensor.Tensor[T], start int) error {
+		b := buffer.Rows(0, x.Size(0))
+		if m.Present() {
+			tensor.Sub(q, x, x, centre.Rows(0, d))
+			tensor.MatMul(q, b.Slice(1, 0, d), x, m)
+		} else {
+			tensor.Sub(q, b.Slice(1, 0, d), x, centre.Rows(0, d))
+		}
+		if a.y != nil {
+			y := b.Slice(1, d, size-1)
+			tensor.WriteRows(q, y, a.y, start)
+			tensor.Sub(q, y, y, centre.Rows(d, size-1))
+		}
+		tensor.Fill(q, b.Index(1, size-1), 1)
+		if a.weights != nil {
+			roots := fit.Vector[T](q, a.weights[start:][:b.Size(0)])
+			tensor.Unary(q, device.Sqrt, roots, roots)
+			tensor.Mul(q, b, b, roots.Expand(1))
+		}
+		addLowerProduct(q, total, b)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return readSymmetric(q, total)
+}
+
+// addLowerProduct adds bᵀb to the lower triangle of total, for little more than half the work of the whole product.
+func addLowerProduct[T tensor.Float](q *device.Queue, total fit.Matrix, b tensor.Tensor[T]) {
+	size := b.Size(1)
+	narrow, wide := tensor.New[T](q, 2*stripRows*size), tensor.New[float64](q, 2*stripRows*size)
+	for start, end := 0, 0; start < size; start = end {
+		if end = start + stripRows; size-end < stripRows/2 {
+			end = size
+		}
+		length := (end - start) * end
+		product, widened := narrow.Rows(0, length).Reshape(-1, end), wide.Rows(0, length).Reshape(-1, end)
+		tensor.MatMul(q, product, b.Slice(1, start, end).T(), b.Slice(1, 0, end))
+		tensor.Copy(q, widened, product)
+		strip := total.Rows(start, end).Slice(1, 0, end)
+		tensor.Add(q, strip, strip, widened)
+	}
+}
+
+func readSymmetric(q *device.Queue, lower fit.Matrix) (*mat.Dense, error) {
+	m, err := tensor.ToDense(q, lower)
+	if err != nil {
+		return nil, err
+	}
+	size, values := lower.Size(0), m.RawMatrix().Data
+	for i := range size {
+		for j, value := range values[i*size:][:i] {
+			values[j*size+i] = value
+		}
+	}
+	return m, nil
+}

@@ -1,0 +1,154 @@
+package linear
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/lapack/lapack64"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/fit"
+	"github.com/warpfit/warpfit/optim"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// PCA is the principal components of some data: the orthogonal axes along which it varies most.
+type PCA struct {
+	Mean          []float64
+	Axes          *mat.Dense   // unit rows, by falling variance; the entry of largest magnitude in each is positive
+	Variances     []float64    // along each axis, with n − 1 as the divisor
+	TotalVariance float64      // along all axes, kept or not
+	Fit           optim.Result // of Hebbian learning, whose loss is the variance that the axes leave out
+}
+
+// PCAOptions control [FitPCA]. The zero value works.
+type PCAOptions struct {
+	Components int // how many axes to keep; 0 means all, which is the smaller of x's rows and columns
+}
+
+// FitPCA finds principal components as the eigenvectors of the covariance matrix. Unless it has more columns than rows,
+// x need not fit on the device. The products are taken in float32 if x stores that, as a dataset's matrices do.
+func FitPCA(ctx context.Context, dev *device.Device, x mat.Matrix, options PCAOptions) (*PCA, error) {
+	return fit.Run(pkg, dev, func(q *device.Queue) (*PCA, error) {
+		k, err := components(x, options.Components)
+		if err != nil {
+			return nil, err
+		}
+		find := tallPCA
+		if n, d := x.Dims(); n < d {
+			find = widePCA
+		}
+		p, err := find(ctx, q, x, k)
+		if err == nil {
+			p.Fit.Status = optim.Converged
+		}
+		return p, err
+	})
+}
+
+func components(x mat.Matrix, wanted int) (int, error) {
+	switch n, d := fit.Dims(x); {
+	case n == 0 || d == 0:
+		return 0, fit.CheckShape("x", x)
+	case n == 1:
+		return 0, errors.New("x has one row, but a variance needs two")
+	case wanted < 0 || wanted > min(n, d):
+		return 0, fmt.Errorf("the option Components is %d, but a %d×%d matrix has from 1 to %d", wanted, n, d, min(n, d))
+	default:
+		return cmp.Or(wanted, min(n, d)), nil
+	}
+}
+
+// The relative residuals to which eigenvectors are found, for products in each precision.
+const (
+	singleTolerance = 1e-6
+	doubleTolerance = 1e-11
+)
+
+func tallPCA(ctx context.Context, q *device.Queue, x mat.Matrix, k int) (*PCA, error) {
+	sum, tolerance := sumMoments[float64], doubleTolerance
+	if unit := fit.Survey(x, nil).Unit; fit.Single(x) && math.Abs(math.Log10(unit)) < 10 { // else the squares may not fit
+		sum, tolerance = sumMoments[float32], singleTolerance
+	}
+	m, err := sum(ctx, q, design{x: x, centred: true}, nil)
+	if err != nil {
+		return nil, err
+	}
+	s, err := leading(ctx, q, mat.DenseCopyOf(m.scatter), k, tolerance)
+	if err != nil {
+		return nil, err
+	}
+	return newPCA(x, m.mean, s, mat.Trace(m.scatter)), nil
+}
+
+// widePCA decomposes the smaller matrix z·zᵀ of the centred samples z. Its eigenvectors u give the axes uᵀz.
+func widePCA(ctx context.Context, q *device.Queue, x mat.Matrix, k int) (*PCA, error) {
+	if err := fit.Check("x", x); err != nil {
+		return nil, err
+	}
+	n, d := x.Dims()
+	z, mean, err := fit.Centre(q, x)
+	lower := tensor.Zeros[float64](q, n, n)
+	addLowerProduct(q, lower, z.T())
+	gram, readErr := readSymmetric(q, lower)
+	if err := cmp.Or(err, readErr); err != nil {
+		return nil, err
+	}
+	if !fit.Finite(mat.Trace(gram)) {
+		return nil, fit.ErrOverflow
+	}
+	s, err := leading(ctx, q, gram, k, doubleTolerance)
+	if err != nil {
+		return nil, err
+	}
+	axes := tensor.New[float64](q, k, d)
+	tensor.MatMul(q, axes, tensor.FromMatrix[float64](q, s.vectors), z)
+	if s.vectors, err = tensor.ToDense(q, axes); err != nil {
+		return nil, err
+	}
+	orthonormalise(s.vectors)
+	return newPCA(x, mean, s, mat.Trace(gram)), nil
+}
+
+// orthonormalise makes each row a unit vector at right angles to those above it, even if it depends on them.
+func orthonormalise(m *mat.Dense) {
+	raw := m.RawMatrix()
+	tau, work := make([]float64, raw.Rows), make([]float64, 64*raw.Rows)
+	lapack64.Gelqf(raw, tau, work, len(work))
+	lapack64.Orglq(raw, tau, work, len(work))
+}
+
+// newPCA takes the spectrum and the trace of x's scatter matrix.
+func newPCA(x mat.Matrix, mean []float64, s spectrum, trace float64) *PCA {
+	n, _ := x.Dims()
+	for i, value := range s.values {
+		s.values[i] = max(value, 0) / float64(n-1)
+		if axis := s.vectors.RawRowView(i); -floats.Min(axis) > floats.Max(axis) {
+			floats.Scale(-1, axis)
+		}
+	}
+	return &PCA{Mean: mean, Axes: s.vectors, Variances: s.values, TotalVariance: trace / float64(n-1)}
+}
+
+// Transform returns the coordinates of each row of x along the axes.
+func (p *PCA) Transform(ctx context.Context, dev *device.Device, x mat.Matrix) (*mat.Dense, error) {
+	var project Affine
+	if k, d := fit.Dims(p.Axes); d == len(p.Mean) {
+		project = Affine{p.Axes, make([]float64, k)}
+	}
+	return project.apply(ctx, dev, x, fit.Frame{Centre: p.Mean}, func(*device.Queue, fit.Matrix) {})
+}
+
+// Reconstruct returns the points that have the given coordinates along the axes, which undoes Transform as far as can be.
+func (p *PCA) Reconstruct(ctx context.Context, dev *device.Device, coordinates mat.Matrix) (*mat.Dense, error) {
+	var restore Affine
+	if k, _ := fit.Dims(p.Axes); k > 0 {
+		restore = Affine{mat.DenseCopyOf(p.Axes.T()), p.Mean}
+	}
+	return restore.Predict(ctx, dev, coordinates)
+}

@@ -1,0 +1,122 @@
+package linear_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/warpfit/warpfit/internal/synthetic"
+	"github.com/warpfit/warpfit/internal/testdevice"
+	"github.com/warpfit/warpfit/linear"
+	"github.com/warpfit/warpfit/optim"
+)
+
+// agreesWithGonum compares every variance, and the first few axes up to their signs.
+func agreesWithGonum(t *testing.T, p *linear.PCA, x mat.Matrix, axes int, bound float64) {
+	t.Helper()
+	var pc stat.PC
+	require.True(t, pc.PrincipalComponents(x, nil))
+	var vectors mat.Dense
+	pc.VectorsTo(&vectors)
+	variances := pc.VarsTo(nil)
+	assert.InEpsilon(t, floats.Sum(variances), p.TotalVariance, bound)
+	assert.InDeltaSlice(t, variances[:len(p.Variances)], p.Variances, bound*variances[0])
+	for i := range axes {
+		want := mat.Col(nil, i, &vectors)
+		if floats.Max(want) < -floats.Min(want) {
+			floats.Scale(-1, want)
+		}
+		assert.Less(t, floats.Distance(want, p.Axes.RawRowView(i), 2), 100*bound, "axis %d", i)
+	}
+	k := len(p.Variances)
+	identity := mat.NewDiagDense(k, nil)
+	for i := range k {
+		identity.SetDiag(i, 1)
+	}
+	assert.Less(t, gap(product(p.Axes, p.Axes.T()), identity), 1e-12)
+}
+
+func TestPCAAgreesWithGonum(t *testing.T) {
+	dev := testdevice.Open(t)
+	smooth := synthetic.Smooth(300, 10, 0.8, 1)
+	scaled := func(scale, offset float64) *mat.Dense {
+		return mapped(smooth, func(_, _ int, v float64) float64 { return scale*v + offset })
+	}
+	for name, c := range map[string]struct {
+		x          mat.Matrix
+		kept, axes int
+		bound      float64
+		large      bool
+	}{
+		"all":               {x: smooth, axes: 10, bound: 1e-12},
+		"far away":          {x: scaled(1, 1e9), axes: 10, bound: 1e-9},
+		"float32, far away": {x: synthetic.NewSingle(scaled(1, 1e4)), kept: 3, axes: 3, bound: 1e-6},
+		"float32, tiny":     {x: synthetic.NewSingle(scaled(1e-30, 0)), kept: 3, axes: 3, bound: 1e-6},
+		"wide":              {x: synthetic.Smooth(12, 50, 0.9, 2), axes: 11, bound: 1e-12},
+		"a few of many":     {x: synthetic.Smooth(3000, 250, 0.9, 3), kept: 20, axes: 20, bound: 1e-10, large: true},
+		"a flat spectrum":   {x: synthetic.Normal(500, 100, 4), kept: 5, axes: 5, bound: 1e-10, large: true},
+		"low rank":          {x: product(synthetic.Normal(200, 3, 5), synthetic.Normal(3, 90, 6)), kept: 6, axes: 3, bound: 1e-12, large: true},
+		"mixed units": {
+			x:    mapped(synthetic.Smooth(200, 90, 0.5, 7), func(_, j int, v float64) float64 { return v * math.Pow(0.3, float64(j%30)) }),
+			kept: 12, axes: 12, bound: 1e-10, large: true,
+		},
+	} {
+		if c.large && testing.Short() {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			p, err := linear.FitPCA(t.Context(), dev, c.x, linear.PCAOptions{Components: c.kept})
+			require.NoError(t, err)
+			agreesWithGonum(t, p, c.x, c.axes, c.bound)
+		})
+	}
+}
+
+func TestTransformAndReconstruct(t *testing.T) {
+	dev := testdevice.Open(t)
+	x := mapped(synthetic.Smooth(100, 6, 0.8, 1), func(_, j int, v float64) float64 { return v + float64(j) })
+	p, err := linear.FitPCA(t.Context(), dev, x, linear.PCAOptions{Components: 2})
+	require.NoError(t, err)
+	coordinates, err := p.Transform(t.Context(), dev, x)
+	require.NoError(t, err)
+	for i, want := range p.Variances {
+		mean, variance := stat.MeanVariance(mat.Col(nil, i, coordinates), nil)
+		assert.InDeltaSlice(t, []float64{0, want}, []float64{mean, variance}, 1e-12)
+	}
+	back, err := p.Reconstruct(t.Context(), dev, coordinates)
+	require.NoError(t, err)
+	back.Sub(back, x)
+	assert.InEpsilon(t, p.TotalVariance-floats.Sum(p.Variances), math.Pow(back.Norm(2), 2)/99, 1e-12)
+
+	_, err = linear.FitPCA(t.Context(), dev, x, linear.PCAOptions{Components: 7})
+	require.ErrorContains(t, err, "Components is 7")
+	_, err = linear.FitPCA(t.Context(), dev, x.Slice(0, 1, 0, 6), linear.PCAOptions{})
+	require.ErrorContains(t, err, "one row")
+	constant, err := linear.FitPCA(t.Context(), dev, mat.NewDense(70, 60, nil), linear.PCAOptions{Components: 1})
+	require.NoError(t, err)
+	assert.Equal(t, []float64{0}, constant.Variances)
+}
+
+func TestHebbianLearningFindsThePrincipalAxes(t *testing.T) {
+	dev := testdevice.Open(t)
+	x := mapped(synthetic.Smooth(1000, 12, 0.8, 1), func(_, _ int, v float64) float64 { return 1000*v + 1e6 })
+	early, err := linear.FitHebbian(t.Context(), dev, x, linear.HebbianOptions{Components: 4, Epochs: 1})
+	require.NoError(t, err)
+	assert.Equal(t, optim.IterationLimit, early.Fit.Status)
+	_, err = linear.FitHebbian(t.Context(), dev, x, linear.HebbianOptions{Rate: 100, Epochs: 2})
+	require.ErrorIs(t, err, optim.ErrDiverged)
+	if testing.Short() {
+		return
+	}
+	for _, options := range []linear.HebbianOptions{{Components: 4}, {Components: 4, Batch: 1, Epochs: 100}} {
+		p, err := linear.FitHebbian(t.Context(), dev, x, options)
+		require.NoError(t, err)
+		assert.Equal(t, optim.Converged, p.Fit.Status)
+		agreesWithGonum(t, p, x, 4, 1e-4)
+	}
+}

@@ -1,0 +1,201 @@
+package svm
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/fit"
+	"github.com/warpfit/warpfit/optim"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// problem is the dual in terms of β = y·α: minimise ½βᵀ·K·β − y·β, with Σβ = 0 and each β between 0 and y·C.
+// It is solved when no β that can rise has a gradient below that of one that can fall.
+type problem struct {
+	beta, gradient []float64
+	low, high      []float64 // the bounds
+}
+
+// extremes returns the variable of least gradient among those that can rise, that gradient,
+// and the greatest among those that can fall.
+func (p problem) extremes() (riser int, least, greatest float64) {
+	least, greatest = math.Inf(1), math.Inf(-1)
+	for i, g := range p.gradient {
+		if g < least && p.beta[i] < p.high[i] {
+			riser, least = i, g
+		}
+		if g > greatest && p.beta[i] > p.low[i] {
+			greatest = g
+		}
+	}
+	return riser, least, greatest
+}
+
+// optimise is sequential minimal optimisation, which moves two variables at a time. It pairs the steepest with the partner
+// that gains most (Fan, Chen and Lin, 2005), until the gap between the extremes is within the tolerance or a tenth of what it was.
+func (p problem) optimise(k []float64, tolerance float64) {
+	n := len(p.beta)
+	diagonal := make([]float64, n)
+	for i := range diagonal {
+		diagonal[i] = k[i*n+i]
+	}
+	for step := range 50 * n {
+		i, least, greatest := p.extremes()
+		if step == 0 {
+			tolerance = max(tolerance, (greatest-least)/10)
+		}
+		if !(greatest-least > tolerance) {
+			return
+		}
+		row, j, best, curvature := k[i*n:][:n], 0, -1.0, 1.0
+		for t, g := range p.gradient {
+			c := diagonal[i] + diagonal[t] - 2*row[t]
+			if c < minCurvature {
+				c = minCurvature
+			}
+			if slope := g - least; slope*slope*curvature > best*c && slope > 0 && p.beta[t] > p.low[t] {
+				j, best, curvature = t, slope*slope, c
+			}
+		}
+		up, down := p.high[i]-p.beta[i], p.beta[j]-p.low[j]
+		move := min((p.gradient[j]-least)/curvature, up, down)
+		if p.beta[i] += move; move == up {
+			p.beta[i] = p.high[i]
+		}
+		if p.beta[j] -= move; move == down {
+			p.beta[j] = p.low[j]
+		}
+		floats.AddScaled(p.gradient, move, row)
+		floats.AddScaled(p.gradient, -move, k[j*n:][:n])
+	}
+}
+
+// minCurvature stands in for that between two samples that are the same.
+const minCurvature = 1e-100
+
+// workingSize is the most variables that an iteration moves. Their kernel matrix is all that the host sees.
+const workingSize = 256
+
+// dual solves a whole problem by solving small parts of it, and has the device work out what each does to the gradient.
+type dual struct {
+	problem
+	q         *device.Queue
+	kernel    kernel
+	x         fit.Matrix
+	y         []float64
+	tolerance float64
+	slopes    fit.Matrix // the gradient, as a column
+	working   []int      // newest first
+	values    []float64  // the working set's kernel matrix
+}
+
+func newDual(q *device.Queue, k kernel, x fit.Matrix, y []float64, c, tolerance float64) *dual {
+	n := len(y)
+	d := &dual{problem: newProblem(n), q: q, kernel: k, x: x, y: y, tolerance: tolerance}
+	for i, sign := range y {
+		d.gradient[i], d.low[i], d.high[i] = -sign, min(0, sign*c), max(0, sign*c)
+	}
+	d.slopes = tensor.FromSlice(q, d.gradient, n, 1)
+	return d
+}
+
+func newProblem(n int) problem {
+	return problem{make([]float64, n), make([]float64, n), make([]float64, n), make([]float64, n)}
+}
+
+func (d *dual) iterate() (optim.Status, error) {
+	q := d.q
+	defer q.Scope()()
+	d.choose()
+	size := len(d.working)
+	members, part := gather(q, d.x, d.working), newProblem(size)
+	d.values = slices.Grow(d.values[:0], size*size)[:size*size]
+	if err := tensor.ReadInto(q, d.values, d.kernel.matrix(members, members)); err != nil {
+		return 0, err
+	}
+	for at, i := range d.working {
+		part.beta[at], part.gradient[at], part.low[at], part.high[at] = d.beta[i], d.gradient[i], d.low[i], d.high[i]
+	}
+	part.optimise(d.values, d.tolerance/2)
+
+	var moved []int
+	var changes []float64
+	for at, i := range d.working {
+		if change := part.beta[at] - d.beta[i]; change != 0 {
+			moved, changes, d.beta[i] = append(moved, i), append(changes, change), part.beta[at]
+		}
+	}
+	if moved == nil {
+		return optim.Stalled, nil
+	}
+	d.kernel.expansion(gather(q, d.x, moved), tensor.FromSlice(q, changes, 1, len(changes)))(d.slopes, d.x)
+	err := tensor.ReadInto(q, d.gradient, d.slopes)
+	if _, least, greatest := d.extremes(); greatest-least <= d.tolerance {
+		return optim.Converged, err
+	}
+	return 0, err
+}
+
+// choose fills half of the working set with the variables that most need to rise or fall. It keeps the newest of the old set for
+// the rest, those within their bounds first, since the search zigzags without them.
+func (d *dual) choose() {
+	chosen := make([]int, 0, workingSize)
+	add := func(candidates []int, wanted func(i int) bool) {
+		for _, i := range candidates {
+			if len(chosen) < workingSize && wanted(i) && !slices.Contains(chosen, i) {
+				chosen = append(chosen, i)
+			}
+		}
+	}
+	all := func(int) bool { return true }
+	add(d.steepest(1, d.high), all)
+	add(d.steepest(-1, d.low), all)
+	add(d.working, d.free)
+	add(d.working, all)
+	d.working = chosen
+}
+
+// steepest returns a quarter of a working set: the variables not at the bound that have the least sign·gradient.
+func (d *dual) steepest(sign float64, bound []float64) []int {
+	const count = workingSize / 4
+	best, limit := make([]int, 0, 4*count), math.Inf(1)
+	trim := func() {
+		slices.SortFunc(best, func(i, j int) int { return cmp.Compare(sign*d.gradient[i], sign*d.gradient[j]) })
+		best = best[:min(count, len(best))]
+	}
+	for i, g := range d.gradient {
+		if sign*g < limit && d.beta[i] != bound[i] {
+			if best = append(best, i); len(best) == cap(best) {
+				trim()
+				limit = sign * d.gradient[best[count-1]]
+			}
+		}
+	}
+	trim()
+	return best
+}
+
+func (d *dual) free(i int) bool { return d.low[i] < d.beta[i] && d.beta[i] < d.high[i] }
+
+func (d *dual) loss() (float64, error) {
+	return (floats.Dot(d.beta, d.gradient) - floats.Dot(d.beta, d.y)) / 2, nil
+}
+
+// bias puts the samples whose variables are within their bounds on the margin. Without any, it takes the middle of what is allowed.
+func (d *dual) bias() float64 {
+	var sum, count float64
+	for i, g := range d.gradient {
+		if d.free(i) {
+			sum, count = sum+g, count+1
+		}
+	}
+	if count > 0 {
+		return -sum / count
+	}
+	_, least, greatest := d.extremes()
+	return -(least + greatest) / 2
+}
