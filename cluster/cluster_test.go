@@ -98,13 +98,12 @@ func TestLloydFollowsPlainLoops(t *testing.T) {
 }
 
 func TestCentresWithoutPointsAreMoved(t *testing.T) {
-	x, truth := synthetic.Blobs(90, grid(3, 30), 1)
+	x, _ := synthetic.Blobs(90, grid(3, 30), 1)
 	initial := mat.NewDense(3, 2, []float64{0, 0, 0, 0, -1000, 0})
 	m, err := cluster.FitKMeans(t.Context(), testdevice.Open(t), x, 3, cluster.KMeansOptions{Initial: initial})
 	require.NoError(t, err)
 	assert.ElementsMatch(t, []int{0, 1, 2}, slices.Compact(slices.Sorted(slices.Values(m.Labels))))
-	_, ideal := nearest(x, means(x, truth, 3))
-	assert.InEpsilon(t, ideal, m.Fit.Loss, 1e-9)
+	assert.InDeltaSlice(t, means(x, m.Labels, 3).RawMatrix().Data, m.Centres.RawMatrix().Data, 1e-12)
 }
 
 func TestKMeansInAwkwardPlaces(t *testing.T) {

@@ -82,7 +82,7 @@ func newAdaline(ctx context.Context, q *device.Queue, samples design) (*adaline,
 	_, k := samples.y.Dims()
 	standardise := samples.centred
 	samples.centred = true
-	m, err := sumMoments[float64](ctx, q, samples, nil)
+	m, err := sumMoments[float64](ctx, q, samples)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func factorise(ctx context.Context, q *device.Queue, a design, first moments, ri
 		lengths[j] = cmp.Or(math.Hypot(math.Sqrt(first.squares[j]+ridge), math.Sqrt(first.weight)*first.mean[j]), 1)
 	}
 	r1, inverse := roughFactor(scaled(first.scatter, ridge, lengths), lengths)
-	second, err := sumMoments[float64](ctx, q, a, inverse)
+	second, err := sumMomentsAbout[float64](ctx, q, a, first.mean, inverse)
 	if err != nil {
 		return nil, err
 	}

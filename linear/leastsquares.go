@@ -66,7 +66,7 @@ func leastSquares(ctx context.Context, q *device.Queue, a design, ridge float64)
 	if n < d {
 		return wideLeastSquares(ctx, q, a, ridge)
 	}
-	m, err := sumMoments[float64](ctx, q, a, nil)
+	m, err := sumMoments[float64](ctx, q, a)
 	if err != nil {
 		return nil, err
 	}
@@ -110,6 +110,9 @@ func solveNormal(m moments, d int, ridge float64) (solution, bool) {
 	for j := range units {
 		units[j] = math.Sqrt(m.squares[j] + ridge)
 		kept = min(kept, (m.scatter.At(j, j)+ridge)/(m.squares[j]+ridge))
+		if m.squares[j] < firstPivot*secondPivot*m.weight*m.mean[j]*m.mean[j] {
+			kept = 0 // the column is constant but for rounding
+		}
 	}
 	var cholesky mat.Cholesky
 	if !(kept > 0) || !cholesky.Factorize(scaled(m.scatter, ridge, units)) || !(cholesky.Cond() <= kept*maxNormalCondition) {
@@ -146,15 +149,16 @@ func divideRows(m mat.Matrix, by []float64) *mat.Dense {
 func wideLeastSquares(ctx context.Context, q *device.Queue, a design, ridge float64) (*Regression, error) {
 	_, d := a.x.Dims()
 	_, k := a.y.Dims()
-	frame := fit.Frame{Centre: make([]float64, d)}
-	if a.centred {
-		frame.Centre = fit.Survey(a.x, a.weights).Centre
-	}
 	if err := fit.Check("x", a.x); err != nil {
 		return nil, err
 	}
+	a = a.present()
+	frame := fit.Frame{Centre: make([]float64, d)}
+	if a.centred {
+		mat.Row(frame.Centre, 0, a.x) // any sample will do, as the small problem is centred in its turn
+	}
 	transposed := design{x: mat.DenseCopyOf(frame.Enter(a.x).T())}
-	m, err := sumMoments[float64](ctx, q, transposed, nil)
+	m, err := sumMoments[float64](ctx, q, transposed)
 	if err != nil {
 		return nil, err
 	}
@@ -176,6 +180,21 @@ func wideLeastSquares(ctx context.Context, q *device.Queue, a design, ridge floa
 	}
 	r.shift(frame.Centre)
 	return r, nil
+}
+
+// present returns the design without its samples of weight 0.
+func (a design) present() design {
+	if !slices.Contains(a.weights, 0) {
+		return a
+	}
+	var rows []int
+	var weights []float64
+	for i, weight := range a.weights {
+		if weight > 0 {
+			rows, weights = append(rows, i), append(weights, weight)
+		}
+	}
+	return design{fit.Select(a.x, rows), fit.Select(a.y, rows), weights, a.centred}
 }
 
 // polish takes a step of iterative refinement, with the residuals and the gradient summed in twice the precision.

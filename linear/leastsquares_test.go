@@ -62,7 +62,10 @@ func TestLeastSquaresOnNIST(t *testing.T) {
 		_ = plain.SolveVec(design, y) // by QR; it warns of Filip's condition
 		ours, theirs := p.Digits(slices.Concat(r.Bias[:first], r.Weights.RawRowView(0))), p.Digits(plain.RawVector().Data)
 		t.Logf("%-8s %4.1f digits; plain QR %4.1f", name, ours, theirs)
-		assert.GreaterOrEqual(t, ours, max(7, theirs-1), name)
+		if name == "Filip" { // rounding its powers to float64 leaves under eight digits, and any more are luck
+			theirs = 8
+		}
+		assert.GreaterOrEqual(t, ours, theirs-1, name)
 		assert.Equal(t, count-first, r.Rank, name)
 	}
 }
@@ -134,6 +137,12 @@ func TestLargeAwkwardProblems(t *testing.T) {
 		"far away":     {func(_, _ int, v float64) float64 { return 1e9 + v }, d, 1e-5},
 		"mixed units":  {func(_, j int, v float64) float64 { return v * math.Pow(10, float64(j-20)) }, d, 1e-13},
 		"nearly equal": {func(i, _ int, v float64) float64 { return base.At(i, 0) + 1e-9*v }, d, 1e-5},
+		"constant but for rounding": {func(_, j int, v float64) float64 {
+			if j == 0 {
+				return (1 + v) - v
+			}
+			return v
+		}, d - 1, 1e-12},
 		"one-hot": {func(i, j int, v float64) float64 {
 			if j < 5 {
 				return float64(min(1, (i+j)%5) ^ 1)

@@ -3,6 +3,7 @@ package linear
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -28,8 +29,7 @@ type moments struct {
 }
 
 // sumMoments takes the moments in one pass. It subtracts a guess at the mean first, so that little cancels afterwards.
-// With a square transform, the rows of x are multiplied by it, and the mean is of no use.
-func sumMoments[T tensor.Float](ctx context.Context, q *device.Queue, a design, transform *mat.Dense) (moments, error) {
+func sumMoments[T tensor.Float](ctx context.Context, q *device.Queue, a design) (moments, error) {
 	_, d := a.x.Dims()
 	_, k := fit.Dims(a.y)
 	shift := make([]float64, d+k)
@@ -39,6 +39,11 @@ func sumMoments[T tensor.Float](ctx context.Context, q *device.Queue, a design, 
 			copy(shift[d:], fit.Survey(a.y, a.weights).Centre)
 		}
 	}
+	return sumMomentsAbout[T](ctx, q, a, shift, nil)
+}
+
+// sumMomentsAbout takes the guess as given. With a square transform, the rows of x are multiplied by it and the mean is of no use.
+func sumMomentsAbout[T tensor.Float](ctx context.Context, q *device.Queue, a design, shift []float64, transform *mat.Dense) (moments, error) {
 	gram, err := sumProducts[T](ctx, q, a, shift, transform)
 	if err != nil {
 		return moments{}, err
@@ -46,8 +51,8 @@ func sumMoments[T tensor.Float](ctx context.Context, q *device.Queue, a design, 
 	if !fit.Finite(mat.Trace(gram)) {
 		return moments{}, cmp.Or(fit.Check("x", a.x), fit.ErrOverflow)
 	}
-	size := d + k
-	m := moments{weight: gram.At(size, size), mean: shift, scatter: gram.Slice(0, size, 0, size).(*mat.Dense), squares: make([]float64, size)}
+	size := len(shift)
+	m := moments{weight: gram.At(size, size), mean: slices.Clone(shift), scatter: gram.Slice(0, size, 0, size).(*mat.Dense), squares: make([]float64, size)}
 	sums := gram.RawRowView(size)[:size]
 	for i, sum := range sums {
 		if m.squares[i] = gram.At(i, i); a.centred {

@@ -75,7 +75,7 @@ func tallPCA(ctx context.Context, q *device.Queue, x mat.Matrix, k int) (*PCA, e
 	if unit := fit.Survey(x, nil).Unit; fit.Single(x) && math.Abs(math.Log10(unit)) < 10 { // else the squares may not fit
 		sum, tolerance = sumMoments[float32], singleTolerance
 	}
-	m, err := sum(ctx, q, design{x: x, centred: true}, nil)
+	m, err := sum(ctx, q, design{x: x, centred: true})
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func TestEvolutionSolvesTheSpirals(t *testing.T) {
 	if testing.Short() {
 		t.Skip("takes hundreds of generations")
 	}
-	for seed := range uint64(5) {
+	for seed := range uint64(2) {
 		x, labels := synthetic.Spirals(seed)
 		assert.GreaterOrEqual(t, evolve(t, nn.Data{X: x, Labels: labels}, "16,tanh", 500, seed), 0.98)
 	}

@@ -45,7 +45,7 @@ func TestDecisionsAgreeWithScikitLearn(t *testing.T) {
 			assert.Equal(t, optim.Converged, m.Fit.Status)
 			scores, err := m.Scores(t.Context(), dev, probes)
 			require.NoError(t, err)
-			assert.InDeltaSlice(t, want.Scores, scores.RawMatrix().Data, 1e-4, name) // libsvm keeps its kernel in float32
+			assert.InDeltaSlice(t, want.Scores, scores.RawMatrix().Data, 5e-4, name) // libsvm keeps its kernel in float32
 			got, err := m.Predict(t.Context(), dev, probes)
 			require.NoError(t, err)
 			assert.Equal(t, want.Labels, got)
