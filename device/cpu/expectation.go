@@ -21,13 +21,12 @@ type expectation[T float] struct {
 	table, totals, logDensity []float64
 	data, centres, pull       []T
 
-	dataShape, centreShape treeShape
+	dataShape, centreShape *treeShape[T]
 	dataTrees, centreTrees scratch[T]
 	blocks                 int              // in the larger tree
 	subtotals              scratch[float64] // for each job, a row of totals for each block
 	products               scratch[float64]
 	summers                func(thread int) summer[T]
-	searches               func(thread int, tree boxTree[T]) search[T]
 }
 
 // job is a row of the table, with its memory.
@@ -43,23 +42,23 @@ func planExpectation[T float](p *planner, op device.Expectation) task {
 		op: op, d: d, width: device.TotalColumns(d),
 		table: elements[float64](op.Jobs), totals: elements[float64](op.Totals), logDensity: elements[float64](op.LogDensity),
 		data: elements[T](op.Data), centres: elements[T](op.Centres), pull: elements[T](op.Pull),
-		dataShape: shapeTree(op.Data), centreShape: shapeTree(op.Centres),
+		dataShape: shapeTree[T](p, op.Data), centreShape: shapeTree[T](p, op.Centres),
 	}
-	e.blocks = max(e.dataShape.blocks(), e.centreShape.blocks())
-	e.dataTrees, e.centreTrees = reserveParts[T](p, jobs, e.dataShape.size()), reserveParts[T](p, jobs, e.centreShape.size())
+	e.blocks = max(e.dataShape.blocks, e.centreShape.blocks)
+	e.dataTrees, e.centreTrees = reserveParts[T](p, jobs, e.dataShape.size), reserveParts[T](p, jobs, e.centreShape.size)
 	e.subtotals, e.products = reserveParts[float64](p, jobs, e.blocks*e.width), reservePerThread[float64](p, (2*d+2)*blockRows)
-	e.summers, e.searches = planSummers[T](p, &e.dataShape, e.blocks, op.NoOutliers), planSearches[T](p, &e.centreShape)
+	e.summers = planSummers[T](p, e.dataShape.dims, e.blocks, op.NoOutliers)
 
 	passGrain := func(columns int) int { return min(ceilDiv(2048, columns), 8) }
 	tasks := []task{
-		e.each(p, e.centreShape.blocks(), 32, e.loadCentres),
+		e.each(p, e.centreShape.blocks, 32, e.loadCentres),
 		e.each(p, 1, ceilDiv(256, e.blocks), func(_ int, j job[T], _ int) { j.centres.encloseBlocks() }),
-		e.each(p, e.dataShape.blocks(), max(passGrain(op.Centres.Rows), e.blocks/1024), e.firstPass),
+		e.each(p, e.dataShape.blocks, max(passGrain(op.Centres.Rows), e.blocks/1024), e.firstPass),
 	}
 	if op.ByCentre {
 		tasks = append(tasks,
 			e.each(p, 1, ceilDiv(256, e.blocks), func(_ int, j job[T], _ int) { j.data.encloseBlocks() }),
-			e.each(p, e.centreShape.blocks(), max(passGrain(op.Data.Rows), e.blocks/1024), e.secondPass))
+			e.each(p, e.centreShape.blocks, max(passGrain(op.Data.Rows), e.blocks/1024), e.secondPass))
 	}
 	return sequence(append(tasks, e.each(p, 1, ceilDiv(1024, e.blocks), e.addUp))...)
 }
@@ -72,7 +71,7 @@ func (e *expectation[T]) each(p *planner, blocks, grain int, body func(thread in
 			row := e.table[index*e.op.Jobs.Cols:][:e.op.Jobs.Cols]
 			data, centres := row[device.JobData], row[device.JobCentres]
 			if 0 <= data && data < float64(e.op.Data.Batch) && 0 <= centres && centres < float64(e.op.Centres.Batch) {
-				body(thread, job[T]{index, row, treeAt(&e.dataShape, e.dataTrees, index), treeAt(&e.centreShape, e.centreTrees, index)}, i%blocks)
+				body(thread, job[T]{index, row, e.dataShape.in(e.dataTrees, index), e.centreShape.in(e.centreTrees, index)}, i%blocks)
 			}
 		}
 	})
@@ -85,18 +84,17 @@ func (e *expectation[T]) loadCentres(_ int, j job[T], block int) {
 
 func (e *expectation[T]) firstPass(thread int, j job[T], block int) {
 	j.data.load(block, e.data[int(j.row[device.JobData])*j.data.points*(e.d+1):], nil)
-	gamma, outlier := j.row[device.JobGamma], j.row[device.JobOutlier]
+	gamma, outlier, s := j.row[device.JobGamma], j.row[device.JobOutlier], e.summers(thread)
 	if e.op.NoOutliers {
 		outlier = 0
-		s := e.searches(thread, j.centres)
+		search := newSearch(s.finder, j.data, block, j.centres)
 		for i := range blockRows {
 			if point := j.data.item(0, block*blockRows+i); point[0] == 0 {
-				point[0] = s.nearest(point[fan:], fan)
+				point[0] = search.nearest(point)
 			}
 		}
 	}
 	j.data.encloseBlock(block)
-	s := e.summers(thread)
 	s.sum(j.data, j.centres, block, T(gamma), T(j.row[device.JobReach]))
 
 	var likelihood, residual float64
@@ -178,12 +176,12 @@ func (e *expectation[T]) gather(thread, index int, rows boxTree[T], block int, s
 // addUp combines the blocks in a fixed order.
 func (e *expectation[T]) addUp(_ int, j job[T], _ int) {
 	total, subtotals := e.totals[j.index*e.width:][:e.width], e.subtotals.part(j.index)
-	gathered := j.data.blocks()
+	gathered := j.data.blocks
 	if e.op.ByCentre {
-		gathered = j.centres.blocks()
+		gathered = j.centres.blocks
 	}
 	clear(total)
-	for block := range j.data.blocks() {
+	for block := range j.data.blocks {
 		floats.Add(total[:device.TotalMoments], subtotals[block*e.width:][:device.TotalMoments])
 	}
 	for block := range gathered {

@@ -3,6 +3,10 @@
 package cpu
 
 func init() {
+	provide[encloseKernel[float32]](avx2, encloseAVX2F32)
+	provide[encloseKernel[float64]](avx2, encloseAVX2F64)
+	provide[encloseKernel[float32]](avx512, encloseAVX512F32)
+	provide[encloseKernel[float64]](avx512, encloseAVX512F64)
 	provide[sieveKernel[float32]](avx2, sieveAVX2F32)
 	provide[sieveKernel[float64]](avx2, sieveAVX2F64)
 	provide[sieveKernel[float32]](avx512, sieveAVX512F32)
@@ -12,6 +16,18 @@ func init() {
 	provide[gaussKernel[float32]](avx512, gaussAVX512F32)
 	provide[gaussKernel[float64]](avx512, gaussAVX512F64)
 }
+
+//go:noescape
+func encloseAVX2F32(boxes []float32, groups []float32, count int, stride int, high int, dims int)
+
+//go:noescape
+func encloseAVX2F64(boxes []float64, groups []float64, count int, stride int, high int, dims int)
+
+//go:noescape
+func encloseAVX512F32(boxes []float32, groups []float32, count int, stride int, high int, dims int)
+
+//go:noescape
+func encloseAVX512F64(boxes []float64, groups []float64, count int, stride int, high int, dims int)
 
 //go:noescape
 func sieveAVX2F32(out []int32, groups []int32, level []float32, query []float32, stride int, high int, scale int) int
@@ -26,13 +42,13 @@ func sieveAVX512F32(out []int32, groups []int32, level []float32, query []float3
 func sieveAVX512F64(out []int32, groups []int32, level []float64, query []float64, stride int, high int, scale int) int
 
 //go:noescape
-func gaussAVX2F32(sums []float64, rows []float32, columns []float32, list []int32, gamma float32, slack bool)
+func gaussAVX2F32(sums []float64, rows []float32, columns []float32, work []float32, list []int32, gamma float32, slack bool)
 
 //go:noescape
-func gaussAVX2F64(sums []float64, rows []float64, columns []float64, list []int32, gamma float64, slack bool)
+func gaussAVX2F64(sums []float64, rows []float64, columns []float64, work []float64, list []int32, gamma float64, slack bool)
 
 //go:noescape
-func gaussAVX512F32(sums []float64, rows []float32, columns []float32, list []int32, gamma float32, slack bool)
+func gaussAVX512F32(sums []float64, rows []float32, columns []float32, work []float32, list []int32, gamma float32, slack bool)
 
 //go:noescape
-func gaussAVX512F64(sums []float64, rows []float64, columns []float64, list []int32, gamma float64, slack bool)
+func gaussAVX512F64(sums []float64, rows []float64, columns []float64, work []float64, list []int32, gamma float64, slack bool)

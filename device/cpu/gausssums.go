@@ -7,7 +7,10 @@ import "math"
 // With δ = column − row, h = |δ|² − both slacks and e = weight·exp(−gamma·h), it adds Σ e, Σ e·h and Σ e·δ to the fields
 // of sums, which lie blockRows apart. Unless slack is set it may take every slack for 0. A tile is one group of points,
 // or as many as fill a vector, and the sums of an absent row are undefined.
-type gaussKernel[T float] func(sums []float64, rows, columns []T, list []int32, gamma T, slack bool)
+// work has room for two values a row for each column, and for gaussOverrun more columns.
+type gaussKernel[T float] func(sums []float64, rows, columns, work []T, list []int32, gamma T, slack bool)
+
+const gaussOverrun = 3
 
 // chooseGauss also returns the number of groups in a tile.
 func chooseGauss[T float](p *planner, dims int) (kernel gaussKernel[T], groups int) {
@@ -20,7 +23,7 @@ func chooseGauss[T float](p *planner, dims int) (kernel gaussKernel[T], groups i
 	return choose(p, gaussKernel[T](gaussSpace[T])), groups
 }
 
-func gaussAny[T float](sums []float64, rows, columns []T, list []int32, gamma T, _ bool) {
+func gaussAny[T float](sums []float64, rows, columns, _ []T, list []int32, gamma T, _ bool) {
 	weight := len(rows) - fan
 	for lane, slack := range rows[:fan] {
 		if math.IsInf(float64(slack), -1) {
@@ -44,7 +47,7 @@ func gaussAny[T float](sums []float64, rows, columns []T, list []int32, gamma T,
 	}
 }
 
-func gaussSpace[T float](sums []float64, rows, columns []T, list []int32, gamma T, _ bool) {
+func gaussSpace[T float](sums []float64, rows, columns, _ []T, list []int32, gamma T, _ bool) {
 	for lane, slack := range rows[:fan] {
 		if math.IsInf(float64(slack), -1) {
 			continue
@@ -72,48 +75,22 @@ func gaussian[T float](t T) T {
 	return T(math.Exp(-float64(t)))
 }
 
-// runGroups is the number of groups of columns that are summed in the points' own precision.
-const runGroups = 64
-
 // summer takes the Gaussian sums of one tree's blocks over the points of another, on one thread.
 type summer[T float] struct {
-	sieve  sieveKernel[T]
+	finder[T]
 	gauss  gaussKernel[T]
 	groups int // in a tile
 	slack  bool
-
-	query               []T
-	near, spare, listed []int32
-	sums                []float64 // the kernel's fields, each for all the rows of a block
+	work   []T
+	sums   []float64 // the kernel's fields, each for all the rows of a block
 }
 
 // planSummers returns a function that gives a thread its summer, for trees of at most the given number of blocks.
-func planSummers[T float](p *planner, shape *treeShape, blocks int, slack bool) func(thread int) summer[T] {
-	gauss, groups := chooseGauss[T](p, shape.dims)
-	sieve, query := chooseSieve[T](p, shape), reservePerThread[T](p, 2*shape.dims+1)
-	near, spare := reservePerThread[int32](p, (blocks+1)*fan), reservePerThread[int32](p, (blocks+1)*fan)
-	listed, sums := reservePerThread[int32](p, runGroups*fan), reservePerThread[float64](p, (shape.dims+2)*blockRows)
-	return func(i int) summer[T] {
-		return summer[T]{sieve, gauss, groups, slack, query.part(i), near.part(i), spare.part(i), listed.part(i), sums.part(i)}
-	}
-}
-
-// aim sets the query to the union of some boxes, and reports whether they hold any point.
-func (s *summer[T]) aim(boxes []T, count int, reach T) bool {
-	dims := len(s.query) / 2
-	for k := range s.query {
-		s.query[k] = boxes[k*fan]
-		for _, other := range boxes[k*fan+1 : k*fan+count] {
-			if k == 0 || k > dims {
-				s.query[k] = max(s.query[k], other)
-			} else {
-				s.query[k] = min(s.query[k], other)
-			}
-		}
-	}
-	slack := s.query[0]
-	s.query[0] = finite(reach + slack)
-	return slack >= 0
+func planSummers[T float](p *planner, dims, blocks int, slack bool) func(thread int) summer[T] {
+	gauss, groups := chooseGauss[T](p, dims)
+	finders, sums := planFinders[T](p, dims, blocks), reservePerThread[float64](p, (dims+2)*blockRows)
+	work := reservePerThread[T](p, 2*groups*fan*(runGroups*fan+gaussOverrun))
+	return func(i int) summer[T] { return summer[T]{finders(i), gauss, groups, slack, work.part(i), sums.part(i)} }
 }
 
 // sum fills s.sums for a block of rows. What it leaves for an absent row is undefined.
@@ -122,19 +99,17 @@ func (s *summer[T]) sum(rows, columns boxTree[T], block int, gamma, reach T) {
 	if !s.aim(rows.item(blockLevel, block), 1, reach) {
 		return
 	}
-	near, spare := append(s.near[:0], 0), s.spare
-	for level := columns.top(); level >= blockLevel; level-- {
-		near, spare = columns.sift(s.sieve, spare, near, level, s.query), near[:cap(near)]
-	}
-	for first := 0; first < fan && len(near) > 0; first += s.groups {
+	s.findBlocks(columns)
+	stride := rows.levels[0].stride
+	for first := 0; first < fan && len(s.near) > 0; first += s.groups {
 		if !s.aim(rows.item(1, block*fan+first), s.groups, reach) {
 			continue
 		}
-		tile := rows.item(0, block*blockRows+first*fan)[:s.groups*rows.stride(0)]
-		for groups := columns.sift(s.sieve, spare, near, 1, s.query); len(groups) > 0; {
+		tile := rows.item(0, block*blockRows+first*fan)[:s.groups*stride]
+		for groups := columns.sift(s.spare, s.near, 1, s.query, fan); len(groups) > 0; {
 			run := min(len(groups), runGroups)
-			if list := columns.sift(s.sieve, s.listed, groups[:run], 0, s.query); len(list) > 0 {
-				s.gauss(s.sums[first*fan:], tile, columns.values, list, gamma, s.slack)
+			if list := columns.sift(s.listed, groups[:run], 0, s.query, stride); len(list) > 0 {
+				s.gauss(s.sums[first*fan:], tile, columns.values, s.work, list, gamma, s.slack)
 			}
 			groups = groups[run:]
 		}

@@ -12,85 +12,118 @@ func init() {
 
 func planNearest[T float](p *planner, op device.Nearest) task {
 	x, y, index, distance := elements[T](op.X), elements[T](op.Y), elements[int32](op.Index), elements[T](op.Distance)
-	shape, sets, n := shapeTree(op.Y), op.X.Batch, op.X.Rows
-	forest, searches := reserveParts[T](p, sets, shape.size()), planSearches[T](p, &shape)
+	rows, columns, sets := shapeTree[T](p, op.X), shapeTree[T](p, op.Y), op.X.Batch
+	forest, finders := reserveParts[T](p, sets, columns.size), planFinders[T](p, columns.dims, columns.blocks)
+	// The rows pass through a tree of a single block.
+	whole, last := op.X, op.X
+	whole.Rows, last.Rows = blockRows, rows.points-(rows.blocks-1)*blockRows
+	wholeShape, lastShape := shapeTree[T](p, whole), shapeTree[T](p, last)
+	blocks := reservePerThread[T](p, wholeShape.size)
 	return sequence(
-		p.parallel(sets*shape.blocks(), grainFor(32*blockRows), func(_, lo, hi int) {
+		p.parallel(sets*columns.blocks, 64, func(_, lo, hi int) {
 			for i := lo; i < hi; i++ {
-				set, block := i/shape.blocks(), i%shape.blocks()
-				tree := treeAt(&shape, forest, set)
-				tree.load(block, from(y, set*op.Y.Rows*op.Y.Cols), nil)
-				tree.encloseBlock(block)
+				set, block := i/columns.blocks, i%columns.blocks
+				columns.in(forest, set).load(block, from(y, set*op.Y.Rows*op.Y.Cols), nil)
+				columns.in(forest, set).encloseBlock(block)
 			}
 		}),
-		p.parallel(sets, grainFor(shape.points), func(_, lo, hi int) {
+		p.parallel(sets, grainFor(columns.blocks), func(_, lo, hi int) {
 			for set := lo; set < hi; set++ {
-				treeAt(&shape, forest, set).encloseBlocks()
+				columns.in(forest, set).encloseBlocks()
 			}
 		}),
-		p.parallel(sets*n, 4*blockRows, func(thread, lo, hi int) {
-			var s search[T]
+		p.parallel(sets*rows.blocks, 4, func(thread, lo, hi int) {
 			for i := lo; i < hi; i++ {
-				if i == lo || i%n == 0 {
-					s = searches(thread, treeAt(&shape, forest, i/n))
+				set, block, tree := i/rows.blocks, i%rows.blocks, wholeShape.in(blocks, thread)
+				if block == rows.blocks-1 {
+					tree.treeShape = lastShape
 				}
-				distance[i] = s.nearest(x[i*op.X.Cols:], 1)
-				index[i] = s.best
+				first := set*rows.points + block*blockRows
+				tree.load(0, x[first*op.X.Cols:], nil)
+				s := newSearch(finders(thread), tree, 0, columns.in(forest, set))
+				for r := range tree.points {
+					distance[first+r] = s.nearest(tree.item(0, r))
+					index[first+r] = s.best
+				}
 			}
 		}),
 	)
 }
 
-// search finds nearest points by branch and bound. Each answer is the first guess at the next.
+// search finds the nearest points to those of one block. Each answer is the first guess at the next.
+//
+// Where the sets lie on each other, the answers are in the few blocks round this one, which are listed once.
+// A point that has none there is left to branch and bound.
 type search[T float] struct {
-	tree  boxTree[T]
-	sieve sieveKernel[T]
-	query []T     // for the sieve: the least squared distance so far, a little enlarged, and the point twice
-	lists []int32 // a group and its items, for each level
-	best  int32
-	least T
+	finder[T]
+	tree   boxTree[T]
+	radius T // squared: every block within it of a present row is in near
+	best   int32
+	least  T
 }
 
-// planSearches returns a function that gives a thread its search.
-func planSearches[T float](p *planner, shape *treeShape) func(thread int, tree boxTree[T]) search[T] {
-	kernel := chooseSieve[T](p, shape)
-	queries, lists := reservePerThread[T](p, 2*shape.dims+1), reservePerThread[int32](p, (shape.top()+1)*(fan+1))
-	return func(thread int, tree boxTree[T]) search[T] {
-		clear(queries.part(thread))
-		return search[T]{tree: tree, sieve: kernel, query: queries.part(thread), lists: lists.part(thread), best: -1}
+func newSearch[T float](f finder[T], rows boxTree[T], block int, tree boxTree[T]) search[T] {
+	s := search[T]{finder: f, tree: tree, best: -1}
+	rows.encloseBlock(block)
+	if !s.aim(rows.item(blockLevel, block), 1, 0) {
+		return s
 	}
+	// The smallest group tells the spacing, even if the block has a jump in it.
+	s.radius = T(math.Inf(1))
+	for g := range fan {
+		box, diagonal := rows.item(1, block*fan+g), T(0)
+		for k := fan; k <= rows.dims*fan; k += fan {
+			diagonal += (box[k+rows.dims*fan] - box[k]) * (box[k+rows.dims*fan] - box[k])
+		}
+		s.radius = smaller(s.radius, diagonal)
+	}
+	s.query[0] = widened(s.radius)
+	if s.findBlocks(tree); len(s.near) > 256 {
+		s.near = s.near[:0]
+	}
+	return s
 }
 
-func chooseSieve[T float](p *planner, shape *treeShape) sieveKernel[T] {
-	if shape.dims > spaceDims {
-		return sieve[T]
-	}
-	return choose(p, sieveKernel[T](sieve[T]))
-}
+// widened leaves the sieve a margin, since it may round otherwise and must let ties through.
+func widened[T float](limit T) T { return finite(limit * (1 + 1e-5)) }
 
-// nearest returns the squared distance to the point whose coordinates lie step apart.
-func (s *search[T]) nearest(point []T, step int) T {
-	for k := range s.tree.d {
-		s.query[1+k], s.query[1+s.tree.dims+k] = point[k*step], point[k*step]
+// nearest returns the squared distance to a point of the block.
+func (s *search[T]) nearest(point []T) T {
+	t := s.tree
+	for k := range t.dims {
+		s.query[1+k], s.query[1+t.dims+k] = point[(k+1)*fan], point[(k+1)*fan]
 	}
-	if s.best < 0 {
-		s.accept(-1, T(math.Inf(1)))
-	} else {
-		s.accept(s.best, s.distance(0, s.best))
+	if s.least = T(math.Inf(1)); s.best >= 0 {
+		s.least = s.distance(0, s.best)
 	}
-	s.visit(s.tree.top(), 0)
+	if point[0] >= 0 && s.radius > 0 && len(s.near) > 0 {
+		s.query[0] = widened(smaller(s.least, s.radius))
+		for groups := t.sift(s.spare, s.near, 1, s.query, fan); len(groups) > 0; groups = groups[min(len(groups), runGroups):] {
+			s.consider(t.sift(s.listed, groups[:min(len(groups), runGroups)], 0, s.query, fan))
+		}
+		if s.least <= s.radius {
+			return s.least
+		}
+	}
+	s.visit(t.top(), 0)
 	return s.least
 }
 
-// accept leaves the sieve a margin, since it may round otherwise and must let ties through.
-func (s *search[T]) accept(i int32, distance T) {
-	s.best, s.least, s.query[0] = i, distance, finite(distance*(1+1e-5))
+func (s *search[T]) consider(points []int32) {
+	for _, i := range points {
+		if distance := s.distance(0, i); distance < s.least || distance == s.least && i < s.best {
+			s.best, s.least = i, distance
+		}
+	}
 }
 
 func (s *search[T]) distance(level int, i int32) (sum T) {
-	item, high := s.tree.item(level, int(i)), s.tree.high(level)
+	item, high := s.tree.item(level, int(i)), s.tree.levels[level].high
 	for k, x := range s.query[1 : 1+s.tree.d] {
-		gap := max(item[(k+1)*fan]-x, x-item[(k+1)*fan+high], 0)
+		gap := x - item[(k+1)*fan]
+		if level > 0 {
+			gap = max(-gap, x-item[(k+1)*fan+high], 0)
+		}
 		sum += gap * gap
 	}
 	return sum
@@ -98,28 +131,21 @@ func (s *search[T]) distance(level int, i int32) (sum T) {
 
 // visit searches the items of a group, the nearest first.
 func (s *search[T]) visit(level int, group int32) {
-	t, list := s.tree, s.lists[level*(fan+1):][:fan+1]
-	list[fan] = group
-	items := list[:s.sieve(list[:fan], list[fan:], t.level(level), s.query, t.stride(level), t.high(level), fan)]
-	if level > 0 && len(items) == 1 {
-		s.visit(level-1, items[0])
+	s.listed[0], s.query[0] = group, widened(s.least)
+	items := s.tree.sift(s.spare[level*fan:], s.listed[:1], level, s.query, fan)
+	if level == 0 {
+		s.consider(items)
 		return
 	}
 	var distances [fan]T
 	for i, item := range items {
 		distance := s.distance(level, item)
-		if level == 0 {
-			if distance < s.least || distance == s.least && item < s.best {
-				s.accept(item, distance)
-			}
-			continue
-		}
 		for ; i > 0 && distances[i-1] > distance; i-- {
 			distances[i], items[i] = distances[i-1], items[i-1]
 		}
 		distances[i], items[i] = distance, item
 	}
-	for i := 0; level > 0 && i < len(items) && distances[i] <= s.least; i++ {
+	for i := 0; i < len(items) && distances[i] <= s.least; i++ {
 		s.visit(level-1, items[i])
 	}
 }

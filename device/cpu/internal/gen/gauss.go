@@ -3,25 +3,51 @@ package main
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/mmcloughlin/avo/operand"
 )
 
 func init() {
+	define("gauss", "encloseKernel", generateEnclose)
 	define("gauss", "sieveKernel", generateSieve)
-	define("gauss", "gaussKernel", func(k *kernel) {
-		k.flushDenormals()
-		k.CMPB(k.arg("slack"), operand.U8(0))
-		k.branch(k.JNE, func() { generateGauss(k, false) }, func() { generateGauss(k, true) })
-	})
+	define("gauss", "gaussKernel", generateGauss)
 }
 
 // field returns the offset in bytes of a field in a group of points or boxes.
 func (k *kernel) field(i int) int { return i * valueOf(k.pkg, "fan") * k.size }
 
+// useAVX2 is for kernels that work on one group, which in float32 fills no wider vector.
+func (k *kernel) useAVX2() { k.instructionSet, k.lanes = avx2, avx2.bytes/k.size }
+
+func generateEnclose(k *kernel) {
+	k.useAVX2()
+	k.inBytes("stride", "high")
+	boxes, group, high := k.get("boxes"), k.get("groups"), k.get("high")
+	above, below := k.load(k.constant(math.Inf(1))), k.load(k.constant(math.Inf(-1)))
+	k.repeat(k.get("count"), func() {
+		// extreme folds a field of the present items into a field of the box.
+		extreme := func(name string, neutral register, from mem, field int) {
+			v := neutral
+			for part := 0; part < k.field(1); part += k.bytes {
+				present := k.compare(below, less, at(group, part))
+				v = k.result(name, k.pick(present, from.Offset(part), neutral), v)
+			}
+			k.storeFirst(k.fold(name, v), at(boxes, k.field(field)))
+		}
+		extreme("VMAX", below, at(group, 0), 0)
+		for axis := 1; axis <= 3; axis++ {
+			extreme("VMIN", above, at(group, k.field(axis)), axis)
+			extreme("VMAX", below, mem{Base: group, Index: high, Scale: 1, Disp: k.field(axis)}, 3+axis)
+		}
+		k.ADDQ(k.arg("stride"), group)
+		k.ADDQ(imm(k.size), boxes)
+	})
+}
+
 // generateSieve tests a group at a time, and turns the mask of the result into a list through a table, without a branch.
 func generateSieve(k *kernel) {
-	k.instructionSet, k.lanes = avx2, avx2.bytes/k.size // a group of float32 fills no wider vector
+	k.useAVX2()
 	k.inBytes("stride", "high")
 	query, out, groups, count := k.get("query"), k.get("out"), k.get("groups"), k.integer(imm(0))
 	var bounds []register
@@ -87,83 +113,127 @@ func (k *kernel) exp2Series() []float64 {
 	return either(k, []float64{1, 0.693147, 0.24022242, 0.055507336, 0.009671513, 0.0013264727}, taylor)
 }
 
-// generateGauss keeps a vector of rows and their five sums in registers, and broadcasts one column after another.
-func generateGauss(k *kernel, slack bool) {
-	// A constant takes a register where there are enough, and otherwise stays in memory.
-	keep := func(value op) op {
-		if k.wide() {
-			return k.load(value)
-		}
-		if _, inMemory := value.(mem); inMemory {
-			return value
-		}
-		local := k.AllocLocal(k.bytes)
-		k.store(value.(register), local)
-		return local
-	}
-	rate := k.mul(k.splat(k.arg("gamma")), k.constant(-math.Log2E))
-	farthest, exponent := keep(k.div(k.load(k.constant(2-k.exponentBias())), rate)), keep(rate)
-	rounder := keep(k.constant(math.Ldexp(1.5, k.mantissaBits())))
-	var series []op
-	for _, c := range k.exp2Series() {
-		series = append(series, keep(k.constant(c)))
-	}
-	rows, sums, columns := k.get("rows"), k.get("sums"), k.get("columns")
+// generateGauss has a row in each lane, and broadcasts one column after another. A pair's whole chain of instructions is too
+// long for the processor to overlap enough of them, so it takes three loops, which pass h and exp(−gamma·h) through work.
+func generateGauss(k *kernel) {
+	k.flushDenormals()
 	for part := 0; part < k.field(1); part += k.bytes {
-		var row, total []register
-		for i := range 3 {
-			row = append(row, k.loadRows(at(rows, k.field(1+i)+part)))
-		}
-		for range 5 {
-			total = append(total, k.zero())
-		}
-		var rowSlack op
-		if slack {
-			rowSlack = keep(k.loadRows(at(rows, part)))
-		}
-		list, left := k.get("list"), k.get("list_len")
-		k.repeat(left, func() {
-			offset := k.GP64()
-			k.MOVL(at(list, 0), offset.As32())
-			k.ADDQ(imm(4), list)
-			column := func(i int) register {
-				return k.splat(mem{Base: columns, Index: offset, Scale: uint8(k.size), Disp: k.field(i)})
-			}
-			delta := []register{k.sub(column(1), row[0]), k.sub(column(2), row[1]), k.sub(column(3), row[2])}
-			h := k.addProduct(k.addProduct(k.mul(delta[0], delta[0]), delta[1], delta[1]), delta[2], delta[2])
-			if slack {
-				h = k.sub(h, k.add(column(0), rowSlack))
-			}
-			h = k.min(h, farthest)
-			// 2ᵗ = 2ⁿ·2ᶠ for the whole number n nearest to t, which the rounder leaves in the lowest bits.
-			rounded := k.addProduct(k.load(rounder), h, exponent)
-			fraction := k.sub(rounded, rounder)
-			k.packed("VFMSUB231", exponent, h, fraction)
-			e := k.load(series[len(series)-1])
-			for i := len(series) - 2; i >= 0; i-- {
-				k.mulAdd(e, fraction, series[i])
-			}
-			e = k.mul(k.whole("VPADD", k.power(rounded), e), column(4))
-			k.packed("VADD", e, total[0], total[0])
-			for i, factor := range append([]register{h}, delta...) {
-				k.addProduct(total[1+i], e, factor)
-			}
-		})
-		for i, v := range total {
-			k.addWidened(v, at(sums, 8*(i*valueOf(k.pkg, "blockRows")+part/k.size)))
-		}
+		k.CMPB(k.arg("slack"), operand.U8(0))
+		k.branch(k.JNE, func() { k.pairDistances(part, false) }, func() { k.pairDistances(part, true) })
+		k.pairGaussians()
+		k.pairSums(part)
 	}
 }
 
-// loadRows reads a field of a vector's worth of points, which for sixteen lie in two groups.
-func (k *kernel) loadRows(from mem) register {
-	if k.bytes <= k.field(1) {
-		return k.load(from)
+// rate returns the factor that turns h into a power of two.
+func (k *kernel) rate() register { return k.mul(k.splat(k.arg("gamma")), k.constant(-math.Log2E)) }
+
+// pairs emits a loop over the list, two columns at a time. body gets which of the two it has, the column's fields,
+// and its place in work, where h comes first and the Gaussian next.
+func (k *kernel) pairs(body func(which int, column func(field int) register, work mem)) {
+	columns, list, left, work := k.get("columns"), k.get("list"), k.get("list_len"), k.get("work")
+	step := func(count int) {
+		for which := range count {
+			offset := k.GP64()
+			k.MOVL(at(list, 4*which), offset.As32())
+			body(which, func(field int) register {
+				return k.splat(mem{Base: columns, Index: offset, Scale: uint8(k.size), Disp: k.field(field)})
+			}, at(work, 2*which*k.bytes))
+		}
+		k.ADDQ(imm(4*count), list)
+		k.ADDQ(imm(2*count*k.bytes), work)
 	}
-	v := k.vector()
-	k.VMOVUPS(from, narrow(v, 32))
-	k.VINSERTF32X8(operand.U8(1), from.Offset(k.field(5)), v, v)
-	return v
+	k.SHRQ(shift(1), left)
+	k.unless(k.JCC, func() { step(1) })
+	k.ifSet(left, func() { k.repeat(left, func() { step(2) }) })
+}
+
+// pairDistances caps h where the Gaussian would leave the normal numbers.
+func (k *kernel) pairDistances(part int, slack bool) {
+	row, farthest := k.tileRows(part), k.div(k.load(k.constant(2-k.exponentBias())), k.rate())
+	k.pairs(func(_ int, column func(int) register, work mem) {
+		delta := k.sub(column(1), row[1])
+		h := k.mul(delta, delta)
+		for axis := 2; axis <= 3; axis++ {
+			delta = k.sub(column(axis), row[axis])
+			k.addProduct(h, delta, delta)
+		}
+		if slack {
+			h = k.sub(h, k.add(column(0), row[0]))
+		}
+		k.store(k.min(h, farthest), work)
+	})
+}
+
+// pairGaussians splits each power of two at the nearest whole number, which the rounder leaves in the lowest bits.
+// It takes several vectors in step, and may run past the end of the list.
+func (k *kernel) pairGaussians() {
+	together := valueOf(k.pkg, "gaussOverrun") + 1
+	rate, rounder, series := k.rate(), k.load(k.constant(math.Ldexp(1.5, k.mantissaBits()))), k.exp2Series()
+	work, left := k.get("work"), k.get("list_len")
+	k.ADDQ(imm(together-1), left)
+	k.SHRQ(log2(together), left)
+	k.repeat(left, func() {
+		rounded, fraction, e := make([]register, together), make([]register, together), make([]register, together)
+		for i := range together {
+			rounded[i] = k.addProduct(k.load(rounder), rate, at(work, 2*i*k.bytes))
+		}
+		for i := range together {
+			fraction[i] = k.sub(rounded[i], rounder)
+			k.packed("VFMSUB231", at(work, 2*i*k.bytes), rate, fraction[i])
+		}
+		for term, c := range slices.Backward(series) {
+			c := k.load(k.constant(c))
+			for i := range together {
+				if term == len(series)-1 {
+					e[i] = k.load(c)
+				} else {
+					k.mulAdd(e[i], fraction[i], c)
+				}
+			}
+		}
+		for i := range together {
+			k.store(k.whole("VPADD", k.power(rounded[i]), e[i]), at(work, (2*i+1)*k.bytes))
+		}
+		k.ADDQ(imm(2*together*k.bytes), work)
+	})
+}
+
+// pairSums keeps two sets of sums, so that neither waits for its last addition.
+func (k *kernel) pairSums(part int) {
+	var totals [2][5]register
+	for i := range 5 {
+		totals[0][i], totals[1][i] = k.zero(), k.zero()
+	}
+	row := k.tileRows(part)
+	k.pairs(func(which int, column func(int) register, work mem) {
+		total, e := totals[which], k.mul(column(4), work.Offset(k.bytes))
+		k.packed("VADD", e, total[0], total[0])
+		k.addProduct(total[1], e, work)
+		for axis := 1; axis <= 3; axis++ {
+			k.addProduct(total[1+axis], e, k.sub(column(axis), row[axis]))
+		}
+	})
+	sums := k.get("sums")
+	for i := range 5 {
+		k.addWidened(k.add(totals[0][i], totals[1][i]), at(sums, 8*(i*valueOf(k.pkg, "blockRows")+part/k.size)))
+	}
+}
+
+// tileRows loads the slack and the coordinates of a vector's worth of rows, which for sixteen lie in two groups.
+func (k *kernel) tileRows(part int) []register {
+	rows, fields := k.get("rows"), make([]register, 4)
+	for i := range fields {
+		from := at(rows, k.field(i)+part)
+		if k.bytes <= k.field(1) {
+			fields[i] = k.load(from)
+			continue
+		}
+		fields[i] = k.vector()
+		k.VMOVUPS(from, narrow(fields[i], 32))
+		k.VINSERTF32X8(operand.U8(1), from.Offset(k.field(5)), fields[i], fields[i])
+	}
+	return fields
 }
 
 // addWidened adds a vector's lanes to as many float64 in memory.

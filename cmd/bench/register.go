@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/shapes"
+	"github.com/warpfit/warpfit/registration"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+var registerFamilies = []family{
+	{pattern: "estep/%d", single: eStep[float32](2), double: eStep[float64](2), cpu: [][]int{{10000}}, gpu: [][]int{{10000}, {100000}}},
+	{pattern: "estep-rigid/%d", single: eStep[float32](1), double: eStep[float64](1), cpu: [][]int{{10000}}, gpu: [][]int{{10000}, {100000}}},
+	{
+		pattern: "register/rigid/%d", single: synthetic(registration.Rigid, shapes.Move),
+		cpu: [][]int{{10000}, {100000}, {1000000}}, gpu: [][]int{{10000}, {100000}, {1000000}},
+	},
+	{
+		pattern: "register/bend/%d", single: synthetic(registration.NonRigid, shapes.Bend),
+		cpu: [][]int{{100000}, {1000000}}, gpu: [][]int{{100000}, {1000000}},
+	},
+	{pattern: "batch/%dx%d", single: specimens(true), cpu: [][]int{{100, 500}}, gpu: [][]int{{1000, 500}}},
+	{pattern: "loop/%dx%d", single: specimens(false), cpu: [][]int{{100, 500}}, gpu: [][]int{{100, 500}}},
+}
+
+// eStep times one exact E-step between two random sets, with the pass that a rigid fit needs or with both.
+func eStep[T tensor.Float](passes int) prepare {
+	const gamma, outlier = 50, 1e-3
+	return func(q *device.Queue, sizes []int) (trial, error) {
+		n, rng := sizes[0], shapes.Random(1)
+		host := slices.Repeat([]T{1}, 2*n*4)
+		for i := range 2 * n * 3 {
+			host[i/3*4+i%3] = T(rng.Float32())
+		}
+		sets, logDensity := tensor.FromSlice(q, host, 2, n, 4), tensor.New[float64](q, 1, n, 1)
+		op := device.Expectation{
+			Data: sets.Rows(0, 1).View(q), Centres: sets.Rows(1, 2).View(q), ByCentre: passes == 2,
+			Jobs:   tensor.FromSlice(q, []float64{0, 0, gamma, outlier, math.Inf(1), 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0}, 1, 1, 17).View(q),
+			Totals: tensor.New[float64](q, 1, device.TotalColumns(3)).View(q), LogDensity: logDensity.View(q),
+		}
+		if op.ByCentre {
+			op.Pull = tensor.New[T](q, n, 4).View(q)
+		}
+		t, err := kernelTrial(q, func() { q.Run(op) }, logDensity, func(m int) float64 {
+			density := outlier
+			for centre := range slices.Chunk(host[4*n:], 4) {
+				dx, dy, dz := float64(centre[0]-host[4*m]), float64(centre[1]-host[4*m+1]), float64(centre[2]-host[4*m+2])
+				density += math.Exp(-gamma * (dx*dx + dy*dy + dz*dz))
+			}
+			return math.Log(density)
+		})
+		if device.TypeOf[T]() == device.Float32 {
+			t.tolerance = 3e-6
+		}
+		t.work, t.unit = float64(passes)*float64(n)*float64(n), "Gpairs/s"
+		return t, err
+	}
+}
+
+// registerTrial registers the cases with default settings, all together or one by one. Its error is their mean, in radii.
+func registerTrial(dev *device.Device, cases []shapes.Case, method registration.Method, together bool, tolerance float64) (trial, error) {
+	problems, size := make([]registration.Problem, len(cases)), 1
+	for i, c := range cases {
+		problems[i] = registration.Problem{Source: c.Source, Target: c.Target, Options: registration.Options{Method: method}}
+	}
+	if together {
+		size = len(cases)
+	}
+	var results []*registration.Result
+	t := trial{tolerance: tolerance, run: func(times int) error {
+		for range times {
+			results = nil
+			for group := range slices.Chunk(problems, size) {
+				more, err := registration.RegisterBatch(context.Background(), dev, group)
+				if err != nil {
+					return err
+				}
+				results = append(results, more...)
+			}
+		}
+		return nil
+	}}
+	if err := t.run(1); err != nil {
+		return t, err
+	}
+	errs := make([]float64, len(cases))
+	for i, r := range results {
+		if errs[i] = shapes.Error(r.Moved, cases[i].Truth); !r.Trusted {
+			return t, errors.New(r.Warnings[0])
+		}
+	}
+	t.err = floats.Sum(errs) / float64(len(errs))
+	return t, nil
+}
+
+// synthetic allows the error that two independent samples of that size leave, several times over.
+func synthetic(method registration.Method, change func(*mat.Dense) *mat.Dense) prepare {
+	return func(q *device.Queue, sizes []int) (trial, error) {
+		tolerance := 100 / float64(sizes[0])
+		if method == registration.NonRigid {
+			tolerance = 4 / math.Sqrt(float64(sizes[0]))
+		}
+		return registerTrial(q.Device(), []shapes.Case{shapes.NewCase(sizes[0], change, 0)}, method, true, tolerance+5e-5)
+	}
+}
+
+func specimens(together bool) prepare {
+	return func(q *device.Queue, sizes []int) (trial, error) {
+		cases := make([]shapes.Case, sizes[0])
+		for i := range cases {
+			cases[i] = shapes.NewCase(sizes[1], shapes.Move, uint64(i))
+		}
+		return registerTrial(q.Device(), cases, registration.Rigid, together, 100/float64(sizes[1]))
+	}
+}
