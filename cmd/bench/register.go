@@ -19,11 +19,11 @@ var registerFamilies = []family{
 	{pattern: "estep/%d", single: eStep[float32](2), double: eStep[float64](2), cpu: [][]int{{10000}}, gpu: [][]int{{10000}, {100000}}},
 	{pattern: "estep-rigid/%d", single: eStep[float32](1), double: eStep[float64](1), cpu: [][]int{{10000}}, gpu: [][]int{{10000}, {100000}}},
 	{
-		pattern: "register/rigid/%d", single: synthetic(registration.Rigid, shapes.Move),
+		pattern: "register/rigid/%d", single: surfaces(registration.Rigid, shapes.Move),
 		cpu: [][]int{{10000}, {100000}, {1000000}}, gpu: [][]int{{10000}, {100000}, {1000000}},
 	},
 	{
-		pattern: "register/bend/%d", single: synthetic(registration.NonRigid, shapes.Bend),
+		pattern: "register/bend/%d", single: surfaces(registration.NonRigid, shapes.Bend),
 		cpu: [][]int{{100000}, {1000000}}, gpu: [][]int{{100000}, {1000000}},
 	},
 	{pattern: "batch/%dx%d", single: specimens(true), cpu: [][]int{{100, 500}}, gpu: [][]int{{1000, 500}}},
@@ -100,8 +100,8 @@ func registerTrial(dev *device.Device, cases []shapes.Case, method registration.
 	return t, nil
 }
 
-// synthetic allows the error that two independent samples of that size leave, several times over.
-func synthetic(method registration.Method, change func(*mat.Dense) *mat.Dense) prepare {
+// surfaces allows the error that two independent samples of that size leave, several times over.
+func surfaces(method registration.Method, change func(*mat.Dense) *mat.Dense) prepare {
 	return func(q *device.Queue, sizes []int) (trial, error) {
 		tolerance := 100 / float64(sizes[0])
 		if method == registration.NonRigid {
