@@ -128,7 +128,9 @@ func BenchmarkConv(b *testing.B) {
 		y := func(w workbench) device.View { return w.batch(s.images, win.OutH*win.OutW, s.out) }
 		filters := func(w workbench) device.View { return w.batch(s.out, s.kernel*s.kernel, s.in) }
 		measureOp(b, name+"forward", work, func(w workbench) device.Op { return device.Conv{Window: win, Y: y(w), X: x(w), W: filters(w)} })
-		measureOp(b, name+"input", work, func(w workbench) device.Op { return device.ConvGradInput{Window: win, DX: x(w), DY: y(w), W: filters(w)} })
+		measureOp(b, name+"input", work, func(w workbench) device.Op {
+			return device.ConvGradInput{Window: win, DX: x(w), DY: y(w), W: filters(w)}
+		})
 		measureOp(b, name+"weights", work, func(w workbench) device.Op {
 			return device.ConvGradWeights{Window: win, DW: filters(w), DY: y(w), X: x(w)}
 		})
@@ -157,8 +159,12 @@ func BenchmarkRows(b *testing.B) {
 		add("softmax", func(w workbench, x device.View) device.Op { return device.Softmax{Out: w.matrix(rows, cols), X: x} })
 		add("sum", func(w workbench, x device.View) device.Op { return device.Reduce{Out: w.matrix(rows, 1), X: x} })
 		add("column-sum", func(w workbench, x device.View) device.Op { return device.Reduce{Out: w.matrix(cols, 1), X: x.T()} })
-		add("argmin", func(w workbench, x device.View) device.Op { return device.Reduce{Reduction: device.ArgMin, Out: w.ints(rows), X: x} })
-		add("transpose", func(w workbench, x device.View) device.Op { return device.Map{Func: device.Copy, Out: w.matrix(cols, rows), X: x.T()} })
+		add("argmin", func(w workbench, x device.View) device.Op {
+			return device.Reduce{Reduction: device.ArgMin, Out: w.ints(rows), X: x}
+		})
+		add("transpose", func(w workbench, x device.View) device.Op {
+			return device.Map{Func: device.Copy, Out: w.matrix(cols, rows), X: x.T()}
+		})
 		add("add-row", func(w workbench, x device.View) device.Op {
 			row := device.View{Buffer: w.matrix(1, cols).Buffer, Batch: 1, Rows: rows, Cols: cols, ColStride: 1}
 			return device.Map{Func: device.Combine, Out: w.matrix(rows, cols), X: x, Y: row, A: 1, B: 1}
@@ -167,7 +173,9 @@ func BenchmarkRows(b *testing.B) {
 			column := device.View{Buffer: w.matrix(rows, 1).Buffer, Batch: 1, Rows: rows, Cols: cols, RowStride: 1}
 			return device.Map{Func: device.Multiply, Out: w.matrix(rows, cols), X: x, Y: column, A: 1}
 		})
-		add("gather", func(w workbench, x device.View) device.Op { return device.Gather{Out: w.matrix(rows, cols), X: x, Index: w.ints(rows)} })
+		add("gather", func(w workbench, x device.View) device.Op {
+			return device.Gather{Out: w.matrix(rows, cols), X: x, Index: w.ints(rows)}
+		})
 	}
 }
 

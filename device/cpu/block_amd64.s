@@ -4,21 +4,25 @@
 
 // func blockAVX2F32(p block[float32])
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·blockAVX2F32(SB), NOSPLIT, $88-280
+TEXT ·blockAVX2F32(SB), NOSPLIT, $64-280
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
 	MOVQ     p_n+128(FP), AX
-	ANDQ     $+7, AX
-	MOVQ     AX, CX
-	MOVQ     CX, 8(SP)
-	MOVQ     AX, CX
+	MOVQ     p_n+128(FP), CX
+	ANDQ     $-8, AX
+	SHLQ     $0x02, AX
+	ANDQ     $+7, CX
+	MOVQ     CX, AX
+	MOVQ     AX, 8(SP)
 	LEAQ     window<>+0(SB), AX
 	NEGQ     CX
 	VMOVUPS  32(AX)(CX*4), Y0
-	VMOVUPS  Y0, 16(SP)
+	MOVQ     p_k+136(FP), AX
+	IMULQ    p_runs+192(FP), AX
+	MOVQ     AX, 16(SP)
 	MOVQ     p_k+136(FP), AX
 	IMULQ    p_aCol+168(FP), AX
 	SUBQ     AX, p_aRun+200(FP)
@@ -45,15 +49,15 @@ TEXT ·blockAVX2F32(SB), NOSPLIT, $88-280
 
 repeat1:
 	MOVQ p_m+120(FP), BX
-	MOVQ BX, 64(SP)
+	MOVQ BX, 40(SP)
 	MOVQ p_a_base+24(FP), BX
-	MOVQ BX, 72(SP)
+	MOVQ BX, 48(SP)
 	MOVQ p_gate_base+96(FP), BX
-	MOVQ BX, 80(SP)
+	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
 
 strip2:
-	MOVQ    64(SP), SI
+	MOVQ    40(SP), SI
 	CMPQ    SI, $+6
 	JLE     skip3
 	CMPQ    SI, $+8
@@ -67,123 +71,152 @@ skip3:
 	CMPQ  SI, $+2
 	JGE   skip7
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
 	JGE   skip9
 
 while8:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip11
-	VXORPS Y0, Y0, Y0
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip11
+	VXORPS     Y0, Y0, Y0
+	CMPQ       16(SP), $+16
+	JLT        skip12
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
 
-repeat12:
+skip12:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat13:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip13
+	JE   skip14
 	MOVQ p_aCol+168(FP), R11
 
-repeat14:
+repeat15:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VBROADCASTSS (DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat14
+	JNE          repeat15
 
-skip13:
+skip14:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat12
+	JNE          repeat13
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip15
+	JE           skip16
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 
-skip15:
+skip16:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip16
+	JE           skip17
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
 
-skip16:
+skip17:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip17
+	JE     skip18
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
 
-skip17:
+skip18:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip18
+	JE     skip19
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 
-skip18:
+skip19:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip19
+	JE     skip20
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
 
-skip19:
+skip20:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip21
+	JGT     skip22
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
-	JMP     end20
+	JMP     end21
 
-skip21:
-	CMPQ    8(SP), $+4
-	JNE     skip23
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	JMP     end22
+skip22:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip23
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, DI
 
 skip23:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	TESTB     $0x02, 8(SP)
+	JE        skip24
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      $+8, DI
 
-end22:
-end20:
+skip24:
+	TESTB  $0x01, 8(SP)
+	JE     skip25
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   $+4, DI
+
+skip25:
+end21:
 	JMP end10
 
 skip11:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	CMPQ       16(SP), $+16
+	JLT        skip26
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-repeat24:
+skip26:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat27:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip25
+	JE   skip28
 	MOVQ p_aCol+168(FP), R11
 
-repeat26:
+repeat29:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (DI), Y14
@@ -192,86 +225,97 @@ repeat26:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat26
+	JNE          repeat29
 
-skip25:
+skip28:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat24
+	JNE          repeat27
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip27
+	JE           skip30
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
 
-skip27:
+skip30:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip28
+	JE           skip31
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
 	VFMADD231PS  32(DI), Y12, Y1
 
-skip28:
+skip31:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip29
+	JE     skip32
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
 	VADDPS 32(DI), Y1, Y1
 
-skip29:
+skip32:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip30
+	JE     skip33
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
 
-skip30:
+skip33:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip31
+	JE     skip34
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
 	VCMPPS $0x11, 32(DI), Y12, Y13
 	VANDPS Y13, Y1, Y1
 
-skip31:
+skip34:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip33
+	JGT     skip36
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
-	JMP     end32
+	JMP     end35
 
-skip33:
-	CMPQ    8(SP), $+4
-	JNE     skip35
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	JMP     end34
+skip36:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip37
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip35:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
+skip37:
+	TESTB     $0x02, 8(SP)
+	JE        skip38
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
 
-end34:
-end32:
+skip38:
+	TESTB  $0x01, 8(SP)
+	JE     skip39
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip39:
+end35:
 end10:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
 	JLT  while8
@@ -279,48 +323,58 @@ end10:
 skip9:
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+1, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+1, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+1, 40(SP)
 	JMP   end6
 
 skip7:
 	CMPQ  SI, $+3
-	JGE   skip37
+	JGE   skip41
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip39
+	JGE   skip43
 
-while38:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip41
-	VXORPS Y0, Y0, Y0
-	VXORPS Y2, Y2, Y2
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while42:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip45
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	CMPQ       16(SP), $+16
+	JLT        skip46
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat42:
+skip46:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat47:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip43
+	JE   skip48
 	MOVQ p_aCol+168(FP), R11
 
-repeat44:
+repeat49:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VBROADCASTSS (DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
@@ -329,22 +383,22 @@ repeat44:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat44
+	JNE          repeat49
 
-skip43:
+skip48:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat42
+	JNE          repeat47
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip45
+	JE           skip50
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y2, Y2
 
-skip45:
+skip50:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip46
+	JE           skip51
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -352,26 +406,26 @@ skip45:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y2
 
-skip46:
+skip51:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip47
+	JE     skip52
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
 	VADDPS (DI), Y2, Y2
 
-skip47:
+skip52:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip48
+	JE     skip53
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y2, Y12, Y2
 
-skip48:
+skip53:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip49
+	JE     skip54
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
@@ -379,56 +433,85 @@ skip48:
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y2, Y2
 
-skip49:
+skip54:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip51
+	JGT     skip56
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y2, (DI)
-	JMP     end50
+	JMP     end55
 
-skip51:
-	CMPQ    8(SP), $+4
-	JNE     skip53
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X2, (DI)
-	JMP     end52
+skip56:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip57
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip53:
-	VMOVUPS    16(SP), Y12
+skip57:
+	TESTB     $0x02, 8(SP)
+	JE        skip58
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      DX, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, DI
+
+skip58:
+	TESTB  $0x01, 8(SP)
+	JE     skip59
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   DX, R8
+	VMOVSS X2, (R8)
+	ADDQ   $+4, DI
+
+skip59:
+end55:
+	JMP end44
+
+skip45:
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	CMPQ       16(SP), $+16
+	JLT        skip60
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end52:
-end50:
-	JMP end40
+skip60:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
-skip41:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
-
-repeat54:
+repeat61:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip55
+	JE   skip62
 	MOVQ p_aCol+168(FP), R11
 
-repeat56:
+repeat63:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (DI), Y14
@@ -440,24 +523,24 @@ repeat56:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat56
+	JNE          repeat63
 
-skip55:
+skip62:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat54
+	JNE          repeat61
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip57
+	JE           skip64
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
 	VMULPS       Y12, Y2, Y2
 	VMULPS       Y12, Y3, Y3
 
-skip57:
+skip64:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip58
+	JE           skip65
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -467,9 +550,9 @@ skip57:
 	VFMADD231PS  (DI), Y12, Y2
 	VFMADD231PS  32(DI), Y12, Y3
 
-skip58:
+skip65:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip59
+	JE     skip66
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -477,20 +560,20 @@ skip58:
 	VADDPS (DI), Y2, Y2
 	VADDPS 32(DI), Y3, Y3
 
-skip59:
+skip66:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip60
+	JE     skip67
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
 	VMAXPS Y2, Y12, Y2
 	VMAXPS Y3, Y12, Y3
 
-skip60:
+skip67:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip61
+	JE     skip68
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
@@ -502,11 +585,11 @@ skip60:
 	VCMPPS $0x11, 32(DI), Y12, Y13
 	VANDPS Y13, Y3, Y3
 
-skip61:
+skip68:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip63
+	JGT     skip70
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -514,83 +597,110 @@ skip61:
 	ADDQ    DX, DI
 	VMOVUPS Y2, (DI)
 	VMOVUPS Y3, 32(DI)
-	JMP     end62
+	JMP     end69
 
-skip63:
-	CMPQ    8(SP), $+4
-	JNE     skip65
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS X3, 32(DI)
-	JMP     end64
+skip70:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y2, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip71
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, DI
 
-skip65:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y2, (DI)
-	VMASKMOVPS Y3, Y12, 32(DI)
+skip71:
+	TESTB     $0x02, 8(SP)
+	JE        skip72
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DX, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      $+8, DI
 
-end64:
-end62:
-end40:
+skip72:
+	TESTB  $0x01, 8(SP)
+	JE     skip73
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   DX, R8
+	VMOVSS X3, (R8)
+	ADDQ   $+4, DI
+
+skip73:
+end69:
+end44:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while38
+	JLT  while42
 
-skip39:
+skip43:
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+2, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+2, 64(SP)
-	JMP   end36
+	ADDQ  SI, 56(SP)
+	SUBQ  $+2, 40(SP)
+	JMP   end40
 
-skip37:
+skip41:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip67
+	JGE   skip75
 
-while66:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip69
-	VXORPS Y0, Y0, Y0
-	VXORPS Y2, Y2, Y2
-	VXORPS Y4, Y4, Y4
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while74:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip77
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y4, Y4, Y4
+	CMPQ       16(SP), $+16
+	JLT        skip78
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat70:
+skip78:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat79:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip71
+	JE   skip80
 	MOVQ p_aCol+168(FP), R11
 
-repeat72:
+repeat81:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VBROADCASTSS (DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
@@ -601,23 +711,23 @@ repeat72:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat72
+	JNE          repeat81
 
-skip71:
+skip80:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat70
+	JNE          repeat79
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip73
+	JE           skip82
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y2, Y2
 	VMULPS       Y12, Y4, Y4
 
-skip73:
+skip82:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip74
+	JE           skip83
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -627,28 +737,28 @@ skip73:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y4
 
-skip74:
+skip83:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip75
+	JE     skip84
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
 	VADDPS (DI), Y2, Y2
 	VADDPS (DI), Y4, Y4
 
-skip75:
+skip84:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip76
+	JE     skip85
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y2, Y12, Y2
 	VMAXPS Y4, Y12, Y4
 
-skip76:
+skip85:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip77
+	JE     skip86
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
@@ -659,11 +769,11 @@ skip76:
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y4, Y4
 
-skip77:
+skip86:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip79
+	JGT     skip88
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -671,52 +781,89 @@ skip77:
 	VMOVUPS Y2, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y4, (DI)
-	JMP     end78
+	JMP     end87
 
-skip79:
-	CMPQ    8(SP), $+4
-	JNE     skip81
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X4, (DI)
-	JMP     end80
+skip88:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip89
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, DI
 
-skip81:
-	VMOVUPS    16(SP), Y12
+skip89:
+	TESTB     $0x02, 8(SP)
+	JE        skip90
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      DX, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      DX, R8
+	VMOVSD    X4, (R8)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      $+8, DI
+
+skip90:
+	TESTB  $0x01, 8(SP)
+	JE     skip91
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   DX, R8
+	VMOVSS X2, (R8)
+	ADDQ   DX, R8
+	VMOVSS X4, (R8)
+	ADDQ   $+4, DI
+
+skip91:
+end87:
+	JMP end76
+
+skip77:
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	CMPQ       16(SP), $+16
+	JLT        skip92
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end80:
-end78:
-	JMP end68
+skip92:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
-skip69:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
-
-repeat82:
+repeat93:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip83
+	JE   skip94
 	MOVQ p_aCol+168(FP), R11
 
-repeat84:
+repeat95:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (DI), Y14
@@ -731,15 +878,15 @@ repeat84:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat84
+	JNE          repeat95
 
-skip83:
+skip94:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat82
+	JNE          repeat93
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip85
+	JE           skip96
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
@@ -748,9 +895,9 @@ skip83:
 	VMULPS       Y12, Y4, Y4
 	VMULPS       Y12, Y5, Y5
 
-skip85:
+skip96:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip86
+	JE           skip97
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -763,9 +910,9 @@ skip85:
 	VFMADD231PS  (DI), Y12, Y4
 	VFMADD231PS  32(DI), Y12, Y5
 
-skip86:
+skip97:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip87
+	JE     skip98
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -775,9 +922,9 @@ skip86:
 	VADDPS (DI), Y4, Y4
 	VADDPS 32(DI), Y5, Y5
 
-skip87:
+skip98:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip88
+	JE     skip99
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -786,11 +933,11 @@ skip87:
 	VMAXPS Y4, Y12, Y4
 	VMAXPS Y5, Y12, Y5
 
-skip88:
+skip99:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip89
+	JE     skip100
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
@@ -807,11 +954,11 @@ skip88:
 	VCMPPS $0x11, 32(DI), Y12, Y13
 	VANDPS Y13, Y5, Y5
 
-skip89:
+skip100:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip91
+	JGT     skip102
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -822,97 +969,130 @@ skip89:
 	ADDQ    DX, DI
 	VMOVUPS Y4, (DI)
 	VMOVUPS Y5, 32(DI)
-	JMP     end90
+	JMP     end101
 
-skip91:
-	CMPQ    8(SP), $+4
-	JNE     skip93
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y4, (DI)
-	VMOVUPS X5, 32(DI)
-	JMP     end92
+skip102:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y4, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip103
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, DI
 
-skip93:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y2, (DI)
-	VMASKMOVPS Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y4, (DI)
-	VMASKMOVPS Y5, Y12, 32(DI)
+skip103:
+	TESTB     $0x02, 8(SP)
+	JE        skip104
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DX, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      DX, R8
+	VMOVSD    X5, (R8)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      $+8, DI
 
-end92:
-end90:
-end68:
+skip104:
+	TESTB  $0x01, 8(SP)
+	JE     skip105
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   DX, R8
+	VMOVSS X3, (R8)
+	ADDQ   DX, R8
+	VMOVSS X5, (R8)
+	ADDQ   $+4, DI
+
+skip105:
+end101:
+end76:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while66
+	JLT  while74
 
-skip67:
+skip75:
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+3, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+3, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+3, 40(SP)
 
-end36:
+end40:
 end6:
 	JMP end4
 
 skip5:
 	CMPQ  SI, $+5
-	JGE   skip95
+	JGE   skip107
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip97
+	JGE   skip109
 
-while96:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip99
-	VXORPS Y0, Y0, Y0
-	VXORPS Y2, Y2, Y2
-	VXORPS Y4, Y4, Y4
-	VXORPS Y6, Y6, Y6
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while108:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip111
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y6, Y6, Y6
+	CMPQ       16(SP), $+16
+	JLT        skip112
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat100:
+skip112:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat113:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip101
+	JE   skip114
 	MOVQ p_aCol+168(FP), R12
 
-repeat102:
+repeat115:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VBROADCASTSS (DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
@@ -926,25 +1106,25 @@ repeat102:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat102
+	JNE          repeat115
 
-skip101:
+skip114:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat100
+	JNE          repeat113
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip103
+	JE           skip116
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y2, Y2
 	VMULPS       Y12, Y4, Y4
 	VMULPS       Y12, Y6, Y6
 
-skip103:
+skip116:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip104
+	JE           skip117
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -956,9 +1136,9 @@ skip103:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y6
 
-skip104:
+skip117:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip105
+	JE     skip118
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -966,20 +1146,20 @@ skip104:
 	VADDPS (DI), Y4, Y4
 	VADDPS (DI), Y6, Y6
 
-skip105:
+skip118:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip106
+	JE     skip119
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y2, Y12, Y2
 	VMAXPS Y4, Y12, Y4
 	VMAXPS Y6, Y12, Y6
 
-skip106:
+skip119:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip107
+	JE     skip120
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
@@ -993,11 +1173,11 @@ skip106:
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y6, Y6
 
-skip107:
+skip120:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip109
+	JGT     skip122
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -1007,73 +1187,107 @@ skip107:
 	VMOVUPS Y4, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y6, (DI)
-	JMP     end108
+	JMP     end121
 
-skip109:
-	CMPQ    8(SP), $+4
-	JNE     skip111
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X6, (DI)
-	JMP     end110
+skip122:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip123
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, DI
+
+skip123:
+	TESTB     $0x02, 8(SP)
+	JE        skip124
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      DX, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      DX, R8
+	VMOVSD    X4, (R8)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      DX, R8
+	VMOVSD    X6, (R8)
+	VUNPCKHPD X6, X6, X6
+	ADDQ      $+8, DI
+
+skip124:
+	TESTB  $0x01, 8(SP)
+	JE     skip125
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   DX, R8
+	VMOVSS X2, (R8)
+	ADDQ   DX, R8
+	VMOVSS X4, (R8)
+	ADDQ   DX, R8
+	VMOVSS X6, (R8)
+	ADDQ   $+4, DI
+
+skip125:
+end121:
+	JMP end110
 
 skip111:
-	VMOVUPS    16(SP), Y12
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	CMPQ       16(SP), $+16
+	JLT        skip126
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end110:
-end108:
-	JMP end98
+skip126:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip99:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+repeat127:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled128
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled128
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
 
-repeat112:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled113
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled113
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	MOVQ       56(SP), R12
-	ADDQ       AX, 56(SP)
-
-unrolled114:
+unrolled129:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
@@ -1137,14 +1351,15 @@ unrolled114:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled114
+	JGE          unrolled129
 
-rolled113:
+rolled128:
 	CMPQ R11, $+0
-	JE   skip115
+	JE   skip130
 	MOVQ p_aCol+168(FP), R12
 
-repeat116:
+repeat131:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -1163,16 +1378,16 @@ repeat116:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat116
+	JNE          repeat131
 
-skip115:
+skip130:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat112
+	JNE          repeat127
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip117
+	JE           skip132
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
@@ -1183,9 +1398,9 @@ skip115:
 	VMULPS       Y12, Y6, Y6
 	VMULPS       Y12, Y7, Y7
 
-skip117:
+skip132:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip118
+	JE           skip133
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -1201,9 +1416,9 @@ skip117:
 	VFMADD231PS  (DI), Y12, Y6
 	VFMADD231PS  32(DI), Y12, Y7
 
-skip118:
+skip133:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip119
+	JE     skip134
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -1215,9 +1430,9 @@ skip118:
 	VADDPS (DI), Y6, Y6
 	VADDPS 32(DI), Y7, Y7
 
-skip119:
+skip134:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip120
+	JE     skip135
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -1228,11 +1443,11 @@ skip119:
 	VMAXPS Y6, Y12, Y6
 	VMAXPS Y7, Y12, Y7
 
-skip120:
+skip135:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip121
+	JE     skip136
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
@@ -1254,11 +1469,11 @@ skip120:
 	VCMPPS $0x11, 32(DI), Y12, Y13
 	VANDPS Y13, Y7, Y7
 
-skip121:
+skip136:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip123
+	JGT     skip138
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -1272,101 +1487,140 @@ skip121:
 	ADDQ    DX, DI
 	VMOVUPS Y6, (DI)
 	VMOVUPS Y7, 32(DI)
-	JMP     end122
+	JMP     end137
 
-skip123:
-	CMPQ    8(SP), $+4
-	JNE     skip125
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y4, (DI)
-	VMOVUPS X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y6, (DI)
-	VMOVUPS X7, 32(DI)
-	JMP     end124
+skip138:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y6, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip139
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, DI
 
-skip125:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y2, (DI)
-	VMASKMOVPS Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y4, (DI)
-	VMASKMOVPS Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y6, (DI)
-	VMASKMOVPS Y7, Y12, 32(DI)
+skip139:
+	TESTB     $0x02, 8(SP)
+	JE        skip140
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DX, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      DX, R8
+	VMOVSD    X5, (R8)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      DX, R8
+	VMOVSD    X7, (R8)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      $+8, DI
 
-end124:
-end122:
-end98:
+skip140:
+	TESTB  $0x01, 8(SP)
+	JE     skip141
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   DX, R8
+	VMOVSS X3, (R8)
+	ADDQ   DX, R8
+	VMOVSS X5, (R8)
+	ADDQ   DX, R8
+	VMOVSS X7, (R8)
+	ADDQ   $+4, DI
+
+skip141:
+end137:
+end110:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while96
+	JLT  while108
 
-skip97:
+skip109:
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+4, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+4, 64(SP)
-	JMP   end94
+	ADDQ  SI, 56(SP)
+	SUBQ  $+4, 40(SP)
+	JMP   end106
 
-skip95:
+skip107:
 	CMPQ  SI, $+6
-	JGE   skip127
+	JGE   skip143
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip129
+	JGE   skip145
 
-while128:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip131
-	VXORPS Y0, Y0, Y0
-	VXORPS Y2, Y2, Y2
-	VXORPS Y4, Y4, Y4
-	VXORPS Y6, Y6, Y6
-	VXORPS Y8, Y8, Y8
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while144:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip147
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y8, Y8, Y8
+	CMPQ       16(SP), $+16
+	JLT        skip148
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat132:
+skip148:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat149:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip133
+	JE   skip150
 	MOVQ p_aCol+168(FP), R12
 
-repeat134:
+repeat151:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VBROADCASTSS (DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
@@ -1382,16 +1636,16 @@ repeat134:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat134
+	JNE          repeat151
 
-skip133:
+skip150:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat132
+	JNE          repeat149
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip135
+	JE           skip152
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y2, Y2
@@ -1399,9 +1653,9 @@ skip133:
 	VMULPS       Y12, Y6, Y6
 	VMULPS       Y12, Y8, Y8
 
-skip135:
+skip152:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip136
+	JE           skip153
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -1415,9 +1669,9 @@ skip135:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y8
 
-skip136:
+skip153:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip137
+	JE     skip154
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -1426,9 +1680,9 @@ skip136:
 	VADDPS (DI), Y6, Y6
 	VADDPS (DI), Y8, Y8
 
-skip137:
+skip154:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip138
+	JE     skip155
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y2, Y12, Y2
@@ -1436,11 +1690,11 @@ skip137:
 	VMAXPS Y6, Y12, Y6
 	VMAXPS Y8, Y12, Y8
 
-skip138:
+skip155:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip139
+	JE     skip156
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
@@ -1457,11 +1711,11 @@ skip138:
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y8, Y8
 
-skip139:
+skip156:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip141
+	JGT     skip158
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -1473,81 +1727,121 @@ skip139:
 	VMOVUPS Y6, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y8, (DI)
-	JMP     end140
+	JMP     end157
 
-skip141:
-	CMPQ    8(SP), $+4
-	JNE     skip143
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X6, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X8, (DI)
-	JMP     end142
+skip158:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip159
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         DX, R8
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, DI
 
-skip143:
-	VMOVUPS    16(SP), Y12
+skip159:
+	TESTB     $0x02, 8(SP)
+	JE        skip160
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      DX, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      DX, R8
+	VMOVSD    X4, (R8)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      DX, R8
+	VMOVSD    X6, (R8)
+	VUNPCKHPD X6, X6, X6
+	ADDQ      DX, R8
+	VMOVSD    X8, (R8)
+	VUNPCKHPD X8, X8, X8
+	ADDQ      $+8, DI
+
+skip160:
+	TESTB  $0x01, 8(SP)
+	JE     skip161
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   DX, R8
+	VMOVSS X2, (R8)
+	ADDQ   DX, R8
+	VMOVSS X4, (R8)
+	ADDQ   DX, R8
+	VMOVSS X6, (R8)
+	ADDQ   DX, R8
+	VMOVSS X8, (R8)
+	ADDQ   $+4, DI
+
+skip161:
+end157:
+	JMP end146
+
+skip147:
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	CMPQ       16(SP), $+16
+	JLT        skip162
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y8, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end142:
-end140:
-	JMP end130
+skip162:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip131:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+repeat163:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled164
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled164
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
 
-repeat144:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled145
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled145
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	MOVQ       56(SP), R12
-	ADDQ       AX, 56(SP)
-
-unrolled146:
+unrolled165:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
@@ -1623,14 +1917,15 @@ unrolled146:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled146
+	JGE          unrolled165
 
-rolled145:
+rolled164:
 	CMPQ R11, $+0
-	JE   skip147
+	JE   skip166
 	MOVQ p_aCol+168(FP), R12
 
-repeat148:
+repeat167:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -1652,16 +1947,16 @@ repeat148:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat148
+	JNE          repeat167
 
-skip147:
+skip166:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat144
+	JNE          repeat163
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip149
+	JE           skip168
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
@@ -1674,9 +1969,9 @@ skip147:
 	VMULPS       Y12, Y8, Y8
 	VMULPS       Y12, Y9, Y9
 
-skip149:
+skip168:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip150
+	JE           skip169
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -1695,9 +1990,9 @@ skip149:
 	VFMADD231PS  (DI), Y12, Y8
 	VFMADD231PS  32(DI), Y12, Y9
 
-skip150:
+skip169:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip151
+	JE     skip170
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -1711,9 +2006,9 @@ skip150:
 	VADDPS (DI), Y8, Y8
 	VADDPS 32(DI), Y9, Y9
 
-skip151:
+skip170:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip152
+	JE     skip171
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -1726,11 +2021,11 @@ skip151:
 	VMAXPS Y8, Y12, Y8
 	VMAXPS Y9, Y12, Y9
 
-skip152:
+skip171:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip153
+	JE     skip172
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
@@ -1757,11 +2052,11 @@ skip152:
 	VCMPPS $0x11, 32(DI), Y12, Y13
 	VANDPS Y13, Y9, Y9
 
-skip153:
+skip172:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip155
+	JGT     skip174
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -1778,106 +2073,151 @@ skip153:
 	ADDQ    DX, DI
 	VMOVUPS Y8, (DI)
 	VMOVUPS Y9, 32(DI)
-	JMP     end154
+	JMP     end173
 
-skip155:
-	CMPQ    8(SP), $+4
-	JNE     skip157
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y4, (DI)
-	VMOVUPS X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y6, (DI)
-	VMOVUPS X7, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y8, (DI)
-	VMOVUPS X9, 32(DI)
-	JMP     end156
+skip174:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y6, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y8, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip175
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         DX, R8
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $+16, DI
 
-skip157:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y2, (DI)
-	VMASKMOVPS Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y4, (DI)
-	VMASKMOVPS Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y6, (DI)
-	VMASKMOVPS Y7, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y8, (DI)
-	VMASKMOVPS Y9, Y12, 32(DI)
+skip175:
+	TESTB     $0x02, 8(SP)
+	JE        skip176
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DX, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      DX, R8
+	VMOVSD    X5, (R8)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      DX, R8
+	VMOVSD    X7, (R8)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      DX, R8
+	VMOVSD    X9, (R8)
+	VUNPCKHPD X9, X9, X9
+	ADDQ      $+8, DI
 
-end156:
-end154:
-end130:
+skip176:
+	TESTB  $0x01, 8(SP)
+	JE     skip177
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   DX, R8
+	VMOVSS X3, (R8)
+	ADDQ   DX, R8
+	VMOVSS X5, (R8)
+	ADDQ   DX, R8
+	VMOVSS X7, (R8)
+	ADDQ   DX, R8
+	VMOVSS X9, (R8)
+	ADDQ   $+4, DI
+
+skip177:
+end173:
+end146:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while128
+	JLT  while144
 
-skip129:
+skip145:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+5, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+5, 64(SP)
-	JMP   end126
+	ADDQ  SI, 56(SP)
+	SUBQ  $+5, 40(SP)
+	JMP   end142
 
-skip127:
+skip143:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip159
+	JGE   skip179
 
-while158:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip161
-	VXORPS Y0, Y0, Y0
-	VXORPS Y2, Y2, Y2
-	VXORPS Y4, Y4, Y4
-	VXORPS Y6, Y6, Y6
-	VXORPS Y8, Y8, Y8
-	VXORPS Y10, Y10, Y10
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while178:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip181
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y10, Y10, Y10
+	CMPQ       16(SP), $+16
+	JLT        skip182
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat162:
+skip182:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat183:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip163
+	JE   skip184
 	MOVQ p_aCol+168(FP), R12
 
-repeat164:
+repeat185:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VBROADCASTSS (DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
@@ -1895,16 +2235,16 @@ repeat164:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat164
+	JNE          repeat185
 
-skip163:
+skip184:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat162
+	JNE          repeat183
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip165
+	JE           skip186
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y2, Y2
@@ -1913,9 +2253,9 @@ skip163:
 	VMULPS       Y12, Y8, Y8
 	VMULPS       Y12, Y10, Y10
 
-skip165:
+skip186:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip166
+	JE           skip187
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -1931,9 +2271,9 @@ skip165:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y10
 
-skip166:
+skip187:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip167
+	JE     skip188
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -1943,9 +2283,9 @@ skip166:
 	VADDPS (DI), Y8, Y8
 	VADDPS (DI), Y10, Y10
 
-skip167:
+skip188:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip168
+	JE     skip189
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y2, Y12, Y2
@@ -1954,11 +2294,11 @@ skip167:
 	VMAXPS Y8, Y12, Y8
 	VMAXPS Y10, Y12, Y10
 
-skip168:
+skip189:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip169
+	JE     skip190
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
@@ -1978,11 +2318,11 @@ skip168:
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y10, Y10
 
-skip169:
+skip190:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip171
+	JGT     skip192
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -1996,89 +2336,135 @@ skip169:
 	VMOVUPS Y8, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y10, (DI)
-	JMP     end170
+	JMP     end191
 
-skip171:
-	CMPQ    8(SP), $+4
-	JNE     skip173
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X6, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X8, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X10, (DI)
-	JMP     end172
+skip192:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip193
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         DX, R8
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         DX, R8
+	VMOVUPS      X10, (R8)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, DI
 
-skip173:
-	VMOVUPS    16(SP), Y12
+skip193:
+	TESTB     $0x02, 8(SP)
+	JE        skip194
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      DX, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      DX, R8
+	VMOVSD    X4, (R8)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      DX, R8
+	VMOVSD    X6, (R8)
+	VUNPCKHPD X6, X6, X6
+	ADDQ      DX, R8
+	VMOVSD    X8, (R8)
+	VUNPCKHPD X8, X8, X8
+	ADDQ      DX, R8
+	VMOVSD    X10, (R8)
+	VUNPCKHPD X10, X10, X10
+	ADDQ      $+8, DI
+
+skip194:
+	TESTB  $0x01, 8(SP)
+	JE     skip195
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   DX, R8
+	VMOVSS X2, (R8)
+	ADDQ   DX, R8
+	VMOVSS X4, (R8)
+	ADDQ   DX, R8
+	VMOVSS X6, (R8)
+	ADDQ   DX, R8
+	VMOVSS X8, (R8)
+	ADDQ   DX, R8
+	VMOVSS X10, (R8)
+	ADDQ   $+4, DI
+
+skip195:
+end191:
+	JMP end180
+
+skip181:
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	CMPQ       16(SP), $+16
+	JLT        skip196
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y8, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y10, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end172:
-end170:
-	JMP end160
+skip196:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip161:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+repeat197:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled198
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled198
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
 
-repeat174:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled175
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled175
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	MOVQ       56(SP), R12
-	ADDQ       AX, 56(SP)
-
-unrolled176:
+unrolled199:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
@@ -2166,14 +2552,15 @@ unrolled176:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled176
+	JGE          unrolled199
 
-rolled175:
+rolled198:
 	CMPQ R11, $+0
-	JE   skip177
+	JE   skip200
 	MOVQ p_aCol+168(FP), R12
 
-repeat178:
+repeat201:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -2198,16 +2585,16 @@ repeat178:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat178
+	JNE          repeat201
 
-skip177:
+skip200:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat174
+	JNE          repeat197
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip179
+	JE           skip202
 	VBROADCASTSS p_alpha+264(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
@@ -2222,9 +2609,9 @@ skip177:
 	VMULPS       Y12, Y10, Y10
 	VMULPS       Y12, Y11, Y11
 
-skip179:
+skip202:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip180
+	JE           skip203
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -2246,9 +2633,9 @@ skip179:
 	VFMADD231PS  (DI), Y12, Y10
 	VFMADD231PS  32(DI), Y12, Y11
 
-skip180:
+skip203:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip181
+	JE     skip204
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -2264,9 +2651,9 @@ skip180:
 	VADDPS (DI), Y10, Y10
 	VADDPS 32(DI), Y11, Y11
 
-skip181:
+skip204:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip182
+	JE     skip205
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -2281,11 +2668,11 @@ skip181:
 	VMAXPS Y10, Y12, Y10
 	VMAXPS Y11, Y12, Y11
 
-skip182:
+skip205:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip183
+	JE     skip206
 	VXORPS Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y0, Y0
@@ -2317,11 +2704,11 @@ skip182:
 	VCMPPS $0x11, 32(DI), Y12, Y13
 	VANDPS Y13, Y11, Y11
 
-skip183:
+skip206:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip185
+	JGT     skip208
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -2341,77 +2728,108 @@ skip183:
 	ADDQ    DX, DI
 	VMOVUPS Y10, (DI)
 	VMOVUPS Y11, 32(DI)
-	JMP     end184
+	JMP     end207
 
-skip185:
-	CMPQ    8(SP), $+4
-	JNE     skip187
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y4, (DI)
-	VMOVUPS X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y6, (DI)
-	VMOVUPS X7, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y8, (DI)
-	VMOVUPS X9, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y10, (DI)
-	VMOVUPS X11, 32(DI)
-	JMP     end186
+skip208:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y6, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y8, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y10, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip209
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         DX, R8
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         DX, R8
+	VMOVUPS      X11, (R8)
+	VEXTRACTF128 $0x01, Y11, X11
+	ADDQ         $+16, DI
 
-skip187:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y2, (DI)
-	VMASKMOVPS Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y4, (DI)
-	VMASKMOVPS Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y6, (DI)
-	VMASKMOVPS Y7, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y8, (DI)
-	VMASKMOVPS Y9, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y10, (DI)
-	VMASKMOVPS Y11, Y12, 32(DI)
+skip209:
+	TESTB     $0x02, 8(SP)
+	JE        skip210
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DX, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      DX, R8
+	VMOVSD    X5, (R8)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      DX, R8
+	VMOVSD    X7, (R8)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      DX, R8
+	VMOVSD    X9, (R8)
+	VUNPCKHPD X9, X9, X9
+	ADDQ      DX, R8
+	VMOVSD    X11, (R8)
+	VUNPCKHPD X11, X11, X11
+	ADDQ      $+8, DI
 
-end186:
-end184:
-end160:
+skip210:
+	TESTB  $0x01, 8(SP)
+	JE     skip211
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   DX, R8
+	VMOVSS X3, (R8)
+	ADDQ   DX, R8
+	VMOVSS X5, (R8)
+	ADDQ   DX, R8
+	VMOVSS X7, (R8)
+	ADDQ   DX, R8
+	VMOVSS X9, (R8)
+	ADDQ   DX, R8
+	VMOVSS X11, (R8)
+	ADDQ   $+4, DI
+
+skip211:
+end207:
+end180:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while158
+	JLT  while178
 
-skip159:
+skip179:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+6, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+6, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+6, 40(SP)
 
-end126:
-end94:
+end142:
+end106:
 end4:
 	JNE      strip2
 	MOVQ     p_cNext+224(FP), BX
@@ -2442,21 +2860,25 @@ GLOBL window<>(SB), RODATA|NOPTR, $64
 
 // func blockAVX2F64(p block[float64])
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·blockAVX2F64(SB), NOSPLIT, $88-288
+TEXT ·blockAVX2F64(SB), NOSPLIT, $64-288
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
 	MOVQ     p_n+128(FP), AX
-	ANDQ     $+3, AX
-	MOVQ     AX, CX
-	MOVQ     CX, 8(SP)
-	MOVQ     AX, CX
+	MOVQ     p_n+128(FP), CX
+	ANDQ     $-4, AX
+	SHLQ     $0x03, AX
+	ANDQ     $+3, CX
+	MOVQ     CX, AX
+	MOVQ     AX, 8(SP)
 	LEAQ     window<>+0(SB), AX
 	NEGQ     CX
 	VMOVUPD  32(AX)(CX*8), Y0
-	VMOVUPD  Y0, 16(SP)
+	MOVQ     p_k+136(FP), AX
+	IMULQ    p_runs+192(FP), AX
+	MOVQ     AX, 16(SP)
 	MOVQ     p_k+136(FP), AX
 	IMULQ    p_aCol+168(FP), AX
 	SUBQ     AX, p_aRun+200(FP)
@@ -2483,15 +2905,15 @@ TEXT ·blockAVX2F64(SB), NOSPLIT, $88-288
 
 repeat1:
 	MOVQ p_m+120(FP), BX
-	MOVQ BX, 64(SP)
+	MOVQ BX, 40(SP)
 	MOVQ p_a_base+24(FP), BX
-	MOVQ BX, 72(SP)
+	MOVQ BX, 48(SP)
 	MOVQ p_gate_base+96(FP), BX
-	MOVQ BX, 80(SP)
+	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
 
 strip2:
-	MOVQ    64(SP), SI
+	MOVQ    40(SP), SI
 	CMPQ    SI, $+6
 	JLE     skip3
 	CMPQ    SI, $+8
@@ -2505,125 +2927,146 @@ skip3:
 	CMPQ  SI, $+2
 	JGE   skip7
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
 	JGE   skip9
 
 while8:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip11
-	VXORPD Y0, Y0, Y0
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip11
+	VXORPD     Y0, Y0, Y0
+	CMPQ       16(SP), $+16
+	JLT        skip12
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
 
-repeat12:
+skip12:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat13:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip13
+	JE   skip14
 	MOVQ p_aCol+168(FP), R11
 
-repeat14:
+repeat15:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VBROADCASTSD (DI), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat14
+	JNE          repeat15
 
-skip13:
+skip14:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat12
+	JNE          repeat13
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip15
+	JE           skip16
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 
-skip15:
+skip16:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip16
+	JE           skip17
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
 
-skip16:
+skip17:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip17
+	JE     skip18
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
 
-skip17:
+skip18:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip18
+	JE     skip19
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 
-skip18:
+skip19:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip19
+	JE     skip20
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
 
-skip19:
+skip20:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip21
+	JGT     skip22
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
-	JMP     end20
+	JMP     end21
 
-skip21:
-	CMPQ    8(SP), $+2
-	JNE     skip23
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	JMP     end22
+skip22:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip23
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, DI
 
 skip23:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	TESTB  $0x01, 8(SP)
+	JE     skip24
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   $+8, DI
 
-end22:
-end20:
+skip24:
+end21:
 	JMP end10
 
 skip11:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	CMPQ       16(SP), $+16
+	JLT        skip25
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-repeat24:
-	MOVQ p_k+136(FP), R10
-	CMPQ R10, $+0
-	JE   skip25
-	MOVQ p_aCol+168(FP), R11
+skip25:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
 repeat26:
+	MOVQ p_k+136(FP), R10
+	CMPQ R10, $+0
+	JE   skip27
+	MOVQ p_aCol+168(FP), R11
+
+repeat28:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VMOVUPD      32(R8), Y13
 	VBROADCASTSD (DI), Y14
@@ -2632,88 +3075,91 @@ repeat26:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat26
+	JNE          repeat28
 
-skip25:
+skip27:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat24
+	JNE          repeat26
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip27
+	JE           skip29
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
 
-skip27:
+skip29:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip28
+	JE           skip30
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
 	VFMADD231PD  32(DI), Y12, Y1
 
-skip28:
+skip30:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip29
+	JE     skip31
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
 	VADDPD 32(DI), Y1, Y1
 
-skip29:
+skip31:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip30
+	JE     skip32
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y1, Y12, Y1
 
-skip30:
+skip32:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip31
+	JE     skip33
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
 	VCMPPD $0x11, 32(DI), Y12, Y13
 	VANDPD Y13, Y1, Y1
 
-skip31:
+skip33:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip33
+	JGT     skip35
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
 	VMOVUPD Y1, 32(DI)
-	JMP     end32
-
-skip33:
-	CMPQ    8(SP), $+2
-	JNE     skip35
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
 	JMP     end34
 
 skip35:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip36
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
+skip36:
+	TESTB  $0x01, 8(SP)
+	JE     skip37
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip37:
 end34:
-end32:
 end10:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
 	JLT  while8
@@ -2721,48 +3167,58 @@ end10:
 skip9:
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+1, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+1, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+1, 40(SP)
 	JMP   end6
 
 skip7:
 	CMPQ  SI, $+3
-	JGE   skip37
+	JGE   skip39
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip39
+	JGE   skip41
 
-while38:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip41
-	VXORPD Y0, Y0, Y0
-	VXORPD Y2, Y2, Y2
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while40:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip43
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y2, Y2, Y2
+	CMPQ       16(SP), $+16
+	JLT        skip44
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat42:
+skip44:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat45:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip43
+	JE   skip46
 	MOVQ p_aCol+168(FP), R11
 
-repeat44:
+repeat47:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VBROADCASTSD (DI), Y14
 	VFMADD231PD  Y12, Y14, Y0
@@ -2771,24 +3227,24 @@ repeat44:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat44
+	JNE          repeat47
 
-skip43:
+skip46:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat42
+	JNE          repeat45
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip45
+	JE           skip48
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y2, Y2
 
-skip45:
+skip48:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip46
+	JE           skip49
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -2796,26 +3252,26 @@ skip45:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y2
 
-skip46:
+skip49:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip47
+	JE     skip50
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
 	VADDPD (DI), Y2, Y2
 
-skip47:
+skip50:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip48
+	JE     skip51
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y2, Y12, Y2
 
-skip48:
+skip51:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip49
+	JE     skip52
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
@@ -2823,56 +3279,74 @@ skip48:
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y2, Y2
 
-skip49:
+skip52:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip51
+	JGT     skip54
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y2, (DI)
-	JMP     end50
+	JMP     end53
 
-skip51:
-	CMPQ    8(SP), $+2
-	JNE     skip53
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X2, (DI)
-	JMP     end52
+skip54:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip55
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip53:
-	VMOVUPD    16(SP), Y12
+skip55:
+	TESTB  $0x01, 8(SP)
+	JE     skip56
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   DX, R8
+	VMOVSD X2, (R8)
+	ADDQ   $+8, DI
+
+skip56:
+end53:
+	JMP end42
+
+skip43:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	CMPQ       16(SP), $+16
+	JLT        skip57
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end52:
-end50:
-	JMP end40
+skip57:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
-skip41:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
-
-repeat54:
+repeat58:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip55
+	JE   skip59
 	MOVQ p_aCol+168(FP), R11
 
-repeat56:
+repeat60:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VMOVUPD      32(R8), Y13
 	VBROADCASTSD (DI), Y14
@@ -2884,26 +3358,26 @@ repeat56:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat56
+	JNE          repeat60
 
-skip55:
+skip59:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat54
+	JNE          repeat58
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip57
+	JE           skip61
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
 	VMULPD       Y12, Y2, Y2
 	VMULPD       Y12, Y3, Y3
 
-skip57:
+skip61:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip58
+	JE           skip62
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -2913,9 +3387,9 @@ skip57:
 	VFMADD231PD  (DI), Y12, Y2
 	VFMADD231PD  32(DI), Y12, Y3
 
-skip58:
+skip62:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip59
+	JE     skip63
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -2923,20 +3397,20 @@ skip58:
 	VADDPD (DI), Y2, Y2
 	VADDPD 32(DI), Y3, Y3
 
-skip59:
+skip63:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip60
+	JE     skip64
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y1, Y12, Y1
 	VMAXPD Y2, Y12, Y2
 	VMAXPD Y3, Y12, Y3
 
-skip60:
+skip64:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip61
+	JE     skip65
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
@@ -2948,11 +3422,11 @@ skip60:
 	VCMPPD $0x11, 32(DI), Y12, Y13
 	VANDPD Y13, Y3, Y3
 
-skip61:
+skip65:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip63
+	JGT     skip67
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -2960,83 +3434,99 @@ skip61:
 	ADDQ    DX, DI
 	VMOVUPD Y2, (DI)
 	VMOVUPD Y3, 32(DI)
-	JMP     end62
+	JMP     end66
 
-skip63:
-	CMPQ    8(SP), $+2
-	JNE     skip65
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y2, (DI)
-	VMOVUPD X3, 32(DI)
-	JMP     end64
+skip67:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y2, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip68
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, DI
 
-skip65:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y2, (DI)
-	VMASKMOVPD Y3, Y12, 32(DI)
+skip68:
+	TESTB  $0x01, 8(SP)
+	JE     skip69
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   DX, R8
+	VMOVSD X3, (R8)
+	ADDQ   $+8, DI
 
-end64:
-end62:
-end40:
+skip69:
+end66:
+end42:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while38
+	JLT  while40
 
-skip39:
+skip41:
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+2, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+2, 64(SP)
-	JMP   end36
+	ADDQ  SI, 56(SP)
+	SUBQ  $+2, 40(SP)
+	JMP   end38
 
-skip37:
+skip39:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip67
+	JGE   skip71
 
-while66:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip69
-	VXORPD Y0, Y0, Y0
-	VXORPD Y2, Y2, Y2
-	VXORPD Y4, Y4, Y4
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while70:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip73
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y4, Y4, Y4
+	CMPQ       16(SP), $+16
+	JLT        skip74
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat70:
+skip74:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat75:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip71
+	JE   skip76
 	MOVQ p_aCol+168(FP), R11
 
-repeat72:
+repeat77:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VBROADCASTSD (DI), Y14
 	VFMADD231PD  Y12, Y14, Y0
@@ -3047,25 +3537,25 @@ repeat72:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat72
+	JNE          repeat77
 
-skip71:
+skip76:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat70
+	JNE          repeat75
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip73
+	JE           skip78
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y2, Y2
 	VMULPD       Y12, Y4, Y4
 
-skip73:
+skip78:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip74
+	JE           skip79
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3075,28 +3565,28 @@ skip73:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y4
 
-skip74:
+skip79:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip75
+	JE     skip80
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
 	VADDPD (DI), Y2, Y2
 	VADDPD (DI), Y4, Y4
 
-skip75:
+skip80:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip76
+	JE     skip81
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y2, Y12, Y2
 	VMAXPD Y4, Y12, Y4
 
-skip76:
+skip81:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip77
+	JE     skip82
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
@@ -3107,11 +3597,11 @@ skip76:
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y4, Y4
 
-skip77:
+skip82:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip79
+	JGT     skip84
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -3119,52 +3609,75 @@ skip77:
 	VMOVUPD Y2, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y4, (DI)
-	JMP     end78
+	JMP     end83
 
-skip79:
-	CMPQ    8(SP), $+2
-	JNE     skip81
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X4, (DI)
-	JMP     end80
+skip84:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip85
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, DI
 
-skip81:
-	VMOVUPD    16(SP), Y12
+skip85:
+	TESTB  $0x01, 8(SP)
+	JE     skip86
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   DX, R8
+	VMOVSD X2, (R8)
+	ADDQ   DX, R8
+	VMOVSD X4, (R8)
+	ADDQ   $+8, DI
+
+skip86:
+end83:
+	JMP end72
+
+skip73:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	CMPQ       16(SP), $+16
+	JLT        skip87
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end80:
-end78:
-	JMP end68
+skip87:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
-skip69:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	VXORPD Y5, Y5, Y5
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
-
-repeat82:
+repeat88:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip83
+	JE   skip89
 	MOVQ p_aCol+168(FP), R11
 
-repeat84:
+repeat90:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VMOVUPD      32(R8), Y13
 	VBROADCASTSD (DI), Y14
@@ -3179,16 +3692,16 @@ repeat84:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat84
+	JNE          repeat90
 
-skip83:
+skip89:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat82
+	JNE          repeat88
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip85
+	JE           skip91
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
@@ -3197,10 +3710,10 @@ skip83:
 	VMULPD       Y12, Y4, Y4
 	VMULPD       Y12, Y5, Y5
 
-skip85:
+skip91:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip86
+	JE           skip92
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3213,9 +3726,9 @@ skip85:
 	VFMADD231PD  (DI), Y12, Y4
 	VFMADD231PD  32(DI), Y12, Y5
 
-skip86:
+skip92:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip87
+	JE     skip93
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -3225,9 +3738,9 @@ skip86:
 	VADDPD (DI), Y4, Y4
 	VADDPD 32(DI), Y5, Y5
 
-skip87:
+skip93:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip88
+	JE     skip94
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y1, Y12, Y1
@@ -3236,11 +3749,11 @@ skip87:
 	VMAXPD Y4, Y12, Y4
 	VMAXPD Y5, Y12, Y5
 
-skip88:
+skip94:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip89
+	JE     skip95
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
@@ -3257,11 +3770,11 @@ skip88:
 	VCMPPD $0x11, 32(DI), Y12, Y13
 	VANDPD Y13, Y5, Y5
 
-skip89:
+skip95:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip91
+	JGT     skip97
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -3272,97 +3785,116 @@ skip89:
 	ADDQ    DX, DI
 	VMOVUPD Y4, (DI)
 	VMOVUPD Y5, 32(DI)
-	JMP     end90
+	JMP     end96
 
-skip91:
-	CMPQ    8(SP), $+2
-	JNE     skip93
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y2, (DI)
-	VMOVUPD X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y4, (DI)
-	VMOVUPD X5, 32(DI)
-	JMP     end92
+skip97:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y4, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip98
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, DI
 
-skip93:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y2, (DI)
-	VMASKMOVPD Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y4, (DI)
-	VMASKMOVPD Y5, Y12, 32(DI)
+skip98:
+	TESTB  $0x01, 8(SP)
+	JE     skip99
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   DX, R8
+	VMOVSD X3, (R8)
+	ADDQ   DX, R8
+	VMOVSD X5, (R8)
+	ADDQ   $+8, DI
 
-end92:
-end90:
-end68:
+skip99:
+end96:
+end72:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while66
+	JLT  while70
 
-skip67:
+skip71:
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+3, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+3, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+3, 40(SP)
 
-end36:
+end38:
 end6:
 	JMP end4
 
 skip5:
 	CMPQ  SI, $+5
-	JGE   skip95
+	JGE   skip101
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip97
+	JGE   skip103
 
-while96:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip99
-	VXORPD Y0, Y0, Y0
-	VXORPD Y2, Y2, Y2
-	VXORPD Y4, Y4, Y4
-	VXORPD Y6, Y6, Y6
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while102:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip105
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y6, Y6, Y6
+	CMPQ       16(SP), $+16
+	JLT        skip106
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat100:
+skip106:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat107:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip101
+	JE   skip108
 	MOVQ p_aCol+168(FP), R12
 
-repeat102:
+repeat109:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VBROADCASTSD (DI), Y14
 	VFMADD231PD  Y12, Y14, Y0
@@ -3376,27 +3908,27 @@ repeat102:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat102
+	JNE          repeat109
 
-skip101:
+skip108:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat100
+	JNE          repeat107
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip103
+	JE           skip110
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y2, Y2
 	VMULPD       Y12, Y4, Y4
 	VMULPD       Y12, Y6, Y6
 
-skip103:
+skip110:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip104
+	JE           skip111
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3408,9 +3940,9 @@ skip103:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y6
 
-skip104:
+skip111:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip105
+	JE     skip112
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -3418,20 +3950,20 @@ skip104:
 	VADDPD (DI), Y4, Y4
 	VADDPD (DI), Y6, Y6
 
-skip105:
+skip112:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip106
+	JE     skip113
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y2, Y12, Y2
 	VMAXPD Y4, Y12, Y4
 	VMAXPD Y6, Y12, Y6
 
-skip106:
+skip113:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip107
+	JE     skip114
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
@@ -3445,11 +3977,11 @@ skip106:
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y6, Y6
 
-skip107:
+skip114:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip109
+	JGT     skip116
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -3459,73 +3991,90 @@ skip107:
 	VMOVUPD Y4, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y6, (DI)
-	JMP     end108
+	JMP     end115
 
-skip109:
-	CMPQ    8(SP), $+2
-	JNE     skip111
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X6, (DI)
-	JMP     end110
+skip116:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip117
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, DI
 
-skip111:
-	VMOVUPD    16(SP), Y12
+skip117:
+	TESTB  $0x01, 8(SP)
+	JE     skip118
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   DX, R8
+	VMOVSD X2, (R8)
+	ADDQ   DX, R8
+	VMOVSD X4, (R8)
+	ADDQ   DX, R8
+	VMOVSD X6, (R8)
+	ADDQ   $+8, DI
+
+skip118:
+end115:
+	JMP end104
+
+skip105:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	CMPQ       16(SP), $+16
+	JLT        skip119
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end110:
-end108:
-	JMP end98
+skip119:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip99:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	VXORPD Y5, Y5, Y5
-	VXORPD Y6, Y6, Y6
-	VXORPD Y7, Y7, Y7
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+repeat120:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled121
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled121
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
 
-repeat112:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled113
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled113
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	MOVQ       56(SP), R12
-	ADDQ       AX, 56(SP)
-
-unrolled114:
+unrolled122:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
@@ -3589,14 +4138,15 @@ unrolled114:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled114
+	JGE          unrolled122
 
-rolled113:
+rolled121:
 	CMPQ R11, $+0
-	JE   skip115
+	JE   skip123
 	MOVQ p_aCol+168(FP), R12
 
-repeat116:
+repeat124:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
 	VBROADCASTSD (DI), Y14
@@ -3615,17 +4165,17 @@ repeat116:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat116
+	JNE          repeat124
 
-skip115:
+skip123:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat112
+	JNE          repeat120
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip117
+	JE           skip125
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
@@ -3636,10 +4186,10 @@ skip115:
 	VMULPD       Y12, Y6, Y6
 	VMULPD       Y12, Y7, Y7
 
-skip117:
+skip125:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip118
+	JE           skip126
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3655,9 +4205,9 @@ skip117:
 	VFMADD231PD  (DI), Y12, Y6
 	VFMADD231PD  32(DI), Y12, Y7
 
-skip118:
+skip126:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip119
+	JE     skip127
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -3669,9 +4219,9 @@ skip118:
 	VADDPD (DI), Y6, Y6
 	VADDPD 32(DI), Y7, Y7
 
-skip119:
+skip127:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip120
+	JE     skip128
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y1, Y12, Y1
@@ -3682,11 +4232,11 @@ skip119:
 	VMAXPD Y6, Y12, Y6
 	VMAXPD Y7, Y12, Y7
 
-skip120:
+skip128:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip121
+	JE     skip129
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
@@ -3708,11 +4258,11 @@ skip120:
 	VCMPPD $0x11, 32(DI), Y12, Y13
 	VANDPD Y13, Y7, Y7
 
-skip121:
+skip129:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip123
+	JGT     skip131
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -3726,101 +4276,123 @@ skip121:
 	ADDQ    DX, DI
 	VMOVUPD Y6, (DI)
 	VMOVUPD Y7, 32(DI)
-	JMP     end122
+	JMP     end130
 
-skip123:
-	CMPQ    8(SP), $+2
-	JNE     skip125
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y2, (DI)
-	VMOVUPD X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y4, (DI)
-	VMOVUPD X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y6, (DI)
-	VMOVUPD X7, 32(DI)
-	JMP     end124
+skip131:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y6, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip132
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, DI
 
-skip125:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y2, (DI)
-	VMASKMOVPD Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y4, (DI)
-	VMASKMOVPD Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y6, (DI)
-	VMASKMOVPD Y7, Y12, 32(DI)
+skip132:
+	TESTB  $0x01, 8(SP)
+	JE     skip133
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   DX, R8
+	VMOVSD X3, (R8)
+	ADDQ   DX, R8
+	VMOVSD X5, (R8)
+	ADDQ   DX, R8
+	VMOVSD X7, (R8)
+	ADDQ   $+8, DI
 
-end124:
-end122:
-end98:
+skip133:
+end130:
+end104:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while96
+	JLT  while102
 
-skip97:
+skip103:
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+4, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+4, 64(SP)
-	JMP   end94
+	ADDQ  SI, 56(SP)
+	SUBQ  $+4, 40(SP)
+	JMP   end100
 
-skip95:
+skip101:
 	CMPQ  SI, $+6
-	JGE   skip127
+	JGE   skip135
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip129
+	JGE   skip137
 
-while128:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip131
-	VXORPD Y0, Y0, Y0
-	VXORPD Y2, Y2, Y2
-	VXORPD Y4, Y4, Y4
-	VXORPD Y6, Y6, Y6
-	VXORPD Y8, Y8, Y8
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while136:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip139
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y8, Y8, Y8
+	CMPQ       16(SP), $+16
+	JLT        skip140
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat132:
+skip140:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat141:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip133
+	JE   skip142
 	MOVQ p_aCol+168(FP), R12
 
-repeat134:
+repeat143:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VBROADCASTSD (DI), Y14
 	VFMADD231PD  Y12, Y14, Y0
@@ -3836,17 +4408,17 @@ repeat134:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat134
+	JNE          repeat143
 
-skip133:
+skip142:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat132
+	JNE          repeat141
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip135
+	JE           skip144
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y2, Y2
@@ -3854,10 +4426,10 @@ skip133:
 	VMULPD       Y12, Y6, Y6
 	VMULPD       Y12, Y8, Y8
 
-skip135:
+skip144:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip136
+	JE           skip145
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3871,9 +4443,9 @@ skip135:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y8
 
-skip136:
+skip145:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip137
+	JE     skip146
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -3882,9 +4454,9 @@ skip136:
 	VADDPD (DI), Y6, Y6
 	VADDPD (DI), Y8, Y8
 
-skip137:
+skip146:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip138
+	JE     skip147
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y2, Y12, Y2
@@ -3892,11 +4464,11 @@ skip137:
 	VMAXPD Y6, Y12, Y6
 	VMAXPD Y8, Y12, Y8
 
-skip138:
+skip147:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip139
+	JE     skip148
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
@@ -3913,11 +4485,11 @@ skip138:
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y8, Y8
 
-skip139:
+skip148:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip141
+	JGT     skip150
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -3929,81 +4501,101 @@ skip139:
 	VMOVUPD Y6, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y8, (DI)
-	JMP     end140
+	JMP     end149
 
-skip141:
-	CMPQ    8(SP), $+2
-	JNE     skip143
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X6, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X8, (DI)
-	JMP     end142
+skip150:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip151
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         DX, R8
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, DI
 
-skip143:
-	VMOVUPD    16(SP), Y12
+skip151:
+	TESTB  $0x01, 8(SP)
+	JE     skip152
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   DX, R8
+	VMOVSD X2, (R8)
+	ADDQ   DX, R8
+	VMOVSD X4, (R8)
+	ADDQ   DX, R8
+	VMOVSD X6, (R8)
+	ADDQ   DX, R8
+	VMOVSD X8, (R8)
+	ADDQ   $+8, DI
+
+skip152:
+end149:
+	JMP end138
+
+skip139:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	VXORPD     Y8, Y8, Y8
+	VXORPD     Y9, Y9, Y9
+	CMPQ       16(SP), $+16
+	JLT        skip153
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y8, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end142:
-end140:
-	JMP end130
+skip153:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip131:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	VXORPD Y5, Y5, Y5
-	VXORPD Y6, Y6, Y6
-	VXORPD Y7, Y7, Y7
-	VXORPD Y8, Y8, Y8
-	VXORPD Y9, Y9, Y9
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+repeat154:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled155
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled155
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
 
-repeat144:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled145
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled145
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	MOVQ       56(SP), R12
-	ADDQ       AX, 56(SP)
-
-unrolled146:
+unrolled156:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
@@ -4079,14 +4671,15 @@ unrolled146:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled146
+	JGE          unrolled156
 
-rolled145:
+rolled155:
 	CMPQ R11, $+0
-	JE   skip147
+	JE   skip157
 	MOVQ p_aCol+168(FP), R12
 
-repeat148:
+repeat158:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
 	VBROADCASTSD (DI), Y14
@@ -4108,17 +4701,17 @@ repeat148:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat148
+	JNE          repeat158
 
-skip147:
+skip157:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat144
+	JNE          repeat154
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip149
+	JE           skip159
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
@@ -4131,10 +4724,10 @@ skip147:
 	VMULPD       Y12, Y8, Y8
 	VMULPD       Y12, Y9, Y9
 
-skip149:
+skip159:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip150
+	JE           skip160
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -4153,9 +4746,9 @@ skip149:
 	VFMADD231PD  (DI), Y12, Y8
 	VFMADD231PD  32(DI), Y12, Y9
 
-skip150:
+skip160:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip151
+	JE     skip161
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -4169,9 +4762,9 @@ skip150:
 	VADDPD (DI), Y8, Y8
 	VADDPD 32(DI), Y9, Y9
 
-skip151:
+skip161:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip152
+	JE     skip162
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y1, Y12, Y1
@@ -4184,11 +4777,11 @@ skip151:
 	VMAXPD Y8, Y12, Y8
 	VMAXPD Y9, Y12, Y9
 
-skip152:
+skip162:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip153
+	JE     skip163
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
@@ -4215,11 +4808,11 @@ skip152:
 	VCMPPD $0x11, 32(DI), Y12, Y13
 	VANDPD Y13, Y9, Y9
 
-skip153:
+skip163:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip155
+	JGT     skip165
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -4236,106 +4829,131 @@ skip153:
 	ADDQ    DX, DI
 	VMOVUPD Y8, (DI)
 	VMOVUPD Y9, 32(DI)
-	JMP     end154
+	JMP     end164
 
-skip155:
-	CMPQ    8(SP), $+2
-	JNE     skip157
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y2, (DI)
-	VMOVUPD X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y4, (DI)
-	VMOVUPD X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y6, (DI)
-	VMOVUPD X7, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y8, (DI)
-	VMOVUPD X9, 32(DI)
-	JMP     end156
+skip165:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y6, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y8, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip166
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         DX, R8
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $+16, DI
 
-skip157:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y2, (DI)
-	VMASKMOVPD Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y4, (DI)
-	VMASKMOVPD Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y6, (DI)
-	VMASKMOVPD Y7, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y8, (DI)
-	VMASKMOVPD Y9, Y12, 32(DI)
+skip166:
+	TESTB  $0x01, 8(SP)
+	JE     skip167
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   DX, R8
+	VMOVSD X3, (R8)
+	ADDQ   DX, R8
+	VMOVSD X5, (R8)
+	ADDQ   DX, R8
+	VMOVSD X7, (R8)
+	ADDQ   DX, R8
+	VMOVSD X9, (R8)
+	ADDQ   $+8, DI
 
-end156:
-end154:
-end130:
+skip167:
+end164:
+end138:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while128
+	JLT  while136
 
-skip129:
+skip137:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+5, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+5, 64(SP)
-	JMP   end126
+	ADDQ  SI, 56(SP)
+	SUBQ  $+5, 40(SP)
+	JMP   end134
 
-skip127:
+skip135:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip159
+	JGE   skip169
 
-while158:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip161
-	VXORPD Y0, Y0, Y0
-	VXORPD Y2, Y2, Y2
-	VXORPD Y4, Y4, Y4
-	VXORPD Y6, Y6, Y6
-	VXORPD Y8, Y8, Y8
-	VXORPD Y10, Y10, Y10
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while168:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip171
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y8, Y8, Y8
+	VXORPD     Y10, Y10, Y10
+	CMPQ       16(SP), $+16
+	JLT        skip172
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat162:
+skip172:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat173:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip163
+	JE   skip174
 	MOVQ p_aCol+168(FP), R12
 
-repeat164:
+repeat175:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VBROADCASTSD (DI), Y14
 	VFMADD231PD  Y12, Y14, Y0
@@ -4353,17 +4971,17 @@ repeat164:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat164
+	JNE          repeat175
 
-skip163:
+skip174:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat162
+	JNE          repeat173
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip165
+	JE           skip176
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y2, Y2
@@ -4372,10 +4990,10 @@ skip163:
 	VMULPD       Y12, Y8, Y8
 	VMULPD       Y12, Y10, Y10
 
-skip165:
+skip176:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip166
+	JE           skip177
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -4391,9 +5009,9 @@ skip165:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y10
 
-skip166:
+skip177:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip167
+	JE     skip178
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -4403,9 +5021,9 @@ skip166:
 	VADDPD (DI), Y8, Y8
 	VADDPD (DI), Y10, Y10
 
-skip167:
+skip178:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip168
+	JE     skip179
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y2, Y12, Y2
@@ -4414,11 +5032,11 @@ skip167:
 	VMAXPD Y8, Y12, Y8
 	VMAXPD Y10, Y12, Y10
 
-skip168:
+skip179:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip169
+	JE     skip180
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
@@ -4438,11 +5056,11 @@ skip168:
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y10, Y10
 
-skip169:
+skip180:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip171
+	JGT     skip182
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -4456,89 +5074,112 @@ skip169:
 	VMOVUPD Y8, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y10, (DI)
-	JMP     end170
+	JMP     end181
+
+skip182:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip183
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         DX, R8
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         DX, R8
+	VMOVUPS      X10, (R8)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, DI
+
+skip183:
+	TESTB  $0x01, 8(SP)
+	JE     skip184
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   DX, R8
+	VMOVSD X2, (R8)
+	ADDQ   DX, R8
+	VMOVSD X4, (R8)
+	ADDQ   DX, R8
+	VMOVSD X6, (R8)
+	ADDQ   DX, R8
+	VMOVSD X8, (R8)
+	ADDQ   DX, R8
+	VMOVSD X10, (R8)
+	ADDQ   $+8, DI
+
+skip184:
+end181:
+	JMP end170
 
 skip171:
-	CMPQ    8(SP), $+2
-	JNE     skip173
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X6, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X8, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X10, (DI)
-	JMP     end172
-
-skip173:
-	VMOVUPD    16(SP), Y12
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	VXORPD     Y8, Y8, Y8
+	VXORPD     Y9, Y9, Y9
+	VXORPD     Y10, Y10, Y10
+	VXORPD     Y11, Y11, Y11
+	CMPQ       16(SP), $+16
+	JLT        skip185
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y8, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y10, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end172:
-end170:
-	JMP end160
+skip185:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip161:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	VXORPD Y5, Y5, Y5
-	VXORPD Y6, Y6, Y6
-	VXORPD Y7, Y7, Y7
-	VXORPD Y8, Y8, Y8
-	VXORPD Y9, Y9, Y9
-	VXORPD Y10, Y10, Y10
-	VXORPD Y11, Y11, Y11
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+repeat186:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled187
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled187
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
 
-repeat174:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled175
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled175
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	ADDQ       DX, R12
-	MOVQ       56(SP), R12
-	ADDQ       AX, 56(SP)
-
-unrolled176:
+unrolled188:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
@@ -4626,14 +5267,15 @@ unrolled176:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled176
+	JGE          unrolled188
 
-rolled175:
+rolled187:
 	CMPQ R11, $+0
-	JE   skip177
+	JE   skip189
 	MOVQ p_aCol+168(FP), R12
 
-repeat178:
+repeat190:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
 	VBROADCASTSD (DI), Y14
@@ -4658,17 +5300,17 @@ repeat178:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat178
+	JNE          repeat190
 
-skip177:
+skip189:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat174
+	JNE          repeat186
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip179
+	JE           skip191
 	VBROADCASTSD p_alpha+264(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
@@ -4683,10 +5325,10 @@ skip177:
 	VMULPD       Y12, Y10, Y10
 	VMULPD       Y12, Y11, Y11
 
-skip179:
+skip191:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip180
+	JE           skip192
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -4708,9 +5350,9 @@ skip179:
 	VFMADD231PD  (DI), Y12, Y10
 	VFMADD231PD  32(DI), Y12, Y11
 
-skip180:
+skip192:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip181
+	JE     skip193
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -4726,9 +5368,9 @@ skip180:
 	VADDPD (DI), Y10, Y10
 	VADDPD 32(DI), Y11, Y11
 
-skip181:
+skip193:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip182
+	JE     skip194
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y1, Y12, Y1
@@ -4743,11 +5385,11 @@ skip181:
 	VMAXPD Y10, Y12, Y10
 	VMAXPD Y11, Y12, Y11
 
-skip182:
+skip194:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip183
+	JE     skip195
 	VXORPD Y12, Y12, Y12
-	MOVQ   80(SP), DI
+	MOVQ   56(SP), DI
 	ADDQ   SI, DI
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y0, Y0
@@ -4779,11 +5421,11 @@ skip182:
 	VCMPPD $0x11, 32(DI), Y12, Y13
 	VANDPD Y13, Y11, Y11
 
-skip183:
+skip195:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip185
+	JGT     skip197
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -4803,77 +5445,85 @@ skip183:
 	ADDQ    DX, DI
 	VMOVUPD Y10, (DI)
 	VMOVUPD Y11, 32(DI)
-	JMP     end184
+	JMP     end196
 
-skip185:
-	CMPQ    8(SP), $+2
-	JNE     skip187
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y2, (DI)
-	VMOVUPD X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y4, (DI)
-	VMOVUPD X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y6, (DI)
-	VMOVUPD X7, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y8, (DI)
-	VMOVUPD X9, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y10, (DI)
-	VMOVUPD X11, 32(DI)
-	JMP     end186
+skip197:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y6, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y8, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y10, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip198
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         DX, R8
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         DX, R8
+	VMOVUPS      X11, (R8)
+	VEXTRACTF128 $0x01, Y11, X11
+	ADDQ         $+16, DI
 
-skip187:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y2, (DI)
-	VMASKMOVPD Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y4, (DI)
-	VMASKMOVPD Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y6, (DI)
-	VMASKMOVPD Y7, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y8, (DI)
-	VMASKMOVPD Y9, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y10, (DI)
-	VMASKMOVPD Y11, Y12, 32(DI)
+skip198:
+	TESTB  $0x01, 8(SP)
+	JE     skip199
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   DX, R8
+	VMOVSD X3, (R8)
+	ADDQ   DX, R8
+	VMOVSD X5, (R8)
+	ADDQ   DX, R8
+	VMOVSD X7, (R8)
+	ADDQ   DX, R8
+	VMOVSD X9, (R8)
+	ADDQ   DX, R8
+	VMOVSD X11, (R8)
+	ADDQ   $+8, DI
 
-end186:
-end184:
-end160:
+skip199:
+end196:
+end170:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while158
+	JLT  while168
 
-skip159:
+skip169:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+6, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+6, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+6, 40(SP)
 
-end126:
-end94:
+end134:
+end100:
 end4:
 	JNE      strip2
 	MOVQ     p_cNext+224(FP), BX
@@ -4894,19 +5544,25 @@ end4:
 
 // func blockAVX512F32(p block[float32])
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·blockAVX512F32(SB), NOSPLIT, $56-280
+TEXT ·blockAVX512F32(SB), NOSPLIT, $64-280
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
 	MOVQ     p_n+128(FP), AX
-	ANDQ     $+15, AX
-	MOVQ     AX, CX
-	MOVQ     CX, 8(SP)
-	MOVQ     $-1, CX
-	BZHIQ    AX, CX, CX
-	KMOVW    CX, K1
+	MOVQ     p_n+128(FP), CX
+	ANDQ     $-16, AX
+	SHLQ     $0x02, AX
+	ANDQ     $+15, CX
+	MOVQ     CX, AX
+	MOVQ     AX, 8(SP)
+	MOVQ     $-1, AX
+	BZHIQ    CX, AX, AX
+	KMOVW    AX, K1
+	MOVQ     p_k+136(FP), AX
+	IMULQ    p_runs+192(FP), AX
+	MOVQ     AX, 16(SP)
 	MOVQ     p_k+136(FP), AX
 	IMULQ    p_aCol+168(FP), AX
 	SUBQ     AX, p_aRun+200(FP)
@@ -4933,15 +5589,15 @@ TEXT ·blockAVX512F32(SB), NOSPLIT, $56-280
 
 repeat1:
 	MOVQ p_m+120(FP), BX
-	MOVQ BX, 32(SP)
-	MOVQ p_a_base+24(FP), BX
 	MOVQ BX, 40(SP)
-	MOVQ p_gate_base+96(FP), BX
+	MOVQ p_a_base+24(FP), BX
 	MOVQ BX, 48(SP)
+	MOVQ p_gate_base+96(FP), BX
+	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
 
 strip2:
-	MOVQ    32(SP), SI
+	MOVQ    40(SP), SI
 	CMPQ    SI, $+6
 	JLE     skip3
 	CMPQ    SI, $+8
@@ -4955,115 +5611,133 @@ skip3:
 	CMPQ  SI, $+2
 	JGE   skip7
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
 	JGE   skip9
 
 while8:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip11
-	CMPQ   DI, $+1
-	JGE    skip13
-	VXORPS Z0, Z0, Z0
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip11
+	CMPQ       DI, $+1
+	JGE        skip13
+	VXORPS     Z0, Z0, Z0
+	CMPQ       16(SP), $+16
+	JLT        skip14
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
 
-repeat14:
+skip14:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat15:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip15
+	JE   skip16
 	MOVQ p_aCol+168(FP), R11
 
-repeat16:
+repeat17:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VBROADCASTSS (DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat16
+	JNE          repeat17
 
-skip15:
+skip16:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat14
+	JNE          repeat15
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip17
+	JE           skip18
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 
-skip17:
+skip18:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip18
+	JE           skip19
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
 
-skip18:
+skip19:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip19
+	JE     skip20
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
 
-skip19:
+skip20:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip20
+	JE     skip21
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 
-skip20:
+skip21:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip21
+	JE        skip22
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
 
-skip21:
+skip22:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip23
+	JGT     skip24
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	JMP     end22
+	JMP     end23
 
-skip23:
+skip24:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 
-end22:
+end23:
 	JMP end12
 
 skip13:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	CMPQ       16(SP), $+16
+	JLT        skip25
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat24:
-	MOVQ p_k+136(FP), R10
-	CMPQ R10, $+0
-	JE   skip25
-	MOVQ p_aCol+168(FP), R11
+skip25:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
 repeat26:
+	MOVQ p_k+136(FP), R10
+	CMPQ R10, $+0
+	JE   skip27
+	MOVQ p_aCol+168(FP), R11
+
+repeat28:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VBROADCASTSS (DI), Z28
@@ -5072,92 +5746,103 @@ repeat26:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat26
+	JNE          repeat28
 
-skip25:
+skip27:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat24
+	JNE          repeat26
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip27
+	JE           skip29
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 
-skip27:
+skip29:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip28
+	JE           skip30
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
 	VFMADD231PS  64(DI), Z24, Z1
 
-skip28:
+skip30:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip29
+	JE     skip31
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
 	VADDPS 64(DI), Z1, Z1
 
-skip29:
+skip31:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip30
+	JE     skip32
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
 
-skip30:
+skip32:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip31
+	JE        skip33
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
 	VCMPPS    $0x11, 64(DI), Z24, K2
 	VMOVUPS.Z Z1, K2, Z1
 
-skip31:
+skip33:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip33
+	JGT     skip35
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	JMP     end32
+	JMP     end34
 
-skip33:
+skip35:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
 
-end32:
+end34:
 end12:
 	JMP end10
 
 skip11:
-	CMPQ   DI, $+3
-	JGE    skip35
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	CMPQ       DI, $+3
+	JGE        skip37
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	CMPQ       16(SP), $+16
+	JLT        skip38
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat36:
+skip38:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat39:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip37
+	JE   skip40
 	MOVQ p_aCol+168(FP), R11
 
-repeat38:
+repeat41:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -5168,23 +5853,23 @@ repeat38:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat38
+	JNE          repeat41
 
-skip37:
+skip40:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat36
+	JNE          repeat39
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip39
+	JE           skip42
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
 
-skip39:
+skip42:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip40
+	JE           skip43
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5192,28 +5877,28 @@ skip39:
 	VFMADD231PS  64(DI), Z24, Z1
 	VFMADD231PS  128(DI), Z24, Z2
 
-skip40:
+skip43:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip41
+	JE     skip44
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
 	VADDPS 64(DI), Z1, Z1
 	VADDPS 128(DI), Z2, Z2
 
-skip41:
+skip44:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip42
+	JE     skip45
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
 	VMAXPS Z2, Z24, Z2
 
-skip42:
+skip45:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip43
+	JE        skip46
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -5222,44 +5907,56 @@ skip42:
 	VCMPPS    $0x11, 128(DI), Z24, K2
 	VMOVUPS.Z Z2, K2, Z2
 
-skip43:
+skip46:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip45
+	JGT     skip48
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	JMP     end44
+	JMP     end47
 
-skip45:
+skip48:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
 
-end44:
-	JMP end34
+end47:
+	JMP end36
 
-skip35:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip37:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	CMPQ       16(SP), $+16
+	JLT        skip49
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat46:
+skip49:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat50:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip47
+	JE   skip51
 	MOVQ p_aCol+168(FP), R11
 
-repeat48:
+repeat52:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -5272,24 +5969,24 @@ repeat48:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat48
+	JNE          repeat52
 
-skip47:
+skip51:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat46
+	JNE          repeat50
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip49
+	JE           skip53
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
 	VMULPS       Z24, Z3, Z3
 
-skip49:
+skip53:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip50
+	JE           skip54
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5298,9 +5995,9 @@ skip49:
 	VFMADD231PS  128(DI), Z24, Z2
 	VFMADD231PS  192(DI), Z24, Z3
 
-skip50:
+skip54:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip51
+	JE     skip55
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -5308,20 +6005,20 @@ skip50:
 	VADDPS 128(DI), Z2, Z2
 	VADDPS 192(DI), Z3, Z3
 
-skip51:
+skip55:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip52
+	JE     skip56
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
 	VMAXPS Z2, Z24, Z2
 	VMAXPS Z3, Z24, Z3
 
-skip52:
+skip56:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip53
+	JE        skip57
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -5332,32 +6029,33 @@ skip52:
 	VCMPPS    $0x11, 192(DI), Z24, K2
 	VMOVUPS.Z Z3, K2, Z3
 
-skip53:
+skip57:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip55
+	JGT     skip59
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
-	JMP     end54
+	JMP     end58
 
-skip55:
+skip59:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
 
-end54:
-end34:
+end58:
+end36:
 end10:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
 	JLT  while8
@@ -5365,50 +6063,60 @@ end10:
 skip9:
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+1, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+1, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+1, 40(SP)
 	JMP   end6
 
 skip7:
 	CMPQ  SI, $+3
-	JGE   skip57
+	JGE   skip61
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip59
+	JGE   skip63
 
-while58:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip61
-	CMPQ   DI, $+1
-	JGE    skip63
-	VXORPS Z0, Z0, Z0
-	VXORPS Z4, Z4, Z4
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while62:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip65
+	CMPQ       DI, $+1
+	JGE        skip67
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z4, Z4, Z4
+	CMPQ       16(SP), $+16
+	JLT        skip68
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat64:
+skip68:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat69:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip65
+	JE   skip70
 	MOVQ p_aCol+168(FP), R11
 
-repeat66:
+repeat71:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VBROADCASTSS (DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -5417,22 +6125,22 @@ repeat66:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat66
+	JNE          repeat71
 
-skip65:
+skip70:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat64
+	JNE          repeat69
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip67
+	JE           skip72
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z4, Z4
 
-skip67:
+skip72:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip68
+	JE           skip73
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5440,26 +6148,26 @@ skip67:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z4
 
-skip68:
+skip73:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip69
+	JE     skip74
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
 	VADDPS (DI), Z4, Z4
 
-skip69:
+skip74:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip70
+	JE     skip75
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z4, Z24, Z4
 
-skip70:
+skip75:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip71
+	JE        skip76
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -5467,44 +6175,58 @@ skip70:
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z4, K2, Z4
 
-skip71:
+skip76:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip73
+	JGT     skip78
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	JMP     end72
+	JMP     end77
 
-skip73:
+skip78:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, K1, (DI)
 
-end72:
-	JMP end62
+end77:
+	JMP end66
 
-skip63:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip67:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	CMPQ       16(SP), $+16
+	JLT        skip79
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat74:
+skip79:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat80:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip75
+	JE   skip81
 	MOVQ p_aCol+168(FP), R11
 
-repeat76:
+repeat82:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VBROADCASTSS (DI), Z28
@@ -5516,24 +6238,24 @@ repeat76:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat76
+	JNE          repeat82
 
-skip75:
+skip81:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat74
+	JNE          repeat80
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip77
+	JE           skip83
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z4, Z4
 	VMULPS       Z24, Z5, Z5
 
-skip77:
+skip83:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip78
+	JE           skip84
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5543,9 +6265,9 @@ skip77:
 	VFMADD231PS  (DI), Z24, Z4
 	VFMADD231PS  64(DI), Z24, Z5
 
-skip78:
+skip84:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip79
+	JE     skip85
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -5553,20 +6275,20 @@ skip78:
 	VADDPS (DI), Z4, Z4
 	VADDPS 64(DI), Z5, Z5
 
-skip79:
+skip85:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip80
+	JE     skip86
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
 	VMAXPS Z4, Z24, Z4
 	VMAXPS Z5, Z24, Z5
 
-skip80:
+skip86:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip81
+	JE        skip87
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -5578,11 +6300,11 @@ skip80:
 	VCMPPS    $0x11, 64(DI), Z24, K2
 	VMOVUPS.Z Z5, K2, Z5
 
-skip81:
+skip87:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip83
+	JGT     skip89
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -5590,41 +6312,57 @@ skip81:
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	JMP     end82
+	JMP     end88
 
-skip83:
+skip89:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z5, K1, (DI)
 
-end82:
-end62:
-	JMP end60
+end88:
+end66:
+	JMP end64
 
-skip61:
-	CMPQ   DI, $+3
-	JGE    skip85
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip65:
+	CMPQ       DI, $+3
+	JGE        skip91
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	CMPQ       16(SP), $+16
+	JLT        skip92
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat86:
+skip92:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat93:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip87
+	JE   skip94
 	MOVQ p_aCol+168(FP), R11
 
-repeat88:
+repeat95:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -5639,15 +6377,15 @@ repeat88:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat88
+	JNE          repeat95
 
-skip87:
+skip94:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat86
+	JNE          repeat93
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip89
+	JE           skip96
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -5656,9 +6394,9 @@ skip87:
 	VMULPS       Z24, Z5, Z5
 	VMULPS       Z24, Z6, Z6
 
-skip89:
+skip96:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip90
+	JE           skip97
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5670,9 +6408,9 @@ skip89:
 	VFMADD231PS  64(DI), Z24, Z5
 	VFMADD231PS  128(DI), Z24, Z6
 
-skip90:
+skip97:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip91
+	JE     skip98
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -5682,9 +6420,9 @@ skip90:
 	VADDPS 64(DI), Z5, Z5
 	VADDPS 128(DI), Z6, Z6
 
-skip91:
+skip98:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip92
+	JE     skip99
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -5693,11 +6431,11 @@ skip91:
 	VMAXPS Z5, Z24, Z5
 	VMAXPS Z6, Z24, Z6
 
-skip92:
+skip99:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip93
+	JE        skip100
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -5713,11 +6451,11 @@ skip92:
 	VCMPPS    $0x11, 128(DI), Z24, K2
 	VMOVUPS.Z Z6, K2, Z6
 
-skip93:
+skip100:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip95
+	JGT     skip102
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -5727,42 +6465,60 @@ skip93:
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	JMP     end94
+	JMP     end101
 
-skip95:
+skip102:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z6, K1, (DI)
 
-end94:
-	JMP end84
+end101:
+	JMP end90
 
-skip85:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip91:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	CMPQ       16(SP), $+16
+	JLT        skip103
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat96:
+skip103:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat104:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip97
+	JE   skip105
 	MOVQ p_aCol+168(FP), R11
 
-repeat98:
+repeat106:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -5780,15 +6536,15 @@ repeat98:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat98
+	JNE          repeat106
 
-skip97:
+skip105:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat96
+	JNE          repeat104
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip99
+	JE           skip107
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -5799,9 +6555,9 @@ skip97:
 	VMULPS       Z24, Z6, Z6
 	VMULPS       Z24, Z7, Z7
 
-skip99:
+skip107:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip100
+	JE           skip108
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5815,9 +6571,9 @@ skip99:
 	VFMADD231PS  128(DI), Z24, Z6
 	VFMADD231PS  192(DI), Z24, Z7
 
-skip100:
+skip108:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip101
+	JE     skip109
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -5829,9 +6585,9 @@ skip100:
 	VADDPS 128(DI), Z6, Z6
 	VADDPS 192(DI), Z7, Z7
 
-skip101:
+skip109:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip102
+	JE     skip110
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -5842,11 +6598,11 @@ skip101:
 	VMAXPS Z6, Z24, Z6
 	VMAXPS Z7, Z24, Z7
 
-skip102:
+skip110:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip103
+	JE        skip111
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -5866,11 +6622,11 @@ skip102:
 	VCMPPS    $0x11, 192(DI), Z24, K2
 	VMOVUPS.Z Z7, K2, Z7
 
-skip103:
+skip111:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip105
+	JGT     skip113
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -5882,76 +6638,90 @@ skip103:
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
 	VMOVUPS Z7, 192(DI)
-	JMP     end104
+	JMP     end112
 
-skip105:
+skip113:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z7, K1, (DI)
 
-end104:
-end84:
-end60:
+end112:
+end90:
+end64:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while58
+	JLT  while62
 
-skip59:
+skip63:
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+2, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+2, 32(SP)
-	JMP   end56
+	ADDQ  SI, 56(SP)
+	SUBQ  $+2, 40(SP)
+	JMP   end60
 
-skip57:
+skip61:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip107
+	JGE   skip115
 
-while106:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip109
-	CMPQ   DI, $+1
-	JGE    skip111
-	VXORPS Z0, Z0, Z0
-	VXORPS Z4, Z4, Z4
-	VXORPS Z8, Z8, Z8
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while114:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip117
+	CMPQ       DI, $+1
+	JGE        skip119
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z8, Z8, Z8
+	CMPQ       16(SP), $+16
+	JLT        skip120
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat112:
+skip120:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat121:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip113
+	JE   skip122
 	MOVQ p_aCol+168(FP), R11
 
-repeat114:
+repeat123:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VBROADCASTSS (DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -5962,23 +6732,23 @@ repeat114:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat114
+	JNE          repeat123
 
-skip113:
+skip122:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat112
+	JNE          repeat121
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip115
+	JE           skip124
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z4, Z4
 	VMULPS       Z24, Z8, Z8
 
-skip115:
+skip124:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip116
+	JE           skip125
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5988,28 +6758,28 @@ skip115:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z8
 
-skip116:
+skip125:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip117
+	JE     skip126
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
 	VADDPS (DI), Z4, Z4
 	VADDPS (DI), Z8, Z8
 
-skip117:
+skip126:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip118
+	JE     skip127
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z4, Z24, Z4
 	VMAXPS Z8, Z24, Z8
 
-skip118:
+skip127:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip119
+	JE        skip128
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -6020,11 +6790,11 @@ skip118:
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z8, K2, Z8
 
-skip119:
+skip128:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip121
+	JGT     skip130
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -6032,38 +6802,56 @@ skip119:
 	VMOVUPS Z4, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
-	JMP     end120
+	JMP     end129
 
-skip121:
+skip130:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, K1, (DI)
 
-end120:
-	JMP end110
+end129:
+	JMP end118
 
-skip111:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip119:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	CMPQ       16(SP), $+16
+	JLT        skip131
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat122:
+skip131:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat132:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip123
+	JE   skip133
 	MOVQ p_aCol+168(FP), R11
 
-repeat124:
+repeat134:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VBROADCASTSS (DI), Z28
@@ -6078,15 +6866,15 @@ repeat124:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat124
+	JNE          repeat134
 
-skip123:
+skip133:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat122
+	JNE          repeat132
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip125
+	JE           skip135
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -6095,9 +6883,9 @@ skip123:
 	VMULPS       Z24, Z8, Z8
 	VMULPS       Z24, Z9, Z9
 
-skip125:
+skip135:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip126
+	JE           skip136
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6110,9 +6898,9 @@ skip125:
 	VFMADD231PS  (DI), Z24, Z8
 	VFMADD231PS  64(DI), Z24, Z9
 
-skip126:
+skip136:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip127
+	JE     skip137
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -6122,9 +6910,9 @@ skip126:
 	VADDPS (DI), Z8, Z8
 	VADDPS 64(DI), Z9, Z9
 
-skip127:
+skip137:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip128
+	JE     skip138
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -6133,11 +6921,11 @@ skip127:
 	VMAXPS Z8, Z24, Z8
 	VMAXPS Z9, Z24, Z9
 
-skip128:
+skip138:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip129
+	JE        skip139
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -6154,11 +6942,11 @@ skip128:
 	VCMPPS    $0x11, 64(DI), Z24, K2
 	VMOVUPS.Z Z9, K2, Z9
 
-skip129:
+skip139:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip131
+	JGT     skip141
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -6169,47 +6957,68 @@ skip129:
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
-	JMP     end130
+	JMP     end140
 
-skip131:
+skip141:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z9, K1, (DI)
 
-end130:
-end110:
-	JMP end108
+end140:
+end118:
+	JMP end116
 
-skip109:
-	CMPQ   DI, $+3
-	JGE    skip133
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip117:
+	CMPQ       DI, $+3
+	JGE        skip143
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	CMPQ       16(SP), $+16
+	JLT        skip144
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat134:
+skip144:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat145:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip135
+	JE   skip146
 	MOVQ p_aCol+168(FP), R11
 
-repeat136:
+repeat147:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -6228,15 +7037,15 @@ repeat136:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat136
+	JNE          repeat147
 
-skip135:
+skip146:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat134
+	JNE          repeat145
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip137
+	JE           skip148
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -6248,9 +7057,9 @@ skip135:
 	VMULPS       Z24, Z9, Z9
 	VMULPS       Z24, Z10, Z10
 
-skip137:
+skip148:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip138
+	JE           skip149
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6266,9 +7075,9 @@ skip137:
 	VFMADD231PS  64(DI), Z24, Z9
 	VFMADD231PS  128(DI), Z24, Z10
 
-skip138:
+skip149:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip139
+	JE     skip150
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -6281,9 +7090,9 @@ skip138:
 	VADDPS 64(DI), Z9, Z9
 	VADDPS 128(DI), Z10, Z10
 
-skip139:
+skip150:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip140
+	JE     skip151
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -6295,11 +7104,11 @@ skip139:
 	VMAXPS Z9, Z24, Z9
 	VMAXPS Z10, Z24, Z10
 
-skip140:
+skip151:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip141
+	JE        skip152
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -6322,11 +7131,11 @@ skip140:
 	VCMPPS    $0x11, 128(DI), Z24, K2
 	VMOVUPS.Z Z10, K2, Z10
 
-skip141:
+skip152:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip143
+	JGT     skip154
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -6340,50 +7149,74 @@ skip141:
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
-	JMP     end142
+	JMP     end153
 
-skip143:
+skip154:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z10, K1, (DI)
 
-end142:
-	JMP end132
+end153:
+	JMP end142
 
-skip133:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip143:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	CMPQ       16(SP), $+16
+	JLT        skip155
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat144:
+skip155:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat156:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip145
+	JE   skip157
 	MOVQ p_aCol+168(FP), R11
 
-repeat146:
+repeat158:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -6406,15 +7239,15 @@ repeat146:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat146
+	JNE          repeat158
 
-skip145:
+skip157:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat144
+	JNE          repeat156
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip147
+	JE           skip159
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -6429,9 +7262,9 @@ skip145:
 	VMULPS       Z24, Z10, Z10
 	VMULPS       Z24, Z11, Z11
 
-skip147:
+skip159:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip148
+	JE           skip160
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6450,9 +7283,9 @@ skip147:
 	VFMADD231PS  128(DI), Z24, Z10
 	VFMADD231PS  192(DI), Z24, Z11
 
-skip148:
+skip160:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip149
+	JE     skip161
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -6468,9 +7301,9 @@ skip148:
 	VADDPS 128(DI), Z10, Z10
 	VADDPS 192(DI), Z11, Z11
 
-skip149:
+skip161:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip150
+	JE     skip162
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -6485,11 +7318,11 @@ skip149:
 	VMAXPS Z10, Z24, Z10
 	VMAXPS Z11, Z24, Z11
 
-skip150:
+skip162:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip151
+	JE        skip163
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -6518,11 +7351,11 @@ skip150:
 	VCMPPS    $0x11, 192(DI), Z24, K2
 	VMOVUPS.Z Z11, K2, Z11
 
-skip151:
+skip163:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip153
+	JGT     skip165
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -6539,89 +7372,106 @@ skip151:
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
 	VMOVUPS Z11, 192(DI)
-	JMP     end152
+	JMP     end164
 
-skip153:
+skip165:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z11, K1, (DI)
 
-end152:
-end132:
-end108:
+end164:
+end142:
+end116:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while106
+	JLT  while114
 
-skip107:
+skip115:
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+3, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+3, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+3, 40(SP)
 
-end56:
+end60:
 end6:
 	JMP end4
 
 skip5:
 	CMPQ  SI, $+5
-	JGE   skip155
+	JGE   skip167
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip157
+	JGE   skip169
 
-while156:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip159
-	CMPQ   DI, $+1
-	JGE    skip161
-	VXORPS Z0, Z0, Z0
-	VXORPS Z4, Z4, Z4
-	VXORPS Z8, Z8, Z8
-	VXORPS Z12, Z12, Z12
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while168:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip171
+	CMPQ       DI, $+1
+	JGE        skip173
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z12, Z12, Z12
+	CMPQ       16(SP), $+16
+	JLT        skip174
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat162:
+skip174:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat175:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip163
+	JE   skip176
 	MOVQ p_aCol+168(FP), R12
 
-repeat164:
+repeat177:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VBROADCASTSS (DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -6635,25 +7485,25 @@ repeat164:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat164
+	JNE          repeat177
 
-skip163:
+skip176:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat162
+	JNE          repeat175
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip165
+	JE           skip178
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z4, Z4
 	VMULPS       Z24, Z8, Z8
 	VMULPS       Z24, Z12, Z12
 
-skip165:
+skip178:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip166
+	JE           skip179
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6665,9 +7515,9 @@ skip165:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z12
 
-skip166:
+skip179:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip167
+	JE     skip180
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -6675,20 +7525,20 @@ skip166:
 	VADDPS (DI), Z8, Z8
 	VADDPS (DI), Z12, Z12
 
-skip167:
+skip180:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip168
+	JE     skip181
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z4, Z24, Z4
 	VMAXPS Z8, Z24, Z8
 	VMAXPS Z12, Z24, Z12
 
-skip168:
+skip181:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip169
+	JE        skip182
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -6702,11 +7552,11 @@ skip168:
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z12, K2, Z12
 
-skip169:
+skip182:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip171
+	JGT     skip184
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -6716,11 +7566,15 @@ skip169:
 	VMOVUPS Z8, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
-	JMP     end170
+	JMP     end183
 
-skip171:
+skip184:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, K1, (DI)
@@ -6729,48 +7583,51 @@ skip171:
 	ADDQ    DX, DI
 	VMOVUPS Z12, K1, (DI)
 
-end170:
-	JMP end160
+end183:
+	JMP end172
 
-skip161:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip173:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	CMPQ       16(SP), $+16
+	JLT        skip185
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat172:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled173
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled173
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip185:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled174:
+repeat186:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled187
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled187
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled188:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -6834,14 +7691,15 @@ unrolled174:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled174
+	JGE          unrolled188
 
-rolled173:
+rolled187:
 	CMPQ R11, $+0
-	JE   skip175
+	JE   skip189
 	MOVQ p_aCol+168(FP), R12
 
-repeat176:
+repeat190:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VBROADCASTSS (DI), Z28
@@ -6860,16 +7718,16 @@ repeat176:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat176
+	JNE          repeat190
 
-skip175:
+skip189:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat172
+	JNE          repeat186
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip177
+	JE           skip191
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -6880,9 +7738,9 @@ skip175:
 	VMULPS       Z24, Z12, Z12
 	VMULPS       Z24, Z13, Z13
 
-skip177:
+skip191:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip178
+	JE           skip192
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6898,9 +7756,9 @@ skip177:
 	VFMADD231PS  (DI), Z24, Z12
 	VFMADD231PS  64(DI), Z24, Z13
 
-skip178:
+skip192:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip179
+	JE     skip193
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -6912,9 +7770,9 @@ skip178:
 	VADDPS (DI), Z12, Z12
 	VADDPS 64(DI), Z13, Z13
 
-skip179:
+skip193:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip180
+	JE     skip194
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -6925,11 +7783,11 @@ skip179:
 	VMAXPS Z12, Z24, Z12
 	VMAXPS Z13, Z24, Z13
 
-skip180:
+skip194:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip181
+	JE        skip195
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -6951,11 +7809,11 @@ skip180:
 	VCMPPS    $0x11, 64(DI), Z24, K2
 	VMOVUPS.Z Z13, K2, Z13
 
-skip181:
+skip195:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip183
+	JGT     skip197
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -6969,76 +7827,83 @@ skip181:
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
-	JMP     end182
+	JMP     end196
 
-skip183:
+skip197:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
-	VMOVUPS Z13, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z13, K1, (DI)
 
-end182:
-end160:
-	JMP end158
+end196:
+end172:
+	JMP end170
 
-skip159:
-	CMPQ   DI, $+3
-	JGE    skip185
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip171:
+	CMPQ       DI, $+3
+	JGE        skip199
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	CMPQ       16(SP), $+16
+	JLT        skip200
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat186:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled187
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled187
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip200:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled188:
+repeat201:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled202
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled202
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled203:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -7122,14 +7987,15 @@ unrolled188:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled188
+	JGE          unrolled203
 
-rolled187:
+rolled202:
 	CMPQ R11, $+0
-	JE   skip189
+	JE   skip204
 	MOVQ p_aCol+168(FP), R12
 
-repeat190:
+repeat205:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -7153,16 +8019,16 @@ repeat190:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat190
+	JNE          repeat205
 
-skip189:
+skip204:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat186
+	JNE          repeat201
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip191
+	JE           skip206
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -7177,9 +8043,9 @@ skip189:
 	VMULPS       Z24, Z13, Z13
 	VMULPS       Z24, Z14, Z14
 
-skip191:
+skip206:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip192
+	JE           skip207
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -7199,9 +8065,9 @@ skip191:
 	VFMADD231PS  64(DI), Z24, Z13
 	VFMADD231PS  128(DI), Z24, Z14
 
-skip192:
+skip207:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip193
+	JE     skip208
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -7217,9 +8083,9 @@ skip192:
 	VADDPS 64(DI), Z13, Z13
 	VADDPS 128(DI), Z14, Z14
 
-skip193:
+skip208:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip194
+	JE     skip209
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -7234,11 +8100,11 @@ skip193:
 	VMAXPS Z13, Z24, Z13
 	VMAXPS Z14, Z24, Z14
 
-skip194:
+skip209:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip195
+	JE        skip210
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -7268,11 +8134,11 @@ skip194:
 	VCMPPS    $0x11, 128(DI), Z24, K2
 	VMOVUPS.Z Z14, K2, Z14
 
-skip195:
+skip210:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip197
+	JGT     skip212
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -7290,85 +8156,92 @@ skip195:
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
 	VMOVUPS Z14, 128(DI)
-	JMP     end196
+	JMP     end211
 
-skip197:
+skip212:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
-	VMOVUPS Z14, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z14, K1, (DI)
 
-end196:
-	JMP end184
+end211:
+	JMP end198
 
-skip185:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip199:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	CMPQ       16(SP), $+16
+	JLT        skip213
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat198:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled199
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled199
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip213:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled200:
+repeat214:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled215
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled215
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled216:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -7472,14 +8345,15 @@ unrolled200:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled200
+	JGE          unrolled216
 
-rolled199:
+rolled215:
 	CMPQ R11, $+0
-	JE   skip201
+	JE   skip217
 	MOVQ p_aCol+168(FP), R12
 
-repeat202:
+repeat218:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -7508,16 +8382,16 @@ repeat202:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat202
+	JNE          repeat218
 
-skip201:
+skip217:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat198
+	JNE          repeat214
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip203
+	JE           skip219
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -7536,9 +8410,9 @@ skip201:
 	VMULPS       Z24, Z14, Z14
 	VMULPS       Z24, Z15, Z15
 
-skip203:
+skip219:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip204
+	JE           skip220
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -7562,9 +8436,9 @@ skip203:
 	VFMADD231PS  128(DI), Z24, Z14
 	VFMADD231PS  192(DI), Z24, Z15
 
-skip204:
+skip220:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip205
+	JE     skip221
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -7584,9 +8458,9 @@ skip204:
 	VADDPS 128(DI), Z14, Z14
 	VADDPS 192(DI), Z15, Z15
 
-skip205:
+skip221:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip206
+	JE     skip222
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -7605,11 +8479,11 @@ skip205:
 	VMAXPS Z14, Z24, Z14
 	VMAXPS Z15, Z24, Z15
 
-skip206:
+skip222:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip207
+	JE        skip223
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -7647,11 +8521,11 @@ skip206:
 	VCMPPS    $0x11, 192(DI), Z24, K2
 	VMOVUPS.Z Z15, K2, Z15
 
-skip207:
+skip223:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip209
+	JGT     skip225
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -7673,92 +8547,112 @@ skip207:
 	VMOVUPS Z13, 64(DI)
 	VMOVUPS Z14, 128(DI)
 	VMOVUPS Z15, 192(DI)
-	JMP     end208
+	JMP     end224
 
-skip209:
+skip225:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
 	VMOVUPS Z14, 128(DI)
-	VMOVUPS Z15, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z15, K1, (DI)
 
-end208:
-end184:
-end158:
+end224:
+end198:
+end170:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while156
+	JLT  while168
 
-skip157:
+skip169:
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+4, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+4, 32(SP)
-	JMP   end154
+	ADDQ  SI, 56(SP)
+	SUBQ  $+4, 40(SP)
+	JMP   end166
 
-skip155:
+skip167:
 	CMPQ  SI, $+6
-	JGE   skip211
+	JGE   skip227
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip213
+	JGE   skip229
 
-while212:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip215
-	CMPQ   DI, $+1
-	JGE    skip217
-	VXORPS Z0, Z0, Z0
-	VXORPS Z4, Z4, Z4
-	VXORPS Z8, Z8, Z8
-	VXORPS Z12, Z12, Z12
-	VXORPS Z16, Z16, Z16
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while228:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip231
+	CMPQ       DI, $+1
+	JGE        skip233
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z16, Z16, Z16
+	CMPQ       16(SP), $+16
+	JLT        skip234
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat218:
+skip234:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat235:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip219
+	JE   skip236
 	MOVQ p_aCol+168(FP), R12
 
-repeat220:
+repeat237:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VBROADCASTSS (DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -7774,16 +8668,16 @@ repeat220:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat220
+	JNE          repeat237
 
-skip219:
+skip236:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat218
+	JNE          repeat235
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip221
+	JE           skip238
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z4, Z4
@@ -7791,9 +8685,9 @@ skip219:
 	VMULPS       Z24, Z12, Z12
 	VMULPS       Z24, Z16, Z16
 
-skip221:
+skip238:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip222
+	JE           skip239
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -7807,9 +8701,9 @@ skip221:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z16
 
-skip222:
+skip239:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip223
+	JE     skip240
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -7818,9 +8712,9 @@ skip222:
 	VADDPS (DI), Z12, Z12
 	VADDPS (DI), Z16, Z16
 
-skip223:
+skip240:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip224
+	JE     skip241
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z4, Z24, Z4
@@ -7828,11 +8722,11 @@ skip223:
 	VMAXPS Z12, Z24, Z12
 	VMAXPS Z16, Z24, Z16
 
-skip224:
+skip241:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip225
+	JE        skip242
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -7849,11 +8743,11 @@ skip224:
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z16, K2, Z16
 
-skip225:
+skip242:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip227
+	JGT     skip244
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -7865,11 +8759,16 @@ skip225:
 	VMOVUPS Z12, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
-	JMP     end226
+	JMP     end243
 
-skip227:
+skip244:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, K1, (DI)
@@ -7880,53 +8779,56 @@ skip227:
 	ADDQ    DX, DI
 	VMOVUPS Z16, K1, (DI)
 
-end226:
-	JMP end216
+end243:
+	JMP end232
 
-skip217:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip233:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	CMPQ       16(SP), $+16
+	JLT        skip245
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat228:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled229
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled229
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip245:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled230:
+repeat246:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled247
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled247
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled248:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -8002,14 +8904,15 @@ unrolled230:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled230
+	JGE          unrolled248
 
-rolled229:
+rolled247:
 	CMPQ R11, $+0
-	JE   skip231
+	JE   skip249
 	MOVQ p_aCol+168(FP), R12
 
-repeat232:
+repeat250:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VBROADCASTSS (DI), Z28
@@ -8031,16 +8934,16 @@ repeat232:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat232
+	JNE          repeat250
 
-skip231:
+skip249:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat228
+	JNE          repeat246
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip233
+	JE           skip251
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -8053,9 +8956,9 @@ skip231:
 	VMULPS       Z24, Z16, Z16
 	VMULPS       Z24, Z17, Z17
 
-skip233:
+skip251:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip234
+	JE           skip252
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -8074,9 +8977,9 @@ skip233:
 	VFMADD231PS  (DI), Z24, Z16
 	VFMADD231PS  64(DI), Z24, Z17
 
-skip234:
+skip252:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip235
+	JE     skip253
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -8090,9 +8993,9 @@ skip234:
 	VADDPS (DI), Z16, Z16
 	VADDPS 64(DI), Z17, Z17
 
-skip235:
+skip253:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip236
+	JE     skip254
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -8105,11 +9008,11 @@ skip235:
 	VMAXPS Z16, Z24, Z16
 	VMAXPS Z17, Z24, Z17
 
-skip236:
+skip254:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip237
+	JE        skip255
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -8136,11 +9039,11 @@ skip236:
 	VCMPPS    $0x11, 64(DI), Z24, K2
 	VMOVUPS.Z Z17, K2, Z17
 
-skip237:
+skip255:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip239
+	JGT     skip257
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -8157,86 +9060,94 @@ skip237:
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
-	JMP     end238
+	JMP     end256
 
-skip239:
+skip257:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
-	VMOVUPS Z13, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
-	VMOVUPS Z17, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z13, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z17, K1, (DI)
 
-end238:
-end216:
-	JMP end214
+end256:
+end232:
+	JMP end230
 
-skip215:
-	CMPQ   DI, $+3
-	JGE    skip241
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip231:
+	CMPQ       DI, $+3
+	JGE        skip259
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	CMPQ       16(SP), $+16
+	JLT        skip260
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat242:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled243
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled243
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip260:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled244:
+repeat261:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled262
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled262
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled263:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -8336,14 +9247,15 @@ unrolled244:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled244
+	JGE          unrolled263
 
-rolled243:
+rolled262:
 	CMPQ R11, $+0
-	JE   skip245
+	JE   skip264
 	MOVQ p_aCol+168(FP), R12
 
-repeat246:
+repeat265:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -8371,16 +9283,16 @@ repeat246:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat246
+	JNE          repeat265
 
-skip245:
+skip264:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat242
+	JNE          repeat261
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip247
+	JE           skip266
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -8398,9 +9310,9 @@ skip245:
 	VMULPS       Z24, Z17, Z17
 	VMULPS       Z24, Z18, Z18
 
-skip247:
+skip266:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip248
+	JE           skip267
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -8424,9 +9336,9 @@ skip247:
 	VFMADD231PS  64(DI), Z24, Z17
 	VFMADD231PS  128(DI), Z24, Z18
 
-skip248:
+skip267:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip249
+	JE     skip268
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -8445,9 +9357,9 @@ skip248:
 	VADDPS 64(DI), Z17, Z17
 	VADDPS 128(DI), Z18, Z18
 
-skip249:
+skip268:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip250
+	JE     skip269
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -8465,11 +9377,11 @@ skip249:
 	VMAXPS Z17, Z24, Z17
 	VMAXPS Z18, Z24, Z18
 
-skip250:
+skip269:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip251
+	JE        skip270
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -8506,11 +9418,11 @@ skip250:
 	VCMPPS    $0x11, 128(DI), Z24, K2
 	VMOVUPS.Z Z18, K2, Z18
 
-skip251:
+skip270:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip253
+	JGT     skip272
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -8532,98 +9444,106 @@ skip251:
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
 	VMOVUPS Z18, 128(DI)
-	JMP     end252
+	JMP     end271
 
-skip253:
+skip272:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
-	VMOVUPS Z14, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
-	VMOVUPS Z18, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z14, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z18, K1, (DI)
 
-end252:
-	JMP end240
+end271:
+	JMP end258
 
-skip241:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip259:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	VXORPS     Z19, Z19, Z19
+	CMPQ       16(SP), $+16
+	JLT        skip273
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat254:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled255
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled255
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip273:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled256:
+repeat274:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled275
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled275
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled276:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -8747,14 +9667,15 @@ unrolled256:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled256
+	JGE          unrolled276
 
-rolled255:
+rolled275:
 	CMPQ R11, $+0
-	JE   skip257
+	JE   skip277
 	MOVQ p_aCol+168(FP), R12
 
-repeat258:
+repeat278:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -8788,16 +9709,16 @@ repeat258:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat258
+	JNE          repeat278
 
-skip257:
+skip277:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat254
+	JNE          repeat274
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip259
+	JE           skip279
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -8820,9 +9741,9 @@ skip257:
 	VMULPS       Z24, Z18, Z18
 	VMULPS       Z24, Z19, Z19
 
-skip259:
+skip279:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip260
+	JE           skip280
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -8851,9 +9772,9 @@ skip259:
 	VFMADD231PS  128(DI), Z24, Z18
 	VFMADD231PS  192(DI), Z24, Z19
 
-skip260:
+skip280:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip261
+	JE     skip281
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -8877,9 +9798,9 @@ skip260:
 	VADDPS 128(DI), Z18, Z18
 	VADDPS 192(DI), Z19, Z19
 
-skip261:
+skip281:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip262
+	JE     skip282
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -8902,11 +9823,11 @@ skip261:
 	VMAXPS Z18, Z24, Z18
 	VMAXPS Z19, Z24, Z19
 
-skip262:
+skip282:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip263
+	JE        skip283
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -8953,11 +9874,11 @@ skip262:
 	VCMPPS    $0x11, 192(DI), Z24, K2
 	VMOVUPS.Z Z19, K2, Z19
 
-skip263:
+skip283:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip265
+	JGT     skip285
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -8984,96 +9905,119 @@ skip263:
 	VMOVUPS Z17, 64(DI)
 	VMOVUPS Z18, 128(DI)
 	VMOVUPS Z19, 192(DI)
-	JMP     end264
+	JMP     end284
 
-skip265:
+skip285:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
 	VMOVUPS Z14, 128(DI)
-	VMOVUPS Z15, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
 	VMOVUPS Z18, 128(DI)
-	VMOVUPS Z19, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z15, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z19, K1, (DI)
 
-end264:
-end240:
-end214:
+end284:
+end258:
+end230:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while212
+	JLT  while228
 
-skip213:
+skip229:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+5, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+5, 32(SP)
-	JMP   end210
+	ADDQ  SI, 56(SP)
+	SUBQ  $+5, 40(SP)
+	JMP   end226
 
-skip211:
+skip227:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip267
+	JGE   skip287
 
-while266:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip269
-	CMPQ   DI, $+1
-	JGE    skip271
-	VXORPS Z0, Z0, Z0
-	VXORPS Z4, Z4, Z4
-	VXORPS Z8, Z8, Z8
-	VXORPS Z12, Z12, Z12
-	VXORPS Z16, Z16, Z16
-	VXORPS Z20, Z20, Z20
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while286:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip289
+	CMPQ       DI, $+1
+	JGE        skip291
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z20, Z20, Z20
+	CMPQ       16(SP), $+16
+	JLT        skip292
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat272:
+skip292:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat293:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip273
+	JE   skip294
 	MOVQ p_aCol+168(FP), R12
 
-repeat274:
+repeat295:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VBROADCASTSS (DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -9091,16 +10035,16 @@ repeat274:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat274
+	JNE          repeat295
 
-skip273:
+skip294:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat272
+	JNE          repeat293
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip275
+	JE           skip296
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z4, Z4
@@ -9109,9 +10053,9 @@ skip273:
 	VMULPS       Z24, Z16, Z16
 	VMULPS       Z24, Z20, Z20
 
-skip275:
+skip296:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip276
+	JE           skip297
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -9127,9 +10071,9 @@ skip275:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z20
 
-skip276:
+skip297:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip277
+	JE     skip298
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -9139,9 +10083,9 @@ skip276:
 	VADDPS (DI), Z16, Z16
 	VADDPS (DI), Z20, Z20
 
-skip277:
+skip298:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip278
+	JE     skip299
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z4, Z24, Z4
@@ -9150,11 +10094,11 @@ skip277:
 	VMAXPS Z16, Z24, Z16
 	VMAXPS Z20, Z24, Z20
 
-skip278:
+skip299:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip279
+	JE        skip300
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -9174,11 +10118,11 @@ skip278:
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z20, K2, Z20
 
-skip279:
+skip300:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip281
+	JGT     skip302
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -9192,11 +10136,17 @@ skip279:
 	VMOVUPS Z16, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
-	JMP     end280
+	JMP     end301
 
-skip281:
+skip302:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, K1, (DI)
@@ -9209,58 +10159,61 @@ skip281:
 	ADDQ    DX, DI
 	VMOVUPS Z20, K1, (DI)
 
-end280:
-	JMP end270
+end301:
+	JMP end290
 
-skip271:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip291:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z20, Z20, Z20
+	VXORPS     Z21, Z21, Z21
+	CMPQ       16(SP), $+16
+	JLT        skip303
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat282:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled283
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled283
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip303:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled284:
+repeat304:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled305
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled305
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled306:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -9348,14 +10301,15 @@ unrolled284:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled284
+	JGE          unrolled306
 
-rolled283:
+rolled305:
 	CMPQ R11, $+0
-	JE   skip285
+	JE   skip307
 	MOVQ p_aCol+168(FP), R12
 
-repeat286:
+repeat308:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VBROADCASTSS (DI), Z28
@@ -9380,16 +10334,16 @@ repeat286:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat286
+	JNE          repeat308
 
-skip285:
+skip307:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat282
+	JNE          repeat304
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip287
+	JE           skip309
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -9404,9 +10358,9 @@ skip285:
 	VMULPS       Z24, Z20, Z20
 	VMULPS       Z24, Z21, Z21
 
-skip287:
+skip309:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip288
+	JE           skip310
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -9428,9 +10382,9 @@ skip287:
 	VFMADD231PS  (DI), Z24, Z20
 	VFMADD231PS  64(DI), Z24, Z21
 
-skip288:
+skip310:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip289
+	JE     skip311
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -9446,9 +10400,9 @@ skip288:
 	VADDPS (DI), Z20, Z20
 	VADDPS 64(DI), Z21, Z21
 
-skip289:
+skip311:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip290
+	JE     skip312
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -9463,11 +10417,11 @@ skip289:
 	VMAXPS Z20, Z24, Z20
 	VMAXPS Z21, Z24, Z21
 
-skip290:
+skip312:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip291
+	JE        skip313
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -9499,11 +10453,11 @@ skip290:
 	VCMPPS    $0x11, 64(DI), Z24, K2
 	VMOVUPS.Z Z21, K2, Z21
 
-skip291:
+skip313:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip293
+	JGT     skip315
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -9523,96 +10477,105 @@ skip291:
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
 	VMOVUPS Z21, 64(DI)
-	JMP     end292
+	JMP     end314
 
-skip293:
+skip315:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
-	VMOVUPS Z13, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
-	VMOVUPS Z17, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
-	VMOVUPS Z21, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z13, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z17, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z21, K1, (DI)
 
-end292:
-end270:
-	JMP end268
+end314:
+end290:
+	JMP end288
 
-skip269:
-	CMPQ   DI, $+3
-	JGE    skip295
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip289:
+	CMPQ       DI, $+3
+	JGE        skip317
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	VXORPS     Z20, Z20, Z20
+	VXORPS     Z21, Z21, Z21
+	VXORPS     Z22, Z22, Z22
+	CMPQ       16(SP), $+16
+	JLT        skip318
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat296:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled297
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled297
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip318:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled298:
+repeat319:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled320
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled320
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled321:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -9728,14 +10691,15 @@ unrolled298:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled298
+	JGE          unrolled321
 
-rolled297:
+rolled320:
 	CMPQ R11, $+0
-	JE   skip299
+	JE   skip322
 	MOVQ p_aCol+168(FP), R12
 
-repeat300:
+repeat323:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -9767,16 +10731,16 @@ repeat300:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat300
+	JNE          repeat323
 
-skip299:
+skip322:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat296
+	JNE          repeat319
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip301
+	JE           skip324
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -9797,9 +10761,9 @@ skip299:
 	VMULPS       Z24, Z21, Z21
 	VMULPS       Z24, Z22, Z22
 
-skip301:
+skip324:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip302
+	JE           skip325
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -9827,9 +10791,9 @@ skip301:
 	VFMADD231PS  64(DI), Z24, Z21
 	VFMADD231PS  128(DI), Z24, Z22
 
-skip302:
+skip325:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip303
+	JE     skip326
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -9851,9 +10815,9 @@ skip302:
 	VADDPS 64(DI), Z21, Z21
 	VADDPS 128(DI), Z22, Z22
 
-skip303:
+skip326:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip304
+	JE     skip327
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -9874,11 +10838,11 @@ skip303:
 	VMAXPS Z21, Z24, Z21
 	VMAXPS Z22, Z24, Z22
 
-skip304:
+skip327:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip305
+	JE        skip328
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -9922,11 +10886,11 @@ skip304:
 	VCMPPS    $0x11, 128(DI), Z24, K2
 	VMOVUPS.Z Z22, K2, Z22
 
-skip305:
+skip328:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip307
+	JGT     skip330
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -9952,111 +10916,120 @@ skip305:
 	VMOVUPS Z20, (DI)
 	VMOVUPS Z21, 64(DI)
 	VMOVUPS Z22, 128(DI)
-	JMP     end306
+	JMP     end329
 
-skip307:
+skip330:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
-	VMOVUPS Z14, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
-	VMOVUPS Z18, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
 	VMOVUPS Z21, 64(DI)
-	VMOVUPS Z22, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z14, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z18, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z22, K1, (DI)
 
-end306:
-	JMP end294
+end329:
+	JMP end316
 
-skip295:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip317:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	VXORPS     Z19, Z19, Z19
+	VXORPS     Z20, Z20, Z20
+	VXORPS     Z21, Z21, Z21
+	VXORPS     Z22, Z22, Z22
+	VXORPS     Z23, Z23, Z23
+	CMPQ       16(SP), $+16
+	JLT        skip331
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat308:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled309
-	CMPQ       p_aCol+168(FP), $+4
-	JNE        rolled309
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip331:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled310:
+repeat332:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled333
+	CMPQ p_aCol+168(FP), $+4
+	JNE  rolled333
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled334:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -10200,14 +11173,15 @@ unrolled310:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled310
+	JGE          unrolled334
 
-rolled309:
+rolled333:
 	CMPQ R11, $+0
-	JE   skip311
+	JE   skip335
 	MOVQ p_aCol+168(FP), R12
 
-repeat312:
+repeat336:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -10246,16 +11220,16 @@ repeat312:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat312
+	JNE          repeat336
 
-skip311:
+skip335:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat308
+	JNE          repeat332
 	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip313
+	JE           skip337
 	VBROADCASTSS p_alpha+264(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
@@ -10282,9 +11256,9 @@ skip311:
 	VMULPS       Z24, Z22, Z22
 	VMULPS       Z24, Z23, Z23
 
-skip313:
+skip337:
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip314
+	JE           skip338
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -10318,9 +11292,9 @@ skip313:
 	VFMADD231PS  128(DI), Z24, Z22
 	VFMADD231PS  192(DI), Z24, Z23
 
-skip314:
+skip338:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip315
+	JE     skip339
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -10348,9 +11322,9 @@ skip314:
 	VADDPS 128(DI), Z22, Z22
 	VADDPS 192(DI), Z23, Z23
 
-skip315:
+skip339:
 	CMPB   p_relu+272(FP), $0x00
-	JE     skip316
+	JE     skip340
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -10377,11 +11351,11 @@ skip315:
 	VMAXPS Z22, Z24, Z22
 	VMAXPS Z23, Z24, Z23
 
-skip316:
+skip340:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip317
+	JE        skip341
 	VXORPS    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z0, K2, Z0
@@ -10437,11 +11411,11 @@ skip316:
 	VCMPPS    $0x11, 192(DI), Z24, K2
 	VMOVUPS.Z Z23, K2, Z23
 
-skip317:
+skip341:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip319
+	JGT     skip343
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -10473,64 +11447,70 @@ skip317:
 	VMOVUPS Z21, 64(DI)
 	VMOVUPS Z22, 128(DI)
 	VMOVUPS Z23, 192(DI)
-	JMP     end318
+	JMP     end342
 
-skip319:
+skip343:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
 	VMOVUPS Z14, 128(DI)
-	VMOVUPS Z15, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
 	VMOVUPS Z18, 128(DI)
-	VMOVUPS Z19, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
 	VMOVUPS Z21, 64(DI)
 	VMOVUPS Z22, 128(DI)
-	VMOVUPS Z23, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z15, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z19, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z23, K1, (DI)
 
-end318:
-end294:
-end268:
+end342:
+end316:
+end288:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while266
+	JLT  while286
 
-skip267:
+skip287:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+6, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+6, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+6, 40(SP)
 
-end210:
-end154:
+end226:
+end166:
 end4:
 	JNE      strip2
 	MOVQ     p_cNext+224(FP), BX
@@ -10551,19 +11531,25 @@ end4:
 
 // func blockAVX512F64(p block[float64])
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·blockAVX512F64(SB), NOSPLIT, $56-288
+TEXT ·blockAVX512F64(SB), NOSPLIT, $64-288
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
 	MOVQ     p_n+128(FP), AX
-	ANDQ     $+7, AX
-	MOVQ     AX, CX
-	MOVQ     CX, 8(SP)
-	MOVQ     $-1, CX
-	BZHIQ    AX, CX, CX
-	KMOVW    CX, K1
+	MOVQ     p_n+128(FP), CX
+	ANDQ     $-8, AX
+	SHLQ     $0x03, AX
+	ANDQ     $+7, CX
+	MOVQ     CX, AX
+	MOVQ     AX, 8(SP)
+	MOVQ     $-1, AX
+	BZHIQ    CX, AX, AX
+	KMOVW    AX, K1
+	MOVQ     p_k+136(FP), AX
+	IMULQ    p_runs+192(FP), AX
+	MOVQ     AX, 16(SP)
 	MOVQ     p_k+136(FP), AX
 	IMULQ    p_aCol+168(FP), AX
 	SUBQ     AX, p_aRun+200(FP)
@@ -10590,15 +11576,15 @@ TEXT ·blockAVX512F64(SB), NOSPLIT, $56-288
 
 repeat1:
 	MOVQ p_m+120(FP), BX
-	MOVQ BX, 32(SP)
-	MOVQ p_a_base+24(FP), BX
 	MOVQ BX, 40(SP)
-	MOVQ p_gate_base+96(FP), BX
+	MOVQ p_a_base+24(FP), BX
 	MOVQ BX, 48(SP)
+	MOVQ p_gate_base+96(FP), BX
+	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
 
 strip2:
-	MOVQ    32(SP), SI
+	MOVQ    40(SP), SI
 	CMPQ    SI, $+6
 	JLE     skip3
 	CMPQ    SI, $+8
@@ -10612,117 +11598,135 @@ skip3:
 	CMPQ  SI, $+2
 	JGE   skip7
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
 	JGE   skip9
 
 while8:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip11
-	CMPQ   DI, $+1
-	JGE    skip13
-	VXORPD Z0, Z0, Z0
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip11
+	CMPQ       DI, $+1
+	JGE        skip13
+	VXORPD     Z0, Z0, Z0
+	CMPQ       16(SP), $+16
+	JLT        skip14
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
 
-repeat14:
+skip14:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat15:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip15
+	JE   skip16
 	MOVQ p_aCol+168(FP), R11
 
-repeat16:
+repeat17:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VBROADCASTSD (DI), Z28
 	VFMADD231PD  Z24, Z28, Z0
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat16
+	JNE          repeat17
 
-skip15:
+skip16:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat14
+	JNE          repeat15
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip17
+	JE           skip18
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 
-skip17:
+skip18:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip18
+	JE           skip19
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
 
-skip18:
+skip19:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip19
+	JE     skip20
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
 
-skip19:
+skip20:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip20
+	JE     skip21
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 
-skip20:
+skip21:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip21
+	JE        skip22
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
 
-skip21:
+skip22:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip23
+	JGT     skip24
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	JMP     end22
+	JMP     end23
 
-skip23:
+skip24:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 
-end22:
+end23:
 	JMP end12
 
 skip13:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	CMPQ       16(SP), $+16
+	JLT        skip25
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat24:
-	MOVQ p_k+136(FP), R10
-	CMPQ R10, $+0
-	JE   skip25
-	MOVQ p_aCol+168(FP), R11
+skip25:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
 repeat26:
+	MOVQ p_k+136(FP), R10
+	CMPQ R10, $+0
+	JE   skip27
+	MOVQ p_aCol+168(FP), R11
+
+repeat28:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VBROADCASTSD (DI), Z28
@@ -10731,94 +11735,105 @@ repeat26:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat26
+	JNE          repeat28
 
-skip25:
+skip27:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat24
+	JNE          repeat26
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip27
+	JE           skip29
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 
-skip27:
+skip29:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip28
+	JE           skip30
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
 	VFMADD231PD  64(DI), Z24, Z1
 
-skip28:
+skip30:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip29
+	JE     skip31
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
 	VADDPD 64(DI), Z1, Z1
 
-skip29:
+skip31:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip30
+	JE     skip32
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
 
-skip30:
+skip32:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip31
+	JE        skip33
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
 	VCMPPD    $0x11, 64(DI), Z24, K2
 	VMOVUPD.Z Z1, K2, Z1
 
-skip31:
+skip33:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip33
+	JGT     skip35
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	JMP     end32
+	JMP     end34
 
-skip33:
+skip35:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
 
-end32:
+end34:
 end12:
 	JMP end10
 
 skip11:
-	CMPQ   DI, $+3
-	JGE    skip35
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	CMPQ       DI, $+3
+	JGE        skip37
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	CMPQ       16(SP), $+16
+	JLT        skip38
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat36:
+skip38:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat39:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip37
+	JE   skip40
 	MOVQ p_aCol+168(FP), R11
 
-repeat38:
+repeat41:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -10829,25 +11844,25 @@ repeat38:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat38
+	JNE          repeat41
 
-skip37:
+skip40:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat36
+	JNE          repeat39
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip39
+	JE           skip42
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
 
-skip39:
+skip42:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip40
+	JE           skip43
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -10855,28 +11870,28 @@ skip39:
 	VFMADD231PD  64(DI), Z24, Z1
 	VFMADD231PD  128(DI), Z24, Z2
 
-skip40:
+skip43:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip41
+	JE     skip44
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
 	VADDPD 64(DI), Z1, Z1
 	VADDPD 128(DI), Z2, Z2
 
-skip41:
+skip44:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip42
+	JE     skip45
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
 	VMAXPD Z2, Z24, Z2
 
-skip42:
+skip45:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip43
+	JE        skip46
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -10885,44 +11900,56 @@ skip42:
 	VCMPPD    $0x11, 128(DI), Z24, K2
 	VMOVUPD.Z Z2, K2, Z2
 
-skip43:
+skip46:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip45
+	JGT     skip48
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	JMP     end44
+	JMP     end47
 
-skip45:
+skip48:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
 
-end44:
-	JMP end34
+end47:
+	JMP end36
 
-skip35:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip37:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	CMPQ       16(SP), $+16
+	JLT        skip49
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat46:
+skip49:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat50:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip47
+	JE   skip51
 	MOVQ p_aCol+168(FP), R11
 
-repeat48:
+repeat52:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -10935,26 +11962,26 @@ repeat48:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat48
+	JNE          repeat52
 
-skip47:
+skip51:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat46
+	JNE          repeat50
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip49
+	JE           skip53
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
 	VMULPD       Z24, Z3, Z3
 
-skip49:
+skip53:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip50
+	JE           skip54
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -10963,9 +11990,9 @@ skip49:
 	VFMADD231PD  128(DI), Z24, Z2
 	VFMADD231PD  192(DI), Z24, Z3
 
-skip50:
+skip54:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip51
+	JE     skip55
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -10973,20 +12000,20 @@ skip50:
 	VADDPD 128(DI), Z2, Z2
 	VADDPD 192(DI), Z3, Z3
 
-skip51:
+skip55:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip52
+	JE     skip56
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
 	VMAXPD Z2, Z24, Z2
 	VMAXPD Z3, Z24, Z3
 
-skip52:
+skip56:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip53
+	JE        skip57
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -10997,32 +12024,33 @@ skip52:
 	VCMPPD    $0x11, 192(DI), Z24, K2
 	VMOVUPD.Z Z3, K2, Z3
 
-skip53:
+skip57:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip55
+	JGT     skip59
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
 	VMOVUPD Z3, 192(DI)
-	JMP     end54
+	JMP     end58
 
-skip55:
+skip59:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
 
-end54:
-end34:
+end58:
+end36:
 end10:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
 	JLT  while8
@@ -11030,50 +12058,60 @@ end10:
 skip9:
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+1, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+1, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+1, 40(SP)
 	JMP   end6
 
 skip7:
 	CMPQ  SI, $+3
-	JGE   skip57
+	JGE   skip61
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip59
+	JGE   skip63
 
-while58:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip61
-	CMPQ   DI, $+1
-	JGE    skip63
-	VXORPD Z0, Z0, Z0
-	VXORPD Z4, Z4, Z4
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while62:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip65
+	CMPQ       DI, $+1
+	JGE        skip67
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z4, Z4, Z4
+	CMPQ       16(SP), $+16
+	JLT        skip68
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat64:
+skip68:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat69:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip65
+	JE   skip70
 	MOVQ p_aCol+168(FP), R11
 
-repeat66:
+repeat71:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VBROADCASTSD (DI), Z28
 	VFMADD231PD  Z24, Z28, Z0
@@ -11082,24 +12120,24 @@ repeat66:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat66
+	JNE          repeat71
 
-skip65:
+skip70:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat64
+	JNE          repeat69
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip67
+	JE           skip72
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z4, Z4
 
-skip67:
+skip72:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip68
+	JE           skip73
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -11107,26 +12145,26 @@ skip67:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z4
 
-skip68:
+skip73:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip69
+	JE     skip74
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
 	VADDPD (DI), Z4, Z4
 
-skip69:
+skip74:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip70
+	JE     skip75
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z4, Z24, Z4
 
-skip70:
+skip75:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip71
+	JE        skip76
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -11134,44 +12172,58 @@ skip70:
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z4, K2, Z4
 
-skip71:
+skip76:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip73
+	JGT     skip78
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	JMP     end72
+	JMP     end77
 
-skip73:
+skip78:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, K1, (DI)
 
-end72:
-	JMP end62
+end77:
+	JMP end66
 
-skip63:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip67:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	CMPQ       16(SP), $+16
+	JLT        skip79
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat74:
+skip79:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat80:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip75
+	JE   skip81
 	MOVQ p_aCol+168(FP), R11
 
-repeat76:
+repeat82:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VBROADCASTSD (DI), Z28
@@ -11183,26 +12235,26 @@ repeat76:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat76
+	JNE          repeat82
 
-skip75:
+skip81:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat74
+	JNE          repeat80
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip77
+	JE           skip83
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z4, Z4
 	VMULPD       Z24, Z5, Z5
 
-skip77:
+skip83:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip78
+	JE           skip84
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -11212,9 +12264,9 @@ skip77:
 	VFMADD231PD  (DI), Z24, Z4
 	VFMADD231PD  64(DI), Z24, Z5
 
-skip78:
+skip84:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip79
+	JE     skip85
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -11222,20 +12274,20 @@ skip78:
 	VADDPD (DI), Z4, Z4
 	VADDPD 64(DI), Z5, Z5
 
-skip79:
+skip85:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip80
+	JE     skip86
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
 	VMAXPD Z4, Z24, Z4
 	VMAXPD Z5, Z24, Z5
 
-skip80:
+skip86:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip81
+	JE        skip87
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -11247,11 +12299,11 @@ skip80:
 	VCMPPD    $0x11, 64(DI), Z24, K2
 	VMOVUPD.Z Z5, K2, Z5
 
-skip81:
+skip87:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip83
+	JGT     skip89
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -11259,41 +12311,57 @@ skip81:
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	JMP     end82
+	JMP     end88
 
-skip83:
+skip89:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	VMOVUPD Z5, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z5, K1, (DI)
 
-end82:
-end62:
-	JMP end60
+end88:
+end66:
+	JMP end64
 
-skip61:
-	CMPQ   DI, $+3
-	JGE    skip85
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip65:
+	CMPQ       DI, $+3
+	JGE        skip91
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	CMPQ       16(SP), $+16
+	JLT        skip92
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat86:
+skip92:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat93:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip87
+	JE   skip94
 	MOVQ p_aCol+168(FP), R11
 
-repeat88:
+repeat95:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -11308,16 +12376,16 @@ repeat88:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat88
+	JNE          repeat95
 
-skip87:
+skip94:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat86
+	JNE          repeat93
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip89
+	JE           skip96
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -11326,10 +12394,10 @@ skip87:
 	VMULPD       Z24, Z5, Z5
 	VMULPD       Z24, Z6, Z6
 
-skip89:
+skip96:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip90
+	JE           skip97
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -11341,9 +12409,9 @@ skip89:
 	VFMADD231PD  64(DI), Z24, Z5
 	VFMADD231PD  128(DI), Z24, Z6
 
-skip90:
+skip97:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip91
+	JE     skip98
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -11353,9 +12421,9 @@ skip90:
 	VADDPD 64(DI), Z5, Z5
 	VADDPD 128(DI), Z6, Z6
 
-skip91:
+skip98:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip92
+	JE     skip99
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -11364,11 +12432,11 @@ skip91:
 	VMAXPD Z5, Z24, Z5
 	VMAXPD Z6, Z24, Z6
 
-skip92:
+skip99:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip93
+	JE        skip100
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -11384,11 +12452,11 @@ skip92:
 	VCMPPD    $0x11, 128(DI), Z24, K2
 	VMOVUPD.Z Z6, K2, Z6
 
-skip93:
+skip100:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip95
+	JGT     skip102
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -11398,42 +12466,60 @@ skip93:
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	JMP     end94
+	JMP     end101
 
-skip95:
+skip102:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	VMOVUPD Z6, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z6, K1, (DI)
 
-end94:
-	JMP end84
+end101:
+	JMP end90
 
-skip85:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip91:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	CMPQ       16(SP), $+16
+	JLT        skip103
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat96:
+skip103:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat104:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip97
+	JE   skip105
 	MOVQ p_aCol+168(FP), R11
 
-repeat98:
+repeat106:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -11451,16 +12537,16 @@ repeat98:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat98
+	JNE          repeat106
 
-skip97:
+skip105:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat96
+	JNE          repeat104
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip99
+	JE           skip107
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -11471,10 +12557,10 @@ skip97:
 	VMULPD       Z24, Z6, Z6
 	VMULPD       Z24, Z7, Z7
 
-skip99:
+skip107:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip100
+	JE           skip108
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -11488,9 +12574,9 @@ skip99:
 	VFMADD231PD  128(DI), Z24, Z6
 	VFMADD231PD  192(DI), Z24, Z7
 
-skip100:
+skip108:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip101
+	JE     skip109
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -11502,9 +12588,9 @@ skip100:
 	VADDPD 128(DI), Z6, Z6
 	VADDPD 192(DI), Z7, Z7
 
-skip101:
+skip109:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip102
+	JE     skip110
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -11515,11 +12601,11 @@ skip101:
 	VMAXPD Z6, Z24, Z6
 	VMAXPD Z7, Z24, Z7
 
-skip102:
+skip110:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip103
+	JE        skip111
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -11539,11 +12625,11 @@ skip102:
 	VCMPPD    $0x11, 192(DI), Z24, K2
 	VMOVUPD.Z Z7, K2, Z7
 
-skip103:
+skip111:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip105
+	JGT     skip113
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -11555,76 +12641,90 @@ skip103:
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
 	VMOVUPD Z7, 192(DI)
-	JMP     end104
+	JMP     end112
 
-skip105:
+skip113:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	VMOVUPD Z7, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z7, K1, (DI)
 
-end104:
-end84:
-end60:
+end112:
+end90:
+end64:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while58
+	JLT  while62
 
-skip59:
+skip63:
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+2, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+2, 32(SP)
-	JMP   end56
+	ADDQ  SI, 56(SP)
+	SUBQ  $+2, 40(SP)
+	JMP   end60
 
-skip57:
+skip61:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip107
+	JGE   skip115
 
-while106:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip109
-	CMPQ   DI, $+1
-	JGE    skip111
-	VXORPD Z0, Z0, Z0
-	VXORPD Z4, Z4, Z4
-	VXORPD Z8, Z8, Z8
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while114:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip117
+	CMPQ       DI, $+1
+	JGE        skip119
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z8, Z8, Z8
+	CMPQ       16(SP), $+16
+	JLT        skip120
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat112:
+skip120:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat121:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip113
+	JE   skip122
 	MOVQ p_aCol+168(FP), R11
 
-repeat114:
+repeat123:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VBROADCASTSD (DI), Z28
 	VFMADD231PD  Z24, Z28, Z0
@@ -11635,25 +12735,25 @@ repeat114:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat114
+	JNE          repeat123
 
-skip113:
+skip122:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat112
+	JNE          repeat121
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip115
+	JE           skip124
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z4, Z4
 	VMULPD       Z24, Z8, Z8
 
-skip115:
+skip124:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip116
+	JE           skip125
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -11663,28 +12763,28 @@ skip115:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z8
 
-skip116:
+skip125:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip117
+	JE     skip126
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
 	VADDPD (DI), Z4, Z4
 	VADDPD (DI), Z8, Z8
 
-skip117:
+skip126:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip118
+	JE     skip127
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z4, Z24, Z4
 	VMAXPD Z8, Z24, Z8
 
-skip118:
+skip127:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip119
+	JE        skip128
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -11695,11 +12795,11 @@ skip118:
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z8, K2, Z8
 
-skip119:
+skip128:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip121
+	JGT     skip130
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -11707,38 +12807,56 @@ skip119:
 	VMOVUPD Z4, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
-	JMP     end120
+	JMP     end129
 
-skip121:
+skip130:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, K1, (DI)
 
-end120:
-	JMP end110
+end129:
+	JMP end118
 
-skip111:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip119:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	CMPQ       16(SP), $+16
+	JLT        skip131
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat122:
+skip131:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat132:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip123
+	JE   skip133
 	MOVQ p_aCol+168(FP), R11
 
-repeat124:
+repeat134:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VBROADCASTSD (DI), Z28
@@ -11753,16 +12871,16 @@ repeat124:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat124
+	JNE          repeat134
 
-skip123:
+skip133:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat122
+	JNE          repeat132
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip125
+	JE           skip135
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -11771,10 +12889,10 @@ skip123:
 	VMULPD       Z24, Z8, Z8
 	VMULPD       Z24, Z9, Z9
 
-skip125:
+skip135:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip126
+	JE           skip136
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -11787,9 +12905,9 @@ skip125:
 	VFMADD231PD  (DI), Z24, Z8
 	VFMADD231PD  64(DI), Z24, Z9
 
-skip126:
+skip136:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip127
+	JE     skip137
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -11799,9 +12917,9 @@ skip126:
 	VADDPD (DI), Z8, Z8
 	VADDPD 64(DI), Z9, Z9
 
-skip127:
+skip137:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip128
+	JE     skip138
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -11810,11 +12928,11 @@ skip127:
 	VMAXPD Z8, Z24, Z8
 	VMAXPD Z9, Z24, Z9
 
-skip128:
+skip138:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip129
+	JE        skip139
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -11831,11 +12949,11 @@ skip128:
 	VCMPPD    $0x11, 64(DI), Z24, K2
 	VMOVUPD.Z Z9, K2, Z9
 
-skip129:
+skip139:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip131
+	JGT     skip141
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -11846,47 +12964,68 @@ skip129:
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
-	JMP     end130
+	JMP     end140
 
-skip131:
+skip141:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	VMOVUPD Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
-	VMOVUPD Z9, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z9, K1, (DI)
 
-end130:
-end110:
-	JMP end108
+end140:
+end118:
+	JMP end116
 
-skip109:
-	CMPQ   DI, $+3
-	JGE    skip133
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip117:
+	CMPQ       DI, $+3
+	JGE        skip143
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	CMPQ       16(SP), $+16
+	JLT        skip144
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat134:
+skip144:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat145:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip135
+	JE   skip146
 	MOVQ p_aCol+168(FP), R11
 
-repeat136:
+repeat147:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -11905,16 +13044,16 @@ repeat136:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat136
+	JNE          repeat147
 
-skip135:
+skip146:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat134
+	JNE          repeat145
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip137
+	JE           skip148
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -11926,10 +13065,10 @@ skip135:
 	VMULPD       Z24, Z9, Z9
 	VMULPD       Z24, Z10, Z10
 
-skip137:
+skip148:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip138
+	JE           skip149
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -11945,9 +13084,9 @@ skip137:
 	VFMADD231PD  64(DI), Z24, Z9
 	VFMADD231PD  128(DI), Z24, Z10
 
-skip138:
+skip149:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip139
+	JE     skip150
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -11960,9 +13099,9 @@ skip138:
 	VADDPD 64(DI), Z9, Z9
 	VADDPD 128(DI), Z10, Z10
 
-skip139:
+skip150:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip140
+	JE     skip151
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -11974,11 +13113,11 @@ skip139:
 	VMAXPD Z9, Z24, Z9
 	VMAXPD Z10, Z24, Z10
 
-skip140:
+skip151:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip141
+	JE        skip152
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -12001,11 +13140,11 @@ skip140:
 	VCMPPD    $0x11, 128(DI), Z24, K2
 	VMOVUPD.Z Z10, K2, Z10
 
-skip141:
+skip152:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip143
+	JGT     skip154
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -12019,50 +13158,74 @@ skip141:
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
-	JMP     end142
+	JMP     end153
 
-skip143:
+skip154:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	VMOVUPD Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
-	VMOVUPD Z10, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z10, K1, (DI)
 
-end142:
-	JMP end132
+end153:
+	JMP end142
 
-skip133:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip143:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z11, Z11, Z11
+	CMPQ       16(SP), $+16
+	JLT        skip155
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat144:
+skip155:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat156:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip145
+	JE   skip157
 	MOVQ p_aCol+168(FP), R11
 
-repeat146:
+repeat158:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -12085,16 +13248,16 @@ repeat146:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat146
+	JNE          repeat158
 
-skip145:
+skip157:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat144
+	JNE          repeat156
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip147
+	JE           skip159
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -12109,10 +13272,10 @@ skip145:
 	VMULPD       Z24, Z10, Z10
 	VMULPD       Z24, Z11, Z11
 
-skip147:
+skip159:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip148
+	JE           skip160
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -12131,9 +13294,9 @@ skip147:
 	VFMADD231PD  128(DI), Z24, Z10
 	VFMADD231PD  192(DI), Z24, Z11
 
-skip148:
+skip160:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip149
+	JE     skip161
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -12149,9 +13312,9 @@ skip148:
 	VADDPD 128(DI), Z10, Z10
 	VADDPD 192(DI), Z11, Z11
 
-skip149:
+skip161:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip150
+	JE     skip162
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -12166,11 +13329,11 @@ skip149:
 	VMAXPD Z10, Z24, Z10
 	VMAXPD Z11, Z24, Z11
 
-skip150:
+skip162:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip151
+	JE        skip163
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -12199,11 +13362,11 @@ skip150:
 	VCMPPD    $0x11, 192(DI), Z24, K2
 	VMOVUPD.Z Z11, K2, Z11
 
-skip151:
+skip163:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip153
+	JGT     skip165
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -12220,89 +13383,106 @@ skip151:
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
 	VMOVUPD Z11, 192(DI)
-	JMP     end152
+	JMP     end164
 
-skip153:
+skip165:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	VMOVUPD Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
-	VMOVUPD Z11, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z11, K1, (DI)
 
-end152:
-end132:
-end108:
+end164:
+end142:
+end116:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while106
+	JLT  while114
 
-skip107:
+skip115:
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+3, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+3, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+3, 40(SP)
 
-end56:
+end60:
 end6:
 	JMP end4
 
 skip5:
 	CMPQ  SI, $+5
-	JGE   skip155
+	JGE   skip167
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip157
+	JGE   skip169
 
-while156:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip159
-	CMPQ   DI, $+1
-	JGE    skip161
-	VXORPD Z0, Z0, Z0
-	VXORPD Z4, Z4, Z4
-	VXORPD Z8, Z8, Z8
-	VXORPD Z12, Z12, Z12
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while168:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip171
+	CMPQ       DI, $+1
+	JGE        skip173
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z12, Z12, Z12
+	CMPQ       16(SP), $+16
+	JLT        skip174
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat162:
+skip174:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat175:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip163
+	JE   skip176
 	MOVQ p_aCol+168(FP), R12
 
-repeat164:
+repeat177:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VBROADCASTSD (DI), Z28
 	VFMADD231PD  Z24, Z28, Z0
@@ -12316,27 +13496,27 @@ repeat164:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat164
+	JNE          repeat177
 
-skip163:
+skip176:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat162
+	JNE          repeat175
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip165
+	JE           skip178
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z4, Z4
 	VMULPD       Z24, Z8, Z8
 	VMULPD       Z24, Z12, Z12
 
-skip165:
+skip178:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip166
+	JE           skip179
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -12348,9 +13528,9 @@ skip165:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z12
 
-skip166:
+skip179:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip167
+	JE     skip180
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -12358,20 +13538,20 @@ skip166:
 	VADDPD (DI), Z8, Z8
 	VADDPD (DI), Z12, Z12
 
-skip167:
+skip180:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip168
+	JE     skip181
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z4, Z24, Z4
 	VMAXPD Z8, Z24, Z8
 	VMAXPD Z12, Z24, Z12
 
-skip168:
+skip181:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip169
+	JE        skip182
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -12385,11 +13565,11 @@ skip168:
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z12, K2, Z12
 
-skip169:
+skip182:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip171
+	JGT     skip184
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -12399,11 +13579,15 @@ skip169:
 	VMOVUPD Z8, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
-	JMP     end170
+	JMP     end183
 
-skip171:
+skip184:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, K1, (DI)
@@ -12412,48 +13596,51 @@ skip171:
 	ADDQ    DX, DI
 	VMOVUPD Z12, K1, (DI)
 
-end170:
-	JMP end160
+end183:
+	JMP end172
 
-skip161:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip173:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	CMPQ       16(SP), $+16
+	JLT        skip185
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat172:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled173
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled173
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip185:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled174:
+repeat186:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled187
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled187
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled188:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -12517,14 +13704,15 @@ unrolled174:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled174
+	JGE          unrolled188
 
-rolled173:
+rolled187:
 	CMPQ R11, $+0
-	JE   skip175
+	JE   skip189
 	MOVQ p_aCol+168(FP), R12
 
-repeat176:
+repeat190:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VBROADCASTSD (DI), Z28
@@ -12543,17 +13731,17 @@ repeat176:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat176
+	JNE          repeat190
 
-skip175:
+skip189:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat172
+	JNE          repeat186
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip177
+	JE           skip191
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -12564,10 +13752,10 @@ skip175:
 	VMULPD       Z24, Z12, Z12
 	VMULPD       Z24, Z13, Z13
 
-skip177:
+skip191:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip178
+	JE           skip192
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -12583,9 +13771,9 @@ skip177:
 	VFMADD231PD  (DI), Z24, Z12
 	VFMADD231PD  64(DI), Z24, Z13
 
-skip178:
+skip192:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip179
+	JE     skip193
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -12597,9 +13785,9 @@ skip178:
 	VADDPD (DI), Z12, Z12
 	VADDPD 64(DI), Z13, Z13
 
-skip179:
+skip193:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip180
+	JE     skip194
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -12610,11 +13798,11 @@ skip179:
 	VMAXPD Z12, Z24, Z12
 	VMAXPD Z13, Z24, Z13
 
-skip180:
+skip194:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip181
+	JE        skip195
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -12636,11 +13824,11 @@ skip180:
 	VCMPPD    $0x11, 64(DI), Z24, K2
 	VMOVUPD.Z Z13, K2, Z13
 
-skip181:
+skip195:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip183
+	JGT     skip197
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -12654,76 +13842,83 @@ skip181:
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
-	JMP     end182
+	JMP     end196
 
-skip183:
+skip197:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	VMOVUPD Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
-	VMOVUPD Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
-	VMOVUPD Z13, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z13, K1, (DI)
 
-end182:
-end160:
-	JMP end158
+end196:
+end172:
+	JMP end170
 
-skip159:
-	CMPQ   DI, $+3
-	JGE    skip185
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip171:
+	CMPQ       DI, $+3
+	JGE        skip199
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	CMPQ       16(SP), $+16
+	JLT        skip200
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat186:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled187
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled187
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip200:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled188:
+repeat201:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled202
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled202
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled203:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -12807,14 +14002,15 @@ unrolled188:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled188
+	JGE          unrolled203
 
-rolled187:
+rolled202:
 	CMPQ R11, $+0
-	JE   skip189
+	JE   skip204
 	MOVQ p_aCol+168(FP), R12
 
-repeat190:
+repeat205:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -12838,17 +14034,17 @@ repeat190:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat190
+	JNE          repeat205
 
-skip189:
+skip204:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat186
+	JNE          repeat201
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip191
+	JE           skip206
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -12863,10 +14059,10 @@ skip189:
 	VMULPD       Z24, Z13, Z13
 	VMULPD       Z24, Z14, Z14
 
-skip191:
+skip206:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip192
+	JE           skip207
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -12886,9 +14082,9 @@ skip191:
 	VFMADD231PD  64(DI), Z24, Z13
 	VFMADD231PD  128(DI), Z24, Z14
 
-skip192:
+skip207:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip193
+	JE     skip208
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -12904,9 +14100,9 @@ skip192:
 	VADDPD 64(DI), Z13, Z13
 	VADDPD 128(DI), Z14, Z14
 
-skip193:
+skip208:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip194
+	JE     skip209
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -12921,11 +14117,11 @@ skip193:
 	VMAXPD Z13, Z24, Z13
 	VMAXPD Z14, Z24, Z14
 
-skip194:
+skip209:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip195
+	JE        skip210
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -12955,11 +14151,11 @@ skip194:
 	VCMPPD    $0x11, 128(DI), Z24, K2
 	VMOVUPD.Z Z14, K2, Z14
 
-skip195:
+skip210:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip197
+	JGT     skip212
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -12977,85 +14173,92 @@ skip195:
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
 	VMOVUPD Z14, 128(DI)
-	JMP     end196
+	JMP     end211
 
-skip197:
+skip212:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	VMOVUPD Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
-	VMOVUPD Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
-	VMOVUPD Z14, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z14, K1, (DI)
 
-end196:
-	JMP end184
+end211:
+	JMP end198
 
-skip185:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z15, Z15, Z15
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip199:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z11, Z11, Z11
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	VXORPD     Z15, Z15, Z15
+	CMPQ       16(SP), $+16
+	JLT        skip213
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat198:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled199
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled199
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip213:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled200:
+repeat214:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled215
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled215
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled216:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -13159,14 +14362,15 @@ unrolled200:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled200
+	JGE          unrolled216
 
-rolled199:
+rolled215:
 	CMPQ R11, $+0
-	JE   skip201
+	JE   skip217
 	MOVQ p_aCol+168(FP), R12
 
-repeat202:
+repeat218:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -13195,17 +14399,17 @@ repeat202:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat202
+	JNE          repeat218
 
-skip201:
+skip217:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat198
+	JNE          repeat214
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip203
+	JE           skip219
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -13224,10 +14428,10 @@ skip201:
 	VMULPD       Z24, Z14, Z14
 	VMULPD       Z24, Z15, Z15
 
-skip203:
+skip219:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip204
+	JE           skip220
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -13251,9 +14455,9 @@ skip203:
 	VFMADD231PD  128(DI), Z24, Z14
 	VFMADD231PD  192(DI), Z24, Z15
 
-skip204:
+skip220:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip205
+	JE     skip221
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -13273,9 +14477,9 @@ skip204:
 	VADDPD 128(DI), Z14, Z14
 	VADDPD 192(DI), Z15, Z15
 
-skip205:
+skip221:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip206
+	JE     skip222
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -13294,11 +14498,11 @@ skip205:
 	VMAXPD Z14, Z24, Z14
 	VMAXPD Z15, Z24, Z15
 
-skip206:
+skip222:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip207
+	JE        skip223
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -13336,11 +14540,11 @@ skip206:
 	VCMPPD    $0x11, 192(DI), Z24, K2
 	VMOVUPD.Z Z15, K2, Z15
 
-skip207:
+skip223:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip209
+	JGT     skip225
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -13362,92 +14566,112 @@ skip207:
 	VMOVUPD Z13, 64(DI)
 	VMOVUPD Z14, 128(DI)
 	VMOVUPD Z15, 192(DI)
-	JMP     end208
+	JMP     end224
 
-skip209:
+skip225:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	VMOVUPD Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
-	VMOVUPD Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
 	VMOVUPD Z14, 128(DI)
-	VMOVUPD Z15, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z15, K1, (DI)
 
-end208:
-end184:
-end158:
+end224:
+end198:
+end170:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while156
+	JLT  while168
 
-skip157:
+skip169:
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+4, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+4, 32(SP)
-	JMP   end154
+	ADDQ  SI, 56(SP)
+	SUBQ  $+4, 40(SP)
+	JMP   end166
 
-skip155:
+skip167:
 	CMPQ  SI, $+6
-	JGE   skip211
+	JGE   skip227
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip213
+	JGE   skip229
 
-while212:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip215
-	CMPQ   DI, $+1
-	JGE    skip217
-	VXORPD Z0, Z0, Z0
-	VXORPD Z4, Z4, Z4
-	VXORPD Z8, Z8, Z8
-	VXORPD Z12, Z12, Z12
-	VXORPD Z16, Z16, Z16
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while228:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip231
+	CMPQ       DI, $+1
+	JGE        skip233
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z16, Z16, Z16
+	CMPQ       16(SP), $+16
+	JLT        skip234
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat218:
+skip234:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat235:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip219
+	JE   skip236
 	MOVQ p_aCol+168(FP), R12
 
-repeat220:
+repeat237:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VBROADCASTSD (DI), Z28
 	VFMADD231PD  Z24, Z28, Z0
@@ -13463,17 +14687,17 @@ repeat220:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat220
+	JNE          repeat237
 
-skip219:
+skip236:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat218
+	JNE          repeat235
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip221
+	JE           skip238
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z4, Z4
@@ -13481,10 +14705,10 @@ skip219:
 	VMULPD       Z24, Z12, Z12
 	VMULPD       Z24, Z16, Z16
 
-skip221:
+skip238:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip222
+	JE           skip239
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -13498,9 +14722,9 @@ skip221:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z16
 
-skip222:
+skip239:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip223
+	JE     skip240
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -13509,9 +14733,9 @@ skip222:
 	VADDPD (DI), Z12, Z12
 	VADDPD (DI), Z16, Z16
 
-skip223:
+skip240:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip224
+	JE     skip241
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z4, Z24, Z4
@@ -13519,11 +14743,11 @@ skip223:
 	VMAXPD Z12, Z24, Z12
 	VMAXPD Z16, Z24, Z16
 
-skip224:
+skip241:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip225
+	JE        skip242
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -13540,11 +14764,11 @@ skip224:
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z16, K2, Z16
 
-skip225:
+skip242:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip227
+	JGT     skip244
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -13556,11 +14780,16 @@ skip225:
 	VMOVUPD Z12, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
-	JMP     end226
+	JMP     end243
 
-skip227:
+skip244:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, K1, (DI)
@@ -13571,53 +14800,56 @@ skip227:
 	ADDQ    DX, DI
 	VMOVUPD Z16, K1, (DI)
 
-end226:
-	JMP end216
+end243:
+	JMP end232
 
-skip217:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip233:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	CMPQ       16(SP), $+16
+	JLT        skip245
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat228:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled229
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled229
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip245:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled230:
+repeat246:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled247
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled247
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled248:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -13693,14 +14925,15 @@ unrolled230:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled230
+	JGE          unrolled248
 
-rolled229:
+rolled247:
 	CMPQ R11, $+0
-	JE   skip231
+	JE   skip249
 	MOVQ p_aCol+168(FP), R12
 
-repeat232:
+repeat250:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VBROADCASTSD (DI), Z28
@@ -13722,17 +14955,17 @@ repeat232:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat232
+	JNE          repeat250
 
-skip231:
+skip249:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat228
+	JNE          repeat246
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip233
+	JE           skip251
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -13745,10 +14978,10 @@ skip231:
 	VMULPD       Z24, Z16, Z16
 	VMULPD       Z24, Z17, Z17
 
-skip233:
+skip251:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip234
+	JE           skip252
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -13767,9 +15000,9 @@ skip233:
 	VFMADD231PD  (DI), Z24, Z16
 	VFMADD231PD  64(DI), Z24, Z17
 
-skip234:
+skip252:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip235
+	JE     skip253
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -13783,9 +15016,9 @@ skip234:
 	VADDPD (DI), Z16, Z16
 	VADDPD 64(DI), Z17, Z17
 
-skip235:
+skip253:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip236
+	JE     skip254
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -13798,11 +15031,11 @@ skip235:
 	VMAXPD Z16, Z24, Z16
 	VMAXPD Z17, Z24, Z17
 
-skip236:
+skip254:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip237
+	JE        skip255
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -13829,11 +15062,11 @@ skip236:
 	VCMPPD    $0x11, 64(DI), Z24, K2
 	VMOVUPD.Z Z17, K2, Z17
 
-skip237:
+skip255:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip239
+	JGT     skip257
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -13850,86 +15083,94 @@ skip237:
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
-	JMP     end238
+	JMP     end256
 
-skip239:
+skip257:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	VMOVUPD Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
-	VMOVUPD Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
-	VMOVUPD Z13, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
-	VMOVUPD Z17, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z13, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z17, K1, (DI)
 
-end238:
-end216:
-	JMP end214
+end256:
+end232:
+	JMP end230
 
-skip215:
-	CMPQ   DI, $+3
-	JGE    skip241
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z18, Z18, Z18
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip231:
+	CMPQ       DI, $+3
+	JGE        skip259
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	VXORPD     Z18, Z18, Z18
+	CMPQ       16(SP), $+16
+	JLT        skip260
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat242:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled243
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled243
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip260:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled244:
+repeat261:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled262
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled262
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled263:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -14029,14 +15270,15 @@ unrolled244:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled244
+	JGE          unrolled263
 
-rolled243:
+rolled262:
 	CMPQ R11, $+0
-	JE   skip245
+	JE   skip264
 	MOVQ p_aCol+168(FP), R12
 
-repeat246:
+repeat265:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -14064,17 +15306,17 @@ repeat246:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat246
+	JNE          repeat265
 
-skip245:
+skip264:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat242
+	JNE          repeat261
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip247
+	JE           skip266
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -14092,10 +15334,10 @@ skip245:
 	VMULPD       Z24, Z17, Z17
 	VMULPD       Z24, Z18, Z18
 
-skip247:
+skip266:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip248
+	JE           skip267
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -14119,9 +15361,9 @@ skip247:
 	VFMADD231PD  64(DI), Z24, Z17
 	VFMADD231PD  128(DI), Z24, Z18
 
-skip248:
+skip267:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip249
+	JE     skip268
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -14140,9 +15382,9 @@ skip248:
 	VADDPD 64(DI), Z17, Z17
 	VADDPD 128(DI), Z18, Z18
 
-skip249:
+skip268:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip250
+	JE     skip269
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -14160,11 +15402,11 @@ skip249:
 	VMAXPD Z17, Z24, Z17
 	VMAXPD Z18, Z24, Z18
 
-skip250:
+skip269:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip251
+	JE        skip270
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -14201,11 +15443,11 @@ skip250:
 	VCMPPD    $0x11, 128(DI), Z24, K2
 	VMOVUPD.Z Z18, K2, Z18
 
-skip251:
+skip270:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip253
+	JGT     skip272
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -14227,98 +15469,106 @@ skip251:
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
 	VMOVUPD Z18, 128(DI)
-	JMP     end252
+	JMP     end271
 
-skip253:
+skip272:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	VMOVUPD Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
-	VMOVUPD Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
-	VMOVUPD Z14, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
-	VMOVUPD Z18, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z14, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z18, K1, (DI)
 
-end252:
-	JMP end240
+end271:
+	JMP end258
 
-skip241:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z15, Z15, Z15
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z18, Z18, Z18
-	VXORPD Z19, Z19, Z19
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip259:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z11, Z11, Z11
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	VXORPD     Z15, Z15, Z15
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	VXORPD     Z18, Z18, Z18
+	VXORPD     Z19, Z19, Z19
+	CMPQ       16(SP), $+16
+	JLT        skip273
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat254:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled255
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled255
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip273:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled256:
+repeat274:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled275
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled275
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled276:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -14442,14 +15692,15 @@ unrolled256:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled256
+	JGE          unrolled276
 
-rolled255:
+rolled275:
 	CMPQ R11, $+0
-	JE   skip257
+	JE   skip277
 	MOVQ p_aCol+168(FP), R12
 
-repeat258:
+repeat278:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -14483,17 +15734,17 @@ repeat258:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat258
+	JNE          repeat278
 
-skip257:
+skip277:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat254
+	JNE          repeat274
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip259
+	JE           skip279
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -14516,10 +15767,10 @@ skip257:
 	VMULPD       Z24, Z18, Z18
 	VMULPD       Z24, Z19, Z19
 
-skip259:
+skip279:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip260
+	JE           skip280
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -14548,9 +15799,9 @@ skip259:
 	VFMADD231PD  128(DI), Z24, Z18
 	VFMADD231PD  192(DI), Z24, Z19
 
-skip260:
+skip280:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip261
+	JE     skip281
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -14574,9 +15825,9 @@ skip260:
 	VADDPD 128(DI), Z18, Z18
 	VADDPD 192(DI), Z19, Z19
 
-skip261:
+skip281:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip262
+	JE     skip282
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -14599,11 +15850,11 @@ skip261:
 	VMAXPD Z18, Z24, Z18
 	VMAXPD Z19, Z24, Z19
 
-skip262:
+skip282:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip263
+	JE        skip283
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -14650,11 +15901,11 @@ skip262:
 	VCMPPD    $0x11, 192(DI), Z24, K2
 	VMOVUPD.Z Z19, K2, Z19
 
-skip263:
+skip283:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip265
+	JGT     skip285
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -14681,96 +15932,119 @@ skip263:
 	VMOVUPD Z17, 64(DI)
 	VMOVUPD Z18, 128(DI)
 	VMOVUPD Z19, 192(DI)
-	JMP     end264
+	JMP     end284
 
-skip265:
+skip285:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	VMOVUPD Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
-	VMOVUPD Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
 	VMOVUPD Z14, 128(DI)
-	VMOVUPD Z15, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
 	VMOVUPD Z18, 128(DI)
-	VMOVUPD Z19, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z15, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z19, K1, (DI)
 
-end264:
-end240:
-end214:
+end284:
+end258:
+end230:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while212
+	JLT  while228
 
-skip213:
+skip229:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+5, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+5, 32(SP)
-	JMP   end210
+	ADDQ  SI, 56(SP)
+	SUBQ  $+5, 40(SP)
+	JMP   end226
 
-skip211:
+skip227:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip267
+	JGE   skip287
 
-while266:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip269
-	CMPQ   DI, $+1
-	JGE    skip271
-	VXORPD Z0, Z0, Z0
-	VXORPD Z4, Z4, Z4
-	VXORPD Z8, Z8, Z8
-	VXORPD Z12, Z12, Z12
-	VXORPD Z16, Z16, Z16
-	VXORPD Z20, Z20, Z20
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while286:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip289
+	CMPQ       DI, $+1
+	JGE        skip291
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z20, Z20, Z20
+	CMPQ       16(SP), $+16
+	JLT        skip292
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat272:
+skip292:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat293:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip273
+	JE   skip294
 	MOVQ p_aCol+168(FP), R12
 
-repeat274:
+repeat295:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VBROADCASTSD (DI), Z28
 	VFMADD231PD  Z24, Z28, Z0
@@ -14788,17 +16062,17 @@ repeat274:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat274
+	JNE          repeat295
 
-skip273:
+skip294:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat272
+	JNE          repeat293
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip275
+	JE           skip296
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z4, Z4
@@ -14807,10 +16081,10 @@ skip273:
 	VMULPD       Z24, Z16, Z16
 	VMULPD       Z24, Z20, Z20
 
-skip275:
+skip296:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip276
+	JE           skip297
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -14826,9 +16100,9 @@ skip275:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z20
 
-skip276:
+skip297:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip277
+	JE     skip298
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -14838,9 +16112,9 @@ skip276:
 	VADDPD (DI), Z16, Z16
 	VADDPD (DI), Z20, Z20
 
-skip277:
+skip298:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip278
+	JE     skip299
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z4, Z24, Z4
@@ -14849,11 +16123,11 @@ skip277:
 	VMAXPD Z16, Z24, Z16
 	VMAXPD Z20, Z24, Z20
 
-skip278:
+skip299:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip279
+	JE        skip300
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -14873,11 +16147,11 @@ skip278:
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z20, K2, Z20
 
-skip279:
+skip300:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip281
+	JGT     skip302
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -14891,11 +16165,17 @@ skip279:
 	VMOVUPD Z16, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
-	JMP     end280
+	JMP     end301
 
-skip281:
+skip302:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, K1, (DI)
@@ -14908,58 +16188,61 @@ skip281:
 	ADDQ    DX, DI
 	VMOVUPD Z20, K1, (DI)
 
-end280:
-	JMP end270
+end301:
+	JMP end290
 
-skip271:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z20, Z20, Z20
-	VXORPD Z21, Z21, Z21
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip291:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	VXORPD     Z20, Z20, Z20
+	VXORPD     Z21, Z21, Z21
+	CMPQ       16(SP), $+16
+	JLT        skip303
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat282:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled283
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled283
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip303:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled284:
+repeat304:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled305
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled305
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled306:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -15047,14 +16330,15 @@ unrolled284:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled284
+	JGE          unrolled306
 
-rolled283:
+rolled305:
 	CMPQ R11, $+0
-	JE   skip285
+	JE   skip307
 	MOVQ p_aCol+168(FP), R12
 
-repeat286:
+repeat308:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VBROADCASTSD (DI), Z28
@@ -15079,17 +16363,17 @@ repeat286:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat286
+	JNE          repeat308
 
-skip285:
+skip307:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat282
+	JNE          repeat304
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip287
+	JE           skip309
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -15104,10 +16388,10 @@ skip285:
 	VMULPD       Z24, Z20, Z20
 	VMULPD       Z24, Z21, Z21
 
-skip287:
+skip309:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip288
+	JE           skip310
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -15129,9 +16413,9 @@ skip287:
 	VFMADD231PD  (DI), Z24, Z20
 	VFMADD231PD  64(DI), Z24, Z21
 
-skip288:
+skip310:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip289
+	JE     skip311
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -15147,9 +16431,9 @@ skip288:
 	VADDPD (DI), Z20, Z20
 	VADDPD 64(DI), Z21, Z21
 
-skip289:
+skip311:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip290
+	JE     skip312
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -15164,11 +16448,11 @@ skip289:
 	VMAXPD Z20, Z24, Z20
 	VMAXPD Z21, Z24, Z21
 
-skip290:
+skip312:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip291
+	JE        skip313
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -15200,11 +16484,11 @@ skip290:
 	VCMPPD    $0x11, 64(DI), Z24, K2
 	VMOVUPD.Z Z21, K2, Z21
 
-skip291:
+skip313:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip293
+	JGT     skip315
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -15224,96 +16508,105 @@ skip291:
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
 	VMOVUPD Z21, 64(DI)
-	JMP     end292
+	JMP     end314
 
-skip293:
+skip315:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	VMOVUPD Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
-	VMOVUPD Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
-	VMOVUPD Z13, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
-	VMOVUPD Z17, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
-	VMOVUPD Z21, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z13, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z17, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z21, K1, (DI)
 
-end292:
-end270:
-	JMP end268
+end314:
+end290:
+	JMP end288
 
-skip269:
-	CMPQ   DI, $+3
-	JGE    skip295
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z18, Z18, Z18
-	VXORPD Z20, Z20, Z20
-	VXORPD Z21, Z21, Z21
-	VXORPD Z22, Z22, Z22
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip289:
+	CMPQ       DI, $+3
+	JGE        skip317
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	VXORPD     Z18, Z18, Z18
+	VXORPD     Z20, Z20, Z20
+	VXORPD     Z21, Z21, Z21
+	VXORPD     Z22, Z22, Z22
+	CMPQ       16(SP), $+16
+	JLT        skip318
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat296:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled297
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled297
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip318:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled298:
+repeat319:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled320
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled320
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled321:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -15429,14 +16722,15 @@ unrolled298:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled298
+	JGE          unrolled321
 
-rolled297:
+rolled320:
 	CMPQ R11, $+0
-	JE   skip299
+	JE   skip322
 	MOVQ p_aCol+168(FP), R12
 
-repeat300:
+repeat323:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -15468,17 +16762,17 @@ repeat300:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat300
+	JNE          repeat323
 
-skip299:
+skip322:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat296
+	JNE          repeat319
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip301
+	JE           skip324
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -15499,10 +16793,10 @@ skip299:
 	VMULPD       Z24, Z21, Z21
 	VMULPD       Z24, Z22, Z22
 
-skip301:
+skip324:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip302
+	JE           skip325
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -15530,9 +16824,9 @@ skip301:
 	VFMADD231PD  64(DI), Z24, Z21
 	VFMADD231PD  128(DI), Z24, Z22
 
-skip302:
+skip325:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip303
+	JE     skip326
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -15554,9 +16848,9 @@ skip302:
 	VADDPD 64(DI), Z21, Z21
 	VADDPD 128(DI), Z22, Z22
 
-skip303:
+skip326:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip304
+	JE     skip327
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -15577,11 +16871,11 @@ skip303:
 	VMAXPD Z21, Z24, Z21
 	VMAXPD Z22, Z24, Z22
 
-skip304:
+skip327:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip305
+	JE        skip328
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -15625,11 +16919,11 @@ skip304:
 	VCMPPD    $0x11, 128(DI), Z24, K2
 	VMOVUPD.Z Z22, K2, Z22
 
-skip305:
+skip328:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip307
+	JGT     skip330
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -15655,111 +16949,120 @@ skip305:
 	VMOVUPD Z20, (DI)
 	VMOVUPD Z21, 64(DI)
 	VMOVUPD Z22, 128(DI)
-	JMP     end306
+	JMP     end329
 
-skip307:
+skip330:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	VMOVUPD Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
-	VMOVUPD Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
-	VMOVUPD Z14, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
-	VMOVUPD Z18, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
 	VMOVUPD Z21, 64(DI)
-	VMOVUPD Z22, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z14, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z18, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z22, K1, (DI)
 
-end306:
-	JMP end294
+end329:
+	JMP end316
 
-skip295:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z15, Z15, Z15
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z18, Z18, Z18
-	VXORPD Z19, Z19, Z19
-	VXORPD Z20, Z20, Z20
-	VXORPD Z21, Z21, Z21
-	VXORPD Z22, Z22, Z22
-	VXORPD Z23, Z23, Z23
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip317:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z11, Z11, Z11
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	VXORPD     Z15, Z15, Z15
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	VXORPD     Z18, Z18, Z18
+	VXORPD     Z19, Z19, Z19
+	VXORPD     Z20, Z20, Z20
+	VXORPD     Z21, Z21, Z21
+	VXORPD     Z22, Z22, Z22
+	VXORPD     Z23, Z23, Z23
+	CMPQ       16(SP), $+16
+	JLT        skip331
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat308:
-	MOVQ       p_k+136(FP), R11
-	CMPQ       R11, $+16
-	JLT        rolled309
-	CMPQ       p_aCol+168(FP), $+8
-	JNE        rolled309
-	MOVQ       BX, R12
-	ADDQ       SI, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	ADDQ       DX, R12
-	MOVQ       24(SP), R12
-	ADDQ       AX, 24(SP)
+skip331:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-unrolled310:
+repeat332:
+	MOVQ p_k+136(FP), R11
+	CMPQ R11, $+16
+	JLT  rolled333
+	CMPQ p_aCol+168(FP), $+8
+	JNE  rolled333
+	MOVQ 32(SP), R12
+	ADDQ AX, 32(SP)
+
+unrolled334:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -15903,14 +17206,15 @@ unrolled310:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled310
+	JGE          unrolled334
 
-rolled309:
+rolled333:
 	CMPQ R11, $+0
-	JE   skip311
+	JE   skip335
 	MOVQ p_aCol+168(FP), R12
 
-repeat312:
+repeat336:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -15949,17 +17253,17 @@ repeat312:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat312
+	JNE          repeat336
 
-skip311:
+skip335:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat308
+	JNE          repeat332
 	MOVQ         $0x3ff0000000000000, DI
 	CMPQ         DI, p_alpha+264(FP)
-	JE           skip313
+	JE           skip337
 	VBROADCASTSD p_alpha+264(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
@@ -15986,10 +17290,10 @@ skip311:
 	VMULPD       Z24, Z22, Z22
 	VMULPD       Z24, Z23, Z23
 
-skip313:
+skip337:
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip314
+	JE           skip338
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -16023,9 +17327,9 @@ skip313:
 	VFMADD231PD  128(DI), Z24, Z22
 	VFMADD231PD  192(DI), Z24, Z23
 
-skip314:
+skip338:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip315
+	JE     skip339
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -16053,9 +17357,9 @@ skip314:
 	VADDPD 128(DI), Z22, Z22
 	VADDPD 192(DI), Z23, Z23
 
-skip315:
+skip339:
 	CMPB   p_relu+280(FP), $0x00
-	JE     skip316
+	JE     skip340
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -16082,11 +17386,11 @@ skip315:
 	VMAXPD Z22, Z24, Z22
 	VMAXPD Z23, Z24, Z23
 
-skip316:
+skip340:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip317
+	JE        skip341
 	VXORPD    Z24, Z24, Z24
-	MOVQ      48(SP), DI
+	MOVQ      56(SP), DI
 	ADDQ      SI, DI
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z0, K2, Z0
@@ -16142,11 +17446,11 @@ skip316:
 	VCMPPD    $0x11, 192(DI), Z24, K2
 	VMOVUPD.Z Z23, K2, Z23
 
-skip317:
+skip341:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip319
+	JGT     skip343
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -16178,64 +17482,70 @@ skip317:
 	VMOVUPD Z21, 64(DI)
 	VMOVUPD Z22, 128(DI)
 	VMOVUPD Z23, 192(DI)
-	JMP     end318
+	JMP     end342
 
-skip319:
+skip343:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	VMOVUPD Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
-	VMOVUPD Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
 	VMOVUPD Z14, 128(DI)
-	VMOVUPD Z15, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
 	VMOVUPD Z18, 128(DI)
-	VMOVUPD Z19, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
 	VMOVUPD Z21, 64(DI)
 	VMOVUPD Z22, 128(DI)
-	VMOVUPD Z23, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z15, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z19, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z23, K1, (DI)
 
-end318:
-end294:
-end268:
+end342:
+end316:
+end288:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while266
+	JLT  while286
 
-skip267:
+skip287:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+6, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+6, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+6, 40(SP)
 
-end210:
-end154:
+end226:
+end166:
 end4:
 	JNE      strip2
 	MOVQ     p_cNext+224(FP), BX

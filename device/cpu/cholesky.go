@@ -29,7 +29,7 @@ type cholesky[T float] struct {
 
 func planCholesky[T float](p *planner, op device.CholeskySolve) task {
 	failed, n := elements[int32](op.Failed), op.A.Rows
-	c := &cholesky[T]{p, op, matricesOf[T](op.A), newBlockKernel[T](p), []task{func() { clear(failed) }}}
+	c := &cholesky[T]{p, op, matricesOf[T](op.A), choose(p, blockKernel[T](blockPortable[T])), []task{func() { clear(failed) }}}
 	if n > 0 {
 		c.reflect()
 		c.factor(0, n)

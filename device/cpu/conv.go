@@ -93,7 +93,7 @@ func (v *convolver[T]) add(p *planner, w device.Window, input device.View, row, 
 }
 
 func (v *convolver[T]) plan(p *planner) task {
-	kernel, outputs, terms := newBlockKernel[T](p), v.images.Cols, 1
+	outputs, terms := v.images.Cols, 1
 	for _, c := range v.lattices {
 		terms = max(terms, c.terms())
 	}
@@ -102,7 +102,7 @@ func (v *convolver[T]) plan(p *planner) task {
 	return p.eachTile(shape, v.bandsRows, outputs, v.width*v.stepH*(terms/4+1), func(thread int, t tile) {
 		for _, c := range v.lattices {
 			if rows := min(t.rows, c.OutH-t.row); rows > 0 {
-				v.correlate(thread, kernel, c, tile{batch: t.batch, row: t.row, rows: rows}, cols)
+				v.correlate(thread, c, tile{batch: t.batch, row: t.row, rows: rows}, cols)
 			}
 		}
 		first, end := t.row*v.stepH*v.width, min((t.row+t.rows)*v.stepH, v.height)*v.width
@@ -112,7 +112,7 @@ func (v *convolver[T]) plan(p *planner) task {
 }
 
 // correlate computes some rows of a lattice, so many channels at a time.
-func (v *convolver[T]) correlate(thread int, kernel blockKernel[T], c *correlation[T], t tile, cols int) {
+func (v *convolver[T]) correlate(thread int, c *correlation[T], t tile, cols int) {
 	band, line := c.band(thread, t.batch, t.row, t.rows)
 	outputs, run := v.images.Cols, c.KernelW*c.channels
 	call := block[T]{
@@ -126,7 +126,7 @@ func (v *convolver[T]) correlate(thread int, kernel blockKernel[T], c *correlati
 		if v.out.fuse(&call, corner); call.gate != nil {
 			call.gateRow, call.gateNext = call.cRow, call.cNext
 		}
-		kernel(call)
+		v.out.kernel(call)
 	}
 }
 
@@ -180,28 +180,29 @@ func planConvGradWeights[T float](p *planner, op device.ConvGradWeights) task {
 	if op.X.Batch == 0 {
 		return p.plan(device.Map{Func: device.Fill, Out: op.DW})
 	}
-	w, dy, outputs, run := op.Window, elements[T](op.DY), op.DY.Cols, op.Window.KernelW*op.X.Cols
+	w, dy, outputs, run := op.Window, matricesOf[T](op.DY), op.DY.Cols, op.Window.KernelW*op.X.Cols
 	rows := bandRows(w.OutH, w.OutW, maxDepth)
-	x, perImage, kernel := newBands[T](p, w, op.X, rows), ceilDiv(w.OutH, rows), newBlockKernel[T](p)
+	x, perImage := newBands[T](p, w, op.X, rows), ceilDiv(w.OutH, rows)
 	total := op.X.Batch * perImage
 	parts := max(min(total, 16, 1<<22/op.DW.Len(), op.DY.Len()*run*w.KernelH/4/chunkCost), 1)
 
-	out := newOutput[T](p, op.DW, device.View{}, device.Activation{}, device.Gate{})
+	out := bareOutput[T](p, op.DW)
 	out.c.row = run * w.KernelH
 	sums := newPartials(p, out, arrangement{batch: 1, m: run * w.KernelH, n: outputs, parts: parts, turned: true})
-	cols := roundUp(ceilDiv(outputs, ceilDiv(p.team.size(), parts)), panelWidth[T](p.set))
-	multiply := p.eachTile(device.View{Batch: parts, Rows: 1, Cols: outputs}, 1, min(cols, 256), chunkCost, func(thread int, t tile) {
+	panel := panelWidth[T](p.set)
+	cols := min(roundUp(ceilDiv(outputs, ceilDiv(p.team.size(), parts)), panel), 256)
+	multiply := p.eachTile(device.View{Batch: parts, Rows: 1, Cols: outputs}, 1, cols, chunkCost, func(thread int, t tile) {
 		products := sums.matrices()
 		call := block[T]{
 			c: products.from(t.batch, 0, t.col), m: run, n: t.cols, k: w.OutW, cRow: products.row, aRow: 1, aCol: w.StrideW * x.channels,
-			bRow: outputs, bPanel: panelWidth[T](p.set), bRun: w.OutW * outputs, count: w.KernelH, cNext: run * products.row, alpha: 1,
+			bRow: outputs, bPanel: panel, bRun: w.OutW * outputs, count: w.KernelH, cNext: run * products.row, alpha: 1,
 		}
 		for i := t.batch * total / parts; i < (t.batch+1)*total/parts; i++ {
 			image, row := i/perImage, i%perImage*rows
 			call.runs = min(rows, w.OutH-row)
 			call.a, call.aNext = x.band(thread, image, row, call.runs)
-			call.b, call.aRun = dy[(image*w.OutH+row)*call.bRun+t.col:], w.StrideH*call.aNext
-			kernel(call)
+			call.b, call.aRun = dy.from(image, row*w.OutW, t.col), w.StrideH*call.aNext
+			out.kernel(call)
 			call.beta = 1
 		}
 	})

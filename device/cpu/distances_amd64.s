@@ -3,22 +3,26 @@
 #include "textflag.h"
 
 // func distanceAVX2F32(p block[float32])
-// Requires: AVX, CMOV, FMA3
-TEXT ·distanceAVX2F32(SB), NOSPLIT, $88-280
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·distanceAVX2F32(SB), NOSPLIT, $64-280
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
 	MOVQ     p_n+128(FP), AX
-	ANDQ     $+7, AX
-	MOVQ     AX, CX
-	MOVQ     CX, 8(SP)
-	MOVQ     AX, CX
+	MOVQ     p_n+128(FP), CX
+	ANDQ     $-8, AX
+	SHLQ     $0x02, AX
+	ANDQ     $+7, CX
+	MOVQ     CX, AX
+	MOVQ     AX, 8(SP)
 	LEAQ     window<>+0(SB), AX
 	NEGQ     CX
 	VMOVUPS  32(AX)(CX*4), Y0
-	VMOVUPS  Y0, 16(SP)
+	MOVQ     p_k+136(FP), AX
+	IMULQ    p_runs+192(FP), AX
+	MOVQ     AX, 16(SP)
 	MOVQ     p_k+136(FP), AX
 	IMULQ    p_aCol+168(FP), AX
 	SUBQ     AX, p_aRun+200(FP)
@@ -45,15 +49,15 @@ TEXT ·distanceAVX2F32(SB), NOSPLIT, $88-280
 
 repeat1:
 	MOVQ p_m+120(FP), BX
-	MOVQ BX, 64(SP)
+	MOVQ BX, 40(SP)
 	MOVQ p_a_base+24(FP), BX
-	MOVQ BX, 72(SP)
+	MOVQ BX, 48(SP)
 	MOVQ p_gate_base+96(FP), BX
-	MOVQ BX, 80(SP)
+	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
 
 strip2:
-	MOVQ    64(SP), SI
+	MOVQ    40(SP), SI
 	CMPQ    SI, $+6
 	JLE     skip3
 	CMPQ    SI, $+8
@@ -67,33 +71,41 @@ skip3:
 	CMPQ  SI, $+2
 	JGE   skip7
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
 	JGE   skip9
 
 while8:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip11
-	VXORPS Y0, Y0, Y0
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip11
+	VXORPS     Y0, Y0, Y0
+	CMPQ       16(SP), $+16
+	JLT        skip12
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
 
-repeat12:
+skip12:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat13:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip13
+	JE   skip14
 	MOVQ p_aCol+168(FP), R11
 
-repeat14:
+repeat15:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VBROADCASTSS (DI), Y14
 	VSUBPS       Y12, Y14, Y15
@@ -101,62 +113,83 @@ repeat14:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat14
+	JNE          repeat15
 
-skip13:
+skip14:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat12
+	JNE          repeat13
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip15
+	JE           skip16
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
 
-skip15:
+skip16:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip17
+	JGT     skip18
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
-	JMP     end16
+	JMP     end17
 
-skip17:
-	CMPQ    8(SP), $+4
-	JNE     skip19
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	JMP     end18
+skip18:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip19
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, DI
 
 skip19:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	TESTB     $0x02, 8(SP)
+	JE        skip20
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      $+8, DI
 
-end18:
-end16:
+skip20:
+	TESTB  $0x01, 8(SP)
+	JE     skip21
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   $+4, DI
+
+skip21:
+end17:
 	JMP end10
 
 skip11:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	CMPQ       16(SP), $+16
+	JLT        skip22
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-repeat20:
+skip22:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat23:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip21
+	JE   skip24
 	MOVQ p_aCol+168(FP), R11
 
-repeat22:
+repeat25:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (DI), Y14
@@ -167,53 +200,64 @@ repeat22:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat22
+	JNE          repeat25
 
-skip21:
+skip24:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat20
+	JNE          repeat23
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip23
+	JE           skip26
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
 	VFMADD231PS  32(DI), Y12, Y1
 
-skip23:
+skip26:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip25
+	JGT     skip28
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
-	JMP     end24
+	JMP     end27
 
-skip25:
-	CMPQ    8(SP), $+4
-	JNE     skip27
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	JMP     end26
+skip28:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip29
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip27:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
+skip29:
+	TESTB     $0x02, 8(SP)
+	JE        skip30
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
 
-end26:
-end24:
+skip30:
+	TESTB  $0x01, 8(SP)
+	JE     skip31
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip31:
+end27:
 end10:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
 	JLT  while8
@@ -221,48 +265,58 @@ end10:
 skip9:
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+1, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+1, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+1, 40(SP)
 	JMP   end6
 
 skip7:
 	CMPQ  SI, $+3
-	JGE   skip29
+	JGE   skip33
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip31
+	JGE   skip35
 
-while30:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip33
-	VXORPS Y0, Y0, Y0
-	VXORPS Y2, Y2, Y2
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while34:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip37
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	CMPQ       16(SP), $+16
+	JLT        skip38
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat34:
+skip38:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat39:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip35
+	JE   skip40
 	MOVQ p_aCol+168(FP), R11
 
-repeat36:
+repeat41:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VBROADCASTSS (DI), Y14
 	VSUBPS       Y12, Y14, Y15
@@ -273,15 +327,15 @@ repeat36:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat36
+	JNE          repeat41
 
-skip35:
+skip40:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat34
+	JNE          repeat39
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip37
+	JE           skip42
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -289,56 +343,85 @@ skip35:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y2
 
-skip37:
+skip42:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip39
+	JGT     skip44
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y2, (DI)
-	JMP     end38
+	JMP     end43
 
-skip39:
-	CMPQ    8(SP), $+4
-	JNE     skip41
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X2, (DI)
-	JMP     end40
+skip44:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip45
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip41:
-	VMOVUPS    16(SP), Y12
+skip45:
+	TESTB     $0x02, 8(SP)
+	JE        skip46
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      DX, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, DI
+
+skip46:
+	TESTB  $0x01, 8(SP)
+	JE     skip47
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   DX, R8
+	VMOVSS X2, (R8)
+	ADDQ   $+4, DI
+
+skip47:
+end43:
+	JMP end36
+
+skip37:
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	CMPQ       16(SP), $+16
+	JLT        skip48
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end40:
-end38:
-	JMP end32
+skip48:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
-skip33:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
-
-repeat42:
+repeat49:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip43
+	JE   skip50
 	MOVQ p_aCol+168(FP), R11
 
-repeat44:
+repeat51:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (DI), Y14
@@ -354,15 +437,15 @@ repeat44:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat44
+	JNE          repeat51
 
-skip43:
+skip50:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat42
+	JNE          repeat49
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip45
+	JE           skip52
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -372,11 +455,11 @@ skip43:
 	VFMADD231PS  (DI), Y12, Y2
 	VFMADD231PS  32(DI), Y12, Y3
 
-skip45:
+skip52:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip47
+	JGT     skip54
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -384,83 +467,110 @@ skip45:
 	ADDQ    DX, DI
 	VMOVUPS Y2, (DI)
 	VMOVUPS Y3, 32(DI)
-	JMP     end46
+	JMP     end53
 
-skip47:
-	CMPQ    8(SP), $+4
-	JNE     skip49
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS X3, 32(DI)
-	JMP     end48
+skip54:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y2, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip55
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, DI
 
-skip49:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y2, (DI)
-	VMASKMOVPS Y3, Y12, 32(DI)
+skip55:
+	TESTB     $0x02, 8(SP)
+	JE        skip56
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DX, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      $+8, DI
 
-end48:
-end46:
-end32:
+skip56:
+	TESTB  $0x01, 8(SP)
+	JE     skip57
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   DX, R8
+	VMOVSS X3, (R8)
+	ADDQ   $+4, DI
+
+skip57:
+end53:
+end36:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while30
+	JLT  while34
 
-skip31:
+skip35:
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+2, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+2, 64(SP)
-	JMP   end28
+	ADDQ  SI, 56(SP)
+	SUBQ  $+2, 40(SP)
+	JMP   end32
 
-skip29:
+skip33:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip51
+	JGE   skip59
 
-while50:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip53
-	VXORPS Y0, Y0, Y0
-	VXORPS Y2, Y2, Y2
-	VXORPS Y4, Y4, Y4
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while58:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip61
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y4, Y4, Y4
+	CMPQ       16(SP), $+16
+	JLT        skip62
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat54:
+skip62:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat63:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip55
+	JE   skip64
 	MOVQ p_aCol+168(FP), R11
 
-repeat56:
+repeat65:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VBROADCASTSS (DI), Y14
 	VSUBPS       Y12, Y14, Y15
@@ -474,15 +584,15 @@ repeat56:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat56
+	JNE          repeat65
 
-skip55:
+skip64:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat54
+	JNE          repeat63
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip57
+	JE           skip66
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -492,11 +602,11 @@ skip55:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y4
 
-skip57:
+skip66:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip59
+	JGT     skip68
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -504,52 +614,89 @@ skip57:
 	VMOVUPS Y2, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y4, (DI)
-	JMP     end58
+	JMP     end67
 
-skip59:
-	CMPQ    8(SP), $+4
-	JNE     skip61
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X4, (DI)
-	JMP     end60
+skip68:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip69
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, DI
+
+skip69:
+	TESTB     $0x02, 8(SP)
+	JE        skip70
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      DX, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      DX, R8
+	VMOVSD    X4, (R8)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      $+8, DI
+
+skip70:
+	TESTB  $0x01, 8(SP)
+	JE     skip71
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   DX, R8
+	VMOVSS X2, (R8)
+	ADDQ   DX, R8
+	VMOVSS X4, (R8)
+	ADDQ   $+4, DI
+
+skip71:
+end67:
+	JMP end60
 
 skip61:
-	VMOVUPS    16(SP), Y12
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	CMPQ       16(SP), $+16
+	JLT        skip72
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end60:
-end58:
-	JMP end52
+skip72:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
-skip53:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
-
-repeat62:
+repeat73:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip63
+	JE   skip74
 	MOVQ p_aCol+168(FP), R11
 
-repeat64:
+repeat75:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (DI), Y14
@@ -570,15 +717,15 @@ repeat64:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat64
+	JNE          repeat75
 
-skip63:
+skip74:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat62
+	JNE          repeat73
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip65
+	JE           skip76
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -591,11 +738,11 @@ skip63:
 	VFMADD231PS  (DI), Y12, Y4
 	VFMADD231PS  32(DI), Y12, Y5
 
-skip65:
+skip76:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip67
+	JGT     skip78
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -606,97 +753,130 @@ skip65:
 	ADDQ    DX, DI
 	VMOVUPS Y4, (DI)
 	VMOVUPS Y5, 32(DI)
-	JMP     end66
+	JMP     end77
 
-skip67:
-	CMPQ    8(SP), $+4
-	JNE     skip69
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y4, (DI)
-	VMOVUPS X5, 32(DI)
-	JMP     end68
+skip78:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y4, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip79
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, DI
 
-skip69:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y2, (DI)
-	VMASKMOVPS Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y4, (DI)
-	VMASKMOVPS Y5, Y12, 32(DI)
+skip79:
+	TESTB     $0x02, 8(SP)
+	JE        skip80
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DX, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      DX, R8
+	VMOVSD    X5, (R8)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      $+8, DI
 
-end68:
-end66:
-end52:
+skip80:
+	TESTB  $0x01, 8(SP)
+	JE     skip81
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   DX, R8
+	VMOVSS X3, (R8)
+	ADDQ   DX, R8
+	VMOVSS X5, (R8)
+	ADDQ   $+4, DI
+
+skip81:
+end77:
+end60:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while50
+	JLT  while58
 
-skip51:
+skip59:
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+3, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+3, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+3, 40(SP)
 
-end28:
+end32:
 end6:
 	JMP end4
 
 skip5:
 	CMPQ  SI, $+5
-	JGE   skip71
+	JGE   skip83
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip73
+	JGE   skip85
 
-while72:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip75
-	VXORPS Y0, Y0, Y0
-	VXORPS Y2, Y2, Y2
-	VXORPS Y4, Y4, Y4
-	VXORPS Y6, Y6, Y6
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while84:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip87
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y6, Y6, Y6
+	CMPQ       16(SP), $+16
+	JLT        skip88
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat76:
+skip88:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat89:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip77
+	JE   skip90
 	MOVQ p_aCol+168(FP), R12
 
-repeat78:
+repeat91:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VBROADCASTSS (DI), Y14
 	VSUBPS       Y12, Y14, Y15
@@ -714,16 +894,16 @@ repeat78:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat78
+	JNE          repeat91
 
-skip77:
+skip90:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat76
+	JNE          repeat89
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip79
+	JE           skip92
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -735,11 +915,11 @@ skip77:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y6
 
-skip79:
+skip92:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip81
+	JGT     skip94
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -749,60 +929,105 @@ skip79:
 	VMOVUPS Y4, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y6, (DI)
-	JMP     end80
+	JMP     end93
 
-skip81:
-	CMPQ    8(SP), $+4
-	JNE     skip83
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X6, (DI)
-	JMP     end82
+skip94:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip95
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, DI
 
-skip83:
-	VMOVUPS    16(SP), Y12
+skip95:
+	TESTB     $0x02, 8(SP)
+	JE        skip96
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      DX, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      DX, R8
+	VMOVSD    X4, (R8)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      DX, R8
+	VMOVSD    X6, (R8)
+	VUNPCKHPD X6, X6, X6
+	ADDQ      $+8, DI
+
+skip96:
+	TESTB  $0x01, 8(SP)
+	JE     skip97
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   DX, R8
+	VMOVSS X2, (R8)
+	ADDQ   DX, R8
+	VMOVSS X4, (R8)
+	ADDQ   DX, R8
+	VMOVSS X6, (R8)
+	ADDQ   $+4, DI
+
+skip97:
+end93:
+	JMP end86
+
+skip87:
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	CMPQ       16(SP), $+16
+	JLT        skip98
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end82:
-end80:
-	JMP end74
+skip98:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip75:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
-
-repeat84:
+repeat99:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip85
+	JE   skip100
 	MOVQ p_aCol+168(FP), R12
 
-repeat86:
+repeat101:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -829,16 +1054,16 @@ repeat86:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat86
+	JNE          repeat101
 
-skip85:
+skip100:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat84
+	JNE          repeat99
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip87
+	JE           skip102
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -854,11 +1079,11 @@ skip85:
 	VFMADD231PS  (DI), Y12, Y6
 	VFMADD231PS  32(DI), Y12, Y7
 
-skip87:
+skip102:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip89
+	JGT     skip104
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -872,101 +1097,140 @@ skip87:
 	ADDQ    DX, DI
 	VMOVUPS Y6, (DI)
 	VMOVUPS Y7, 32(DI)
-	JMP     end88
+	JMP     end103
 
-skip89:
-	CMPQ    8(SP), $+4
-	JNE     skip91
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y4, (DI)
-	VMOVUPS X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y6, (DI)
-	VMOVUPS X7, 32(DI)
-	JMP     end90
+skip104:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y6, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip105
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, DI
 
-skip91:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y2, (DI)
-	VMASKMOVPS Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y4, (DI)
-	VMASKMOVPS Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y6, (DI)
-	VMASKMOVPS Y7, Y12, 32(DI)
+skip105:
+	TESTB     $0x02, 8(SP)
+	JE        skip106
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DX, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      DX, R8
+	VMOVSD    X5, (R8)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      DX, R8
+	VMOVSD    X7, (R8)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      $+8, DI
 
-end90:
-end88:
-end74:
+skip106:
+	TESTB  $0x01, 8(SP)
+	JE     skip107
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   DX, R8
+	VMOVSS X3, (R8)
+	ADDQ   DX, R8
+	VMOVSS X5, (R8)
+	ADDQ   DX, R8
+	VMOVSS X7, (R8)
+	ADDQ   $+4, DI
+
+skip107:
+end103:
+end86:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while72
+	JLT  while84
 
-skip73:
+skip85:
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+4, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+4, 64(SP)
-	JMP   end70
+	ADDQ  SI, 56(SP)
+	SUBQ  $+4, 40(SP)
+	JMP   end82
 
-skip71:
+skip83:
 	CMPQ  SI, $+6
-	JGE   skip93
+	JGE   skip109
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip95
+	JGE   skip111
 
-while94:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip97
-	VXORPS Y0, Y0, Y0
-	VXORPS Y2, Y2, Y2
-	VXORPS Y4, Y4, Y4
-	VXORPS Y6, Y6, Y6
-	VXORPS Y8, Y8, Y8
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while110:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip113
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y8, Y8, Y8
+	CMPQ       16(SP), $+16
+	JLT        skip114
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat98:
+skip114:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat115:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip99
+	JE   skip116
 	MOVQ p_aCol+168(FP), R12
 
-repeat100:
+repeat117:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VBROADCASTSS (DI), Y14
 	VSUBPS       Y12, Y14, Y15
@@ -987,16 +1251,16 @@ repeat100:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat100
+	JNE          repeat117
 
-skip99:
+skip116:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat98
+	JNE          repeat115
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip101
+	JE           skip118
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -1010,11 +1274,11 @@ skip99:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y8
 
-skip101:
+skip118:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip103
+	JGT     skip120
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -1026,66 +1290,119 @@ skip101:
 	VMOVUPS Y6, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y8, (DI)
-	JMP     end102
+	JMP     end119
 
-skip103:
-	CMPQ    8(SP), $+4
-	JNE     skip105
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X6, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X8, (DI)
-	JMP     end104
+skip120:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip121
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         DX, R8
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, DI
 
-skip105:
-	VMOVUPS    16(SP), Y12
+skip121:
+	TESTB     $0x02, 8(SP)
+	JE        skip122
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      DX, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      DX, R8
+	VMOVSD    X4, (R8)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      DX, R8
+	VMOVSD    X6, (R8)
+	VUNPCKHPD X6, X6, X6
+	ADDQ      DX, R8
+	VMOVSD    X8, (R8)
+	VUNPCKHPD X8, X8, X8
+	ADDQ      $+8, DI
+
+skip122:
+	TESTB  $0x01, 8(SP)
+	JE     skip123
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   DX, R8
+	VMOVSS X2, (R8)
+	ADDQ   DX, R8
+	VMOVSS X4, (R8)
+	ADDQ   DX, R8
+	VMOVSS X6, (R8)
+	ADDQ   DX, R8
+	VMOVSS X8, (R8)
+	ADDQ   $+4, DI
+
+skip123:
+end119:
+	JMP end112
+
+skip113:
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	CMPQ       16(SP), $+16
+	JLT        skip124
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y8, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end104:
-end102:
-	JMP end96
+skip124:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip97:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
-
-repeat106:
+repeat125:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip107
+	JE   skip126
 	MOVQ p_aCol+168(FP), R12
 
-repeat108:
+repeat127:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -1117,16 +1434,16 @@ repeat108:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat108
+	JNE          repeat127
 
-skip107:
+skip126:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat106
+	JNE          repeat125
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip109
+	JE           skip128
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -1145,11 +1462,11 @@ skip107:
 	VFMADD231PS  (DI), Y12, Y8
 	VFMADD231PS  32(DI), Y12, Y9
 
-skip109:
+skip128:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip111
+	JGT     skip130
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -1166,106 +1483,151 @@ skip109:
 	ADDQ    DX, DI
 	VMOVUPS Y8, (DI)
 	VMOVUPS Y9, 32(DI)
-	JMP     end110
+	JMP     end129
 
-skip111:
-	CMPQ    8(SP), $+4
-	JNE     skip113
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y4, (DI)
-	VMOVUPS X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y6, (DI)
-	VMOVUPS X7, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y8, (DI)
-	VMOVUPS X9, 32(DI)
-	JMP     end112
+skip130:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y6, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y8, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip131
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         DX, R8
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $+16, DI
 
-skip113:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y2, (DI)
-	VMASKMOVPS Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y4, (DI)
-	VMASKMOVPS Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y6, (DI)
-	VMASKMOVPS Y7, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y8, (DI)
-	VMASKMOVPS Y9, Y12, 32(DI)
+skip131:
+	TESTB     $0x02, 8(SP)
+	JE        skip132
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DX, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      DX, R8
+	VMOVSD    X5, (R8)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      DX, R8
+	VMOVSD    X7, (R8)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      DX, R8
+	VMOVSD    X9, (R8)
+	VUNPCKHPD X9, X9, X9
+	ADDQ      $+8, DI
 
+skip132:
+	TESTB  $0x01, 8(SP)
+	JE     skip133
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   DX, R8
+	VMOVSS X3, (R8)
+	ADDQ   DX, R8
+	VMOVSS X5, (R8)
+	ADDQ   DX, R8
+	VMOVSS X7, (R8)
+	ADDQ   DX, R8
+	VMOVSS X9, (R8)
+	ADDQ   $+4, DI
+
+skip133:
+end129:
 end112:
-end110:
-end96:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while94
+	JLT  while110
 
-skip95:
+skip111:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+5, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+5, 64(SP)
-	JMP   end92
+	ADDQ  SI, 56(SP)
+	SUBQ  $+5, 40(SP)
+	JMP   end108
 
-skip93:
+skip109:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip115
+	JGE   skip135
 
-while114:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip117
-	VXORPS Y0, Y0, Y0
-	VXORPS Y2, Y2, Y2
-	VXORPS Y4, Y4, Y4
-	VXORPS Y6, Y6, Y6
-	VXORPS Y8, Y8, Y8
-	VXORPS Y10, Y10, Y10
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while134:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip137
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y10, Y10, Y10
+	CMPQ       16(SP), $+16
+	JLT        skip138
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat118:
+skip138:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat139:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip119
+	JE   skip140
 	MOVQ p_aCol+168(FP), R12
 
-repeat120:
+repeat141:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VBROADCASTSS (DI), Y14
 	VSUBPS       Y12, Y14, Y15
@@ -1289,16 +1651,16 @@ repeat120:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat120
+	JNE          repeat141
 
-skip119:
+skip140:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat118
+	JNE          repeat139
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip121
+	JE           skip142
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -1314,11 +1676,11 @@ skip119:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y10
 
-skip121:
+skip142:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip123
+	JGT     skip144
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -1332,72 +1694,133 @@ skip121:
 	VMOVUPS Y8, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y10, (DI)
-	JMP     end122
+	JMP     end143
 
-skip123:
-	CMPQ    8(SP), $+4
-	JNE     skip125
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X6, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X8, (DI)
-	ADDQ    DX, DI
-	VMOVUPS X10, (DI)
-	JMP     end124
+skip144:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip145
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         DX, R8
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         DX, R8
+	VMOVUPS      X10, (R8)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, DI
 
-skip125:
-	VMOVUPS    16(SP), Y12
+skip145:
+	TESTB     $0x02, 8(SP)
+	JE        skip146
+	MOVQ      DI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      DX, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      DX, R8
+	VMOVSD    X4, (R8)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      DX, R8
+	VMOVSD    X6, (R8)
+	VUNPCKHPD X6, X6, X6
+	ADDQ      DX, R8
+	VMOVSD    X8, (R8)
+	VUNPCKHPD X8, X8, X8
+	ADDQ      DX, R8
+	VMOVSD    X10, (R8)
+	VUNPCKHPD X10, X10, X10
+	ADDQ      $+8, DI
+
+skip146:
+	TESTB  $0x01, 8(SP)
+	JE     skip147
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   DX, R8
+	VMOVSS X2, (R8)
+	ADDQ   DX, R8
+	VMOVSS X4, (R8)
+	ADDQ   DX, R8
+	VMOVSS X6, (R8)
+	ADDQ   DX, R8
+	VMOVSS X8, (R8)
+	ADDQ   DX, R8
+	VMOVSS X10, (R8)
+	ADDQ   $+4, DI
+
+skip147:
+end143:
+	JMP end136
+
+skip137:
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	CMPQ       16(SP), $+16
+	JLT        skip148
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPS Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y8, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPS Y10, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end124:
-end122:
-	JMP end116
+skip148:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip117:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
-
-repeat126:
+repeat149:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip127
+	JE   skip150
 	MOVQ p_aCol+168(FP), R12
 
-repeat128:
+repeat151:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -1434,16 +1857,16 @@ repeat128:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat128
+	JNE          repeat151
 
-skip127:
+skip150:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat126
+	JNE          repeat149
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip129
+	JE           skip152
 	VBROADCASTSS p_beta+268(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -1465,11 +1888,11 @@ skip127:
 	VFMADD231PS  (DI), Y12, Y10
 	VFMADD231PS  32(DI), Y12, Y11
 
-skip129:
+skip152:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip131
+	JGT     skip154
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -1489,77 +1912,108 @@ skip129:
 	ADDQ    DX, DI
 	VMOVUPS Y10, (DI)
 	VMOVUPS Y11, 32(DI)
-	JMP     end130
+	JMP     end153
 
-skip131:
-	CMPQ    8(SP), $+4
-	JNE     skip133
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y2, (DI)
-	VMOVUPS X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y4, (DI)
-	VMOVUPS X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y6, (DI)
-	VMOVUPS X7, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y8, (DI)
-	VMOVUPS X9, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPS Y10, (DI)
-	VMOVUPS X11, 32(DI)
-	JMP     end132
+skip154:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPS      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y6, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y8, (DI)
+	ADDQ         DX, DI
+	VMOVUPS      Y10, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip155
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         DX, R8
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         DX, R8
+	VMOVUPS      X11, (R8)
+	VEXTRACTF128 $0x01, Y11, X11
+	ADDQ         $+16, DI
 
-skip133:
-	VMOVUPS    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPS    Y0, (DI)
-	VMASKMOVPS Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y2, (DI)
-	VMASKMOVPS Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y4, (DI)
-	VMASKMOVPS Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y6, (DI)
-	VMASKMOVPS Y7, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y8, (DI)
-	VMASKMOVPS Y9, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPS    Y10, (DI)
-	VMASKMOVPS Y11, Y12, 32(DI)
+skip155:
+	TESTB     $0x02, 8(SP)
+	JE        skip156
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DX, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      DX, R8
+	VMOVSD    X5, (R8)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      DX, R8
+	VMOVSD    X7, (R8)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      DX, R8
+	VMOVSD    X9, (R8)
+	VUNPCKHPD X9, X9, X9
+	ADDQ      DX, R8
+	VMOVSD    X11, (R8)
+	VUNPCKHPD X11, X11, X11
+	ADDQ      $+8, DI
 
-end132:
-end130:
-end116:
+skip156:
+	TESTB  $0x01, 8(SP)
+	JE     skip157
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   DX, R8
+	VMOVSS X3, (R8)
+	ADDQ   DX, R8
+	VMOVSS X5, (R8)
+	ADDQ   DX, R8
+	VMOVSS X7, (R8)
+	ADDQ   DX, R8
+	VMOVSS X9, (R8)
+	ADDQ   DX, R8
+	VMOVSS X11, (R8)
+	ADDQ   $+4, DI
+
+skip157:
+end153:
+end136:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while114
+	JLT  while134
 
-skip115:
+skip135:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+6, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+6, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+6, 40(SP)
 
-end92:
-end70:
+end108:
+end82:
 end4:
 	JNE      strip2
 	MOVQ     p_cNext+224(FP), BX
@@ -1589,22 +2043,26 @@ DATA window<>+56(SB)/8, $0x0000000000000000
 GLOBL window<>(SB), RODATA|NOPTR, $64
 
 // func distanceAVX2F64(p block[float64])
-// Requires: AVX, CMOV, FMA3
-TEXT ·distanceAVX2F64(SB), NOSPLIT, $88-288
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·distanceAVX2F64(SB), NOSPLIT, $64-288
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
 	MOVQ     p_n+128(FP), AX
-	ANDQ     $+3, AX
-	MOVQ     AX, CX
-	MOVQ     CX, 8(SP)
-	MOVQ     AX, CX
+	MOVQ     p_n+128(FP), CX
+	ANDQ     $-4, AX
+	SHLQ     $0x03, AX
+	ANDQ     $+3, CX
+	MOVQ     CX, AX
+	MOVQ     AX, 8(SP)
 	LEAQ     window<>+0(SB), AX
 	NEGQ     CX
 	VMOVUPD  32(AX)(CX*8), Y0
-	VMOVUPD  Y0, 16(SP)
+	MOVQ     p_k+136(FP), AX
+	IMULQ    p_runs+192(FP), AX
+	MOVQ     AX, 16(SP)
 	MOVQ     p_k+136(FP), AX
 	IMULQ    p_aCol+168(FP), AX
 	SUBQ     AX, p_aRun+200(FP)
@@ -1631,15 +2089,15 @@ TEXT ·distanceAVX2F64(SB), NOSPLIT, $88-288
 
 repeat1:
 	MOVQ p_m+120(FP), BX
-	MOVQ BX, 64(SP)
+	MOVQ BX, 40(SP)
 	MOVQ p_a_base+24(FP), BX
-	MOVQ BX, 72(SP)
+	MOVQ BX, 48(SP)
 	MOVQ p_gate_base+96(FP), BX
-	MOVQ BX, 80(SP)
+	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
 
 strip2:
-	MOVQ    64(SP), SI
+	MOVQ    40(SP), SI
 	CMPQ    SI, $+6
 	JLE     skip3
 	CMPQ    SI, $+8
@@ -1653,33 +2111,41 @@ skip3:
 	CMPQ  SI, $+2
 	JGE   skip7
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
 	JGE   skip9
 
 while8:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip11
-	VXORPD Y0, Y0, Y0
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip11
+	VXORPD     Y0, Y0, Y0
+	CMPQ       16(SP), $+16
+	JLT        skip12
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
 
-repeat12:
+skip12:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat13:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip13
+	JE   skip14
 	MOVQ p_aCol+168(FP), R11
 
-repeat14:
+repeat15:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VBROADCASTSD (DI), Y14
 	VSUBPD       Y12, Y14, Y15
@@ -1687,63 +2153,76 @@ repeat14:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat14
+	JNE          repeat15
 
-skip13:
+skip14:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat12
+	JNE          repeat13
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip15
+	JE           skip16
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
 
-skip15:
+skip16:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip17
+	JGT     skip18
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
-	JMP     end16
+	JMP     end17
 
-skip17:
-	CMPQ    8(SP), $+2
-	JNE     skip19
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	JMP     end18
+skip18:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip19
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, DI
 
 skip19:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	TESTB  $0x01, 8(SP)
+	JE     skip20
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   $+8, DI
 
-end18:
-end16:
+skip20:
+end17:
 	JMP end10
 
 skip11:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	CMPQ       16(SP), $+16
+	JLT        skip21
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-repeat20:
-	MOVQ p_k+136(FP), R10
-	CMPQ R10, $+0
-	JE   skip21
-	MOVQ p_aCol+168(FP), R11
+skip21:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
 repeat22:
+	MOVQ p_k+136(FP), R10
+	CMPQ R10, $+0
+	JE   skip23
+	MOVQ p_aCol+168(FP), R11
+
+repeat24:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VMOVUPD      32(R8), Y13
 	VBROADCASTSD (DI), Y14
@@ -1754,54 +2233,57 @@ repeat22:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat22
+	JNE          repeat24
 
-skip21:
+skip23:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat20
+	JNE          repeat22
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip23
+	JE           skip25
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
 	VFMADD231PD  32(DI), Y12, Y1
 
-skip23:
+skip25:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip25
+	JGT     skip27
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
 	VMOVUPD Y1, 32(DI)
-	JMP     end24
-
-skip25:
-	CMPQ    8(SP), $+2
-	JNE     skip27
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
 	JMP     end26
 
 skip27:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip28
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
+skip28:
+	TESTB  $0x01, 8(SP)
+	JE     skip29
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip29:
 end26:
-end24:
 end10:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
 	JLT  while8
@@ -1809,48 +2291,58 @@ end10:
 skip9:
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+1, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+1, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+1, 40(SP)
 	JMP   end6
 
 skip7:
 	CMPQ  SI, $+3
-	JGE   skip29
+	JGE   skip31
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip31
+	JGE   skip33
 
-while30:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip33
-	VXORPD Y0, Y0, Y0
-	VXORPD Y2, Y2, Y2
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while32:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip35
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y2, Y2, Y2
+	CMPQ       16(SP), $+16
+	JLT        skip36
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat34:
+skip36:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat37:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip35
+	JE   skip38
 	MOVQ p_aCol+168(FP), R11
 
-repeat36:
+repeat39:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VBROADCASTSD (DI), Y14
 	VSUBPD       Y12, Y14, Y15
@@ -1861,16 +2353,16 @@ repeat36:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat36
+	JNE          repeat39
 
-skip35:
+skip38:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat34
+	JNE          repeat37
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip37
+	JE           skip40
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -1878,56 +2370,74 @@ skip35:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y2
 
-skip37:
+skip40:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip39
+	JGT     skip42
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y2, (DI)
-	JMP     end38
+	JMP     end41
 
-skip39:
-	CMPQ    8(SP), $+2
-	JNE     skip41
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X2, (DI)
-	JMP     end40
+skip42:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip43
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip41:
-	VMOVUPD    16(SP), Y12
+skip43:
+	TESTB  $0x01, 8(SP)
+	JE     skip44
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   DX, R8
+	VMOVSD X2, (R8)
+	ADDQ   $+8, DI
+
+skip44:
+end41:
+	JMP end34
+
+skip35:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	CMPQ       16(SP), $+16
+	JLT        skip45
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end40:
-end38:
-	JMP end32
+skip45:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
-skip33:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
-
-repeat42:
+repeat46:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip43
+	JE   skip47
 	MOVQ p_aCol+168(FP), R11
 
-repeat44:
+repeat48:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VMOVUPD      32(R8), Y13
 	VBROADCASTSD (DI), Y14
@@ -1943,16 +2453,16 @@ repeat44:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat44
+	JNE          repeat48
 
-skip43:
+skip47:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat42
+	JNE          repeat46
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip45
+	JE           skip49
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -1962,11 +2472,11 @@ skip43:
 	VFMADD231PD  (DI), Y12, Y2
 	VFMADD231PD  32(DI), Y12, Y3
 
-skip45:
+skip49:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip47
+	JGT     skip51
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -1974,83 +2484,99 @@ skip45:
 	ADDQ    DX, DI
 	VMOVUPD Y2, (DI)
 	VMOVUPD Y3, 32(DI)
-	JMP     end46
+	JMP     end50
 
-skip47:
-	CMPQ    8(SP), $+2
-	JNE     skip49
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y2, (DI)
-	VMOVUPD X3, 32(DI)
-	JMP     end48
+skip51:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y2, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip52
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, DI
 
-skip49:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y2, (DI)
-	VMASKMOVPD Y3, Y12, 32(DI)
+skip52:
+	TESTB  $0x01, 8(SP)
+	JE     skip53
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   DX, R8
+	VMOVSD X3, (R8)
+	ADDQ   $+8, DI
 
-end48:
-end46:
-end32:
+skip53:
+end50:
+end34:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while30
+	JLT  while32
 
-skip31:
+skip33:
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+2, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+2, 64(SP)
-	JMP   end28
+	ADDQ  SI, 56(SP)
+	SUBQ  $+2, 40(SP)
+	JMP   end30
 
-skip29:
+skip31:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip51
+	JGE   skip55
 
-while50:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip53
-	VXORPD Y0, Y0, Y0
-	VXORPD Y2, Y2, Y2
-	VXORPD Y4, Y4, Y4
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while54:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip57
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y4, Y4, Y4
+	CMPQ       16(SP), $+16
+	JLT        skip58
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat54:
+skip58:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat59:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip55
+	JE   skip60
 	MOVQ p_aCol+168(FP), R11
 
-repeat56:
+repeat61:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VBROADCASTSD (DI), Y14
 	VSUBPD       Y12, Y14, Y15
@@ -2064,16 +2590,16 @@ repeat56:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat56
+	JNE          repeat61
 
-skip55:
+skip60:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat54
+	JNE          repeat59
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip57
+	JE           skip62
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -2083,11 +2609,11 @@ skip55:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y4
 
-skip57:
+skip62:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip59
+	JGT     skip64
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -2095,52 +2621,75 @@ skip57:
 	VMOVUPD Y2, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y4, (DI)
-	JMP     end58
+	JMP     end63
 
-skip59:
-	CMPQ    8(SP), $+2
-	JNE     skip61
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X4, (DI)
-	JMP     end60
+skip64:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip65
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, DI
 
-skip61:
-	VMOVUPD    16(SP), Y12
+skip65:
+	TESTB  $0x01, 8(SP)
+	JE     skip66
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   DX, R8
+	VMOVSD X2, (R8)
+	ADDQ   DX, R8
+	VMOVSD X4, (R8)
+	ADDQ   $+8, DI
+
+skip66:
+end63:
+	JMP end56
+
+skip57:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	CMPQ       16(SP), $+16
+	JLT        skip67
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end60:
-end58:
-	JMP end52
+skip67:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
-skip53:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	VXORPD Y5, Y5, Y5
-	MOVQ   72(SP), DI
-	MOVQ   48(SP), R8
-	MOVQ   p_runs+192(FP), R9
-
-repeat62:
+repeat68:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip63
+	JE   skip69
 	MOVQ p_aCol+168(FP), R11
 
-repeat64:
+repeat70:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Y12
 	VMOVUPD      32(R8), Y13
 	VBROADCASTSD (DI), Y14
@@ -2161,16 +2710,16 @@ repeat64:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat64
+	JNE          repeat70
 
-skip63:
+skip69:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat62
+	JNE          repeat68
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip65
+	JE           skip71
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -2183,11 +2732,11 @@ skip63:
 	VFMADD231PD  (DI), Y12, Y4
 	VFMADD231PD  32(DI), Y12, Y5
 
-skip65:
+skip71:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip67
+	JGT     skip73
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -2198,97 +2747,116 @@ skip65:
 	ADDQ    DX, DI
 	VMOVUPD Y4, (DI)
 	VMOVUPD Y5, 32(DI)
-	JMP     end66
+	JMP     end72
 
-skip67:
-	CMPQ    8(SP), $+2
-	JNE     skip69
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y2, (DI)
-	VMOVUPD X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y4, (DI)
-	VMOVUPD X5, 32(DI)
-	JMP     end68
+skip73:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y4, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip74
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, DI
 
-skip69:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y2, (DI)
-	VMASKMOVPD Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y4, (DI)
-	VMASKMOVPD Y5, Y12, 32(DI)
+skip74:
+	TESTB  $0x01, 8(SP)
+	JE     skip75
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   DX, R8
+	VMOVSD X3, (R8)
+	ADDQ   DX, R8
+	VMOVSD X5, (R8)
+	ADDQ   $+8, DI
 
-end68:
-end66:
-end52:
+skip75:
+end72:
+end56:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while50
+	JLT  while54
 
-skip51:
+skip55:
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+3, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+3, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+3, 40(SP)
 
-end28:
+end30:
 end6:
 	JMP end4
 
 skip5:
 	CMPQ  SI, $+5
-	JGE   skip71
+	JGE   skip77
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip73
+	JGE   skip79
 
-while72:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip75
-	VXORPD Y0, Y0, Y0
-	VXORPD Y2, Y2, Y2
-	VXORPD Y4, Y4, Y4
-	VXORPD Y6, Y6, Y6
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while78:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip81
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y6, Y6, Y6
+	CMPQ       16(SP), $+16
+	JLT        skip82
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat76:
+skip82:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat83:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip77
+	JE   skip84
 	MOVQ p_aCol+168(FP), R12
 
-repeat78:
+repeat85:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VBROADCASTSD (DI), Y14
 	VSUBPD       Y12, Y14, Y15
@@ -2306,17 +2874,17 @@ repeat78:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat78
+	JNE          repeat85
 
-skip77:
+skip84:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat76
+	JNE          repeat83
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip79
+	JE           skip86
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -2328,11 +2896,11 @@ skip77:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y6
 
-skip79:
+skip86:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip81
+	JGT     skip88
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -2342,60 +2910,88 @@ skip79:
 	VMOVUPD Y4, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y6, (DI)
-	JMP     end80
+	JMP     end87
+
+skip88:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip89
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, DI
+
+skip89:
+	TESTB  $0x01, 8(SP)
+	JE     skip90
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   DX, R8
+	VMOVSD X2, (R8)
+	ADDQ   DX, R8
+	VMOVSD X4, (R8)
+	ADDQ   DX, R8
+	VMOVSD X6, (R8)
+	ADDQ   $+8, DI
+
+skip90:
+end87:
+	JMP end80
 
 skip81:
-	CMPQ    8(SP), $+2
-	JNE     skip83
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X6, (DI)
-	JMP     end82
-
-skip83:
-	VMOVUPD    16(SP), Y12
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	CMPQ       16(SP), $+16
+	JLT        skip91
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end82:
-end80:
-	JMP end74
+skip91:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip75:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	VXORPD Y5, Y5, Y5
-	VXORPD Y6, Y6, Y6
-	VXORPD Y7, Y7, Y7
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
-
-repeat84:
+repeat92:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip85
+	JE   skip93
 	MOVQ p_aCol+168(FP), R12
 
-repeat86:
+repeat94:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
 	VBROADCASTSD (DI), Y14
@@ -2422,17 +3018,17 @@ repeat86:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat86
+	JNE          repeat94
 
-skip85:
+skip93:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat84
+	JNE          repeat92
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip87
+	JE           skip95
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -2448,11 +3044,11 @@ skip85:
 	VFMADD231PD  (DI), Y12, Y6
 	VFMADD231PD  32(DI), Y12, Y7
 
-skip87:
+skip95:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip89
+	JGT     skip97
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -2466,101 +3062,123 @@ skip87:
 	ADDQ    DX, DI
 	VMOVUPD Y6, (DI)
 	VMOVUPD Y7, 32(DI)
-	JMP     end88
+	JMP     end96
 
-skip89:
-	CMPQ    8(SP), $+2
-	JNE     skip91
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y2, (DI)
-	VMOVUPD X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y4, (DI)
-	VMOVUPD X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y6, (DI)
-	VMOVUPD X7, 32(DI)
-	JMP     end90
+skip97:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y6, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip98
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, DI
 
-skip91:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y2, (DI)
-	VMASKMOVPD Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y4, (DI)
-	VMASKMOVPD Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y6, (DI)
-	VMASKMOVPD Y7, Y12, 32(DI)
+skip98:
+	TESTB  $0x01, 8(SP)
+	JE     skip99
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   DX, R8
+	VMOVSD X3, (R8)
+	ADDQ   DX, R8
+	VMOVSD X5, (R8)
+	ADDQ   DX, R8
+	VMOVSD X7, (R8)
+	ADDQ   $+8, DI
 
-end90:
-end88:
-end74:
+skip99:
+end96:
+end80:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while72
+	JLT  while78
 
-skip73:
+skip79:
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+4, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+4, 64(SP)
-	JMP   end70
+	ADDQ  SI, 56(SP)
+	SUBQ  $+4, 40(SP)
+	JMP   end76
 
-skip71:
+skip77:
 	CMPQ  SI, $+6
-	JGE   skip93
+	JGE   skip101
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip95
+	JGE   skip103
 
-while94:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip97
-	VXORPD Y0, Y0, Y0
-	VXORPD Y2, Y2, Y2
-	VXORPD Y4, Y4, Y4
-	VXORPD Y6, Y6, Y6
-	VXORPD Y8, Y8, Y8
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while102:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip105
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y8, Y8, Y8
+	CMPQ       16(SP), $+16
+	JLT        skip106
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat98:
+skip106:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat107:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip99
+	JE   skip108
 	MOVQ p_aCol+168(FP), R12
 
-repeat100:
+repeat109:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VBROADCASTSD (DI), Y14
 	VSUBPD       Y12, Y14, Y15
@@ -2581,17 +3199,17 @@ repeat100:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat100
+	JNE          repeat109
 
-skip99:
+skip108:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat98
+	JNE          repeat107
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip101
+	JE           skip110
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -2605,11 +3223,11 @@ skip99:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y8
 
-skip101:
+skip110:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip103
+	JGT     skip112
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -2621,66 +3239,99 @@ skip101:
 	VMOVUPD Y6, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y8, (DI)
-	JMP     end102
+	JMP     end111
 
-skip103:
-	CMPQ    8(SP), $+2
-	JNE     skip105
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X6, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X8, (DI)
-	JMP     end104
+skip112:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip113
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         DX, R8
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, DI
+
+skip113:
+	TESTB  $0x01, 8(SP)
+	JE     skip114
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   DX, R8
+	VMOVSD X2, (R8)
+	ADDQ   DX, R8
+	VMOVSD X4, (R8)
+	ADDQ   DX, R8
+	VMOVSD X6, (R8)
+	ADDQ   DX, R8
+	VMOVSD X8, (R8)
+	ADDQ   $+8, DI
+
+skip114:
+end111:
+	JMP end104
 
 skip105:
-	VMOVUPD    16(SP), Y12
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	VXORPD     Y8, Y8, Y8
+	VXORPD     Y9, Y9, Y9
+	CMPQ       16(SP), $+16
+	JLT        skip115
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y8, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end104:
-end102:
-	JMP end96
+skip115:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip97:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	VXORPD Y5, Y5, Y5
-	VXORPD Y6, Y6, Y6
-	VXORPD Y7, Y7, Y7
-	VXORPD Y8, Y8, Y8
-	VXORPD Y9, Y9, Y9
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
-
-repeat106:
+repeat116:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip107
+	JE   skip117
 	MOVQ p_aCol+168(FP), R12
 
-repeat108:
+repeat118:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
 	VBROADCASTSD (DI), Y14
@@ -2712,17 +3363,17 @@ repeat108:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat108
+	JNE          repeat118
 
-skip107:
+skip117:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat106
+	JNE          repeat116
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip109
+	JE           skip119
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -2741,11 +3392,11 @@ skip107:
 	VFMADD231PD  (DI), Y12, Y8
 	VFMADD231PD  32(DI), Y12, Y9
 
-skip109:
+skip119:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip111
+	JGT     skip121
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -2762,106 +3413,131 @@ skip109:
 	ADDQ    DX, DI
 	VMOVUPD Y8, (DI)
 	VMOVUPD Y9, 32(DI)
-	JMP     end110
+	JMP     end120
 
-skip111:
-	CMPQ    8(SP), $+2
-	JNE     skip113
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y2, (DI)
-	VMOVUPD X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y4, (DI)
-	VMOVUPD X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y6, (DI)
-	VMOVUPD X7, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y8, (DI)
-	VMOVUPD X9, 32(DI)
-	JMP     end112
+skip121:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y6, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y8, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip122
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         DX, R8
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $+16, DI
 
-skip113:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y2, (DI)
-	VMASKMOVPD Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y4, (DI)
-	VMASKMOVPD Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y6, (DI)
-	VMASKMOVPD Y7, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y8, (DI)
-	VMASKMOVPD Y9, Y12, 32(DI)
+skip122:
+	TESTB  $0x01, 8(SP)
+	JE     skip123
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   DX, R8
+	VMOVSD X3, (R8)
+	ADDQ   DX, R8
+	VMOVSD X5, (R8)
+	ADDQ   DX, R8
+	VMOVSD X7, (R8)
+	ADDQ   DX, R8
+	VMOVSD X9, (R8)
+	ADDQ   $+8, DI
 
-end112:
-end110:
-end96:
+skip123:
+end120:
+end104:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while94
+	JLT  while102
 
-skip95:
+skip103:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+5, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+5, 64(SP)
-	JMP   end92
+	ADDQ  SI, 56(SP)
+	SUBQ  $+5, 40(SP)
+	JMP   end100
 
-skip93:
+skip101:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 48(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	MOVQ  SI, 56(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip115
+	JGE   skip125
 
-while114:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x05, DI
-	CMPQ   DI, $+1
-	JGE    skip117
-	VXORPD Y0, Y0, Y0
-	VXORPD Y2, Y2, Y2
-	VXORPD Y4, Y4, Y4
-	VXORPD Y6, Y6, Y6
-	VXORPD Y8, Y8, Y8
-	VXORPD Y10, Y10, Y10
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while124:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x05, DI
+	CMPQ       DI, $+1
+	JGE        skip127
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y8, Y8, Y8
+	VXORPD     Y10, Y10, Y10
+	CMPQ       16(SP), $+16
+	JLT        skip128
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat118:
+skip128:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat129:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip119
+	JE   skip130
 	MOVQ p_aCol+168(FP), R12
 
-repeat120:
+repeat131:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VBROADCASTSD (DI), Y14
 	VSUBPD       Y12, Y14, Y15
@@ -2885,17 +3561,17 @@ repeat120:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat120
+	JNE          repeat131
 
-skip119:
+skip130:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat118
+	JNE          repeat129
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip121
+	JE           skip132
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -2911,11 +3587,11 @@ skip119:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y10
 
-skip121:
+skip132:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip123
+	JGT     skip134
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -2929,72 +3605,110 @@ skip121:
 	VMOVUPD Y8, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y10, (DI)
-	JMP     end122
+	JMP     end133
 
-skip123:
-	CMPQ    8(SP), $+2
-	JNE     skip125
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD X0, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X2, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X4, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X6, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X8, (DI)
-	ADDQ    DX, DI
-	VMOVUPD X10, (DI)
-	JMP     end124
+skip134:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	ADDQ         DX, DI
+	LEAQ         (BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip135
+	MOVQ         DI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DX, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DX, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         DX, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         DX, R8
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         DX, R8
+	VMOVUPS      X10, (R8)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, DI
 
-skip125:
-	VMOVUPD    16(SP), Y12
+skip135:
+	TESTB  $0x01, 8(SP)
+	JE     skip136
+	MOVQ   DI, R8
+	VMOVSD X0, (R8)
+	ADDQ   DX, R8
+	VMOVSD X2, (R8)
+	ADDQ   DX, R8
+	VMOVSD X4, (R8)
+	ADDQ   DX, R8
+	VMOVSD X6, (R8)
+	ADDQ   DX, R8
+	VMOVSD X8, (R8)
+	ADDQ   DX, R8
+	VMOVSD X10, (R8)
+	ADDQ   $+8, DI
+
+skip136:
+end133:
+	JMP end126
+
+skip127:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	VXORPD     Y8, Y8, Y8
+	VXORPD     Y9, Y9, Y9
+	VXORPD     Y10, Y10, Y10
+	VXORPD     Y11, Y11, Y11
+	CMPQ       16(SP), $+16
+	JLT        skip137
 	MOVQ       BX, DI
 	ADDQ       SI, DI
-	VMASKMOVPD Y0, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y2, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y4, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y6, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y8, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
-	VMASKMOVPD Y10, Y12, (DI)
+	PREFETCHT0 (DI)
+	PREFETCHT0 32(DI)
 
-end124:
-end122:
-	JMP end116
+skip137:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
 
-skip117:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	VXORPD Y5, Y5, Y5
-	VXORPD Y6, Y6, Y6
-	VXORPD Y7, Y7, Y7
-	VXORPD Y8, Y8, Y8
-	VXORPD Y9, Y9, Y9
-	VXORPD Y10, Y10, Y10
-	VXORPD Y11, Y11, Y11
-	MOVQ   72(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   48(SP), R9
-	MOVQ   p_runs+192(FP), R10
-
-repeat126:
+repeat138:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip127
+	JE   skip139
 	MOVQ p_aCol+168(FP), R12
 
-repeat128:
+repeat140:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
 	VBROADCASTSD (DI), Y14
@@ -3031,17 +3745,17 @@ repeat128:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat128
+	JNE          repeat140
 
-skip127:
+skip139:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat126
+	JNE          repeat138
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip129
+	JE           skip141
 	VBROADCASTSD p_beta+272(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3063,11 +3777,11 @@ skip127:
 	VFMADD231PD  (DI), Y12, Y10
 	VFMADD231PD  32(DI), Y12, Y11
 
-skip129:
+skip141:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip131
+	JGT     skip143
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -3087,77 +3801,85 @@ skip129:
 	ADDQ    DX, DI
 	VMOVUPD Y10, (DI)
 	VMOVUPD Y11, 32(DI)
-	JMP     end130
+	JMP     end142
 
-skip131:
-	CMPQ    8(SP), $+2
-	JNE     skip133
-	MOVQ    BX, DI
-	ADDQ    SI, DI
-	VMOVUPD Y0, (DI)
-	VMOVUPD X1, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y2, (DI)
-	VMOVUPD X3, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y4, (DI)
-	VMOVUPD X5, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y6, (DI)
-	VMOVUPD X7, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y8, (DI)
-	VMOVUPD X9, 32(DI)
-	ADDQ    DX, DI
-	VMOVUPD Y10, (DI)
-	VMOVUPD X11, 32(DI)
-	JMP     end132
+skip143:
+	MOVQ         BX, DI
+	ADDQ         SI, DI
+	VMOVUPD      Y0, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y2, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y4, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y6, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y8, (DI)
+	ADDQ         DX, DI
+	VMOVUPD      Y10, (DI)
+	LEAQ         32(BX)(SI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip144
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DX, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DX, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         DX, R8
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         DX, R8
+	VMOVUPS      X11, (R8)
+	VEXTRACTF128 $0x01, Y11, X11
+	ADDQ         $+16, DI
 
-skip133:
-	VMOVUPD    16(SP), Y12
-	MOVQ       BX, DI
-	ADDQ       SI, DI
-	VMOVUPD    Y0, (DI)
-	VMASKMOVPD Y1, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y2, (DI)
-	VMASKMOVPD Y3, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y4, (DI)
-	VMASKMOVPD Y5, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y6, (DI)
-	VMASKMOVPD Y7, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y8, (DI)
-	VMASKMOVPD Y9, Y12, 32(DI)
-	ADDQ       DX, DI
-	VMOVUPD    Y10, (DI)
-	VMASKMOVPD Y11, Y12, 32(DI)
+skip144:
+	TESTB  $0x01, 8(SP)
+	JE     skip145
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   DX, R8
+	VMOVSD X3, (R8)
+	ADDQ   DX, R8
+	VMOVSD X5, (R8)
+	ADDQ   DX, R8
+	VMOVSD X7, (R8)
+	ADDQ   DX, R8
+	VMOVSD X9, (R8)
+	ADDQ   DX, R8
+	VMOVSD X11, (R8)
+	ADDQ   $+8, DI
 
-end132:
-end130:
-end116:
+skip145:
+end142:
+end126:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 48(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while114
+	JLT  while124
 
-skip115:
+skip125:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	ADDQ  SI, 72(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+6, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 80(SP)
-	SUBQ  $+6, 64(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+6, 40(SP)
 
-end92:
-end70:
+end100:
+end76:
 end4:
 	JNE      strip2
 	MOVQ     p_cNext+224(FP), BX
@@ -3177,20 +3899,26 @@ end4:
 	RET
 
 // func distanceAVX512F32(p block[float32])
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
-TEXT ·distanceAVX512F32(SB), NOSPLIT, $56-280
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
+TEXT ·distanceAVX512F32(SB), NOSPLIT, $64-280
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
 	MOVQ     p_n+128(FP), AX
-	ANDQ     $+15, AX
-	MOVQ     AX, CX
-	MOVQ     CX, 8(SP)
-	MOVQ     $-1, CX
-	BZHIQ    AX, CX, CX
-	KMOVW    CX, K1
+	MOVQ     p_n+128(FP), CX
+	ANDQ     $-16, AX
+	SHLQ     $0x02, AX
+	ANDQ     $+15, CX
+	MOVQ     CX, AX
+	MOVQ     AX, 8(SP)
+	MOVQ     $-1, AX
+	BZHIQ    CX, AX, AX
+	KMOVW    AX, K1
+	MOVQ     p_k+136(FP), AX
+	IMULQ    p_runs+192(FP), AX
+	MOVQ     AX, 16(SP)
 	MOVQ     p_k+136(FP), AX
 	IMULQ    p_aCol+168(FP), AX
 	SUBQ     AX, p_aRun+200(FP)
@@ -3217,15 +3945,15 @@ TEXT ·distanceAVX512F32(SB), NOSPLIT, $56-280
 
 repeat1:
 	MOVQ p_m+120(FP), BX
-	MOVQ BX, 32(SP)
-	MOVQ p_a_base+24(FP), BX
 	MOVQ BX, 40(SP)
-	MOVQ p_gate_base+96(FP), BX
+	MOVQ p_a_base+24(FP), BX
 	MOVQ BX, 48(SP)
+	MOVQ p_gate_base+96(FP), BX
+	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
 
 strip2:
-	MOVQ    32(SP), SI
+	MOVQ    40(SP), SI
 	CMPQ    SI, $+6
 	JLE     skip3
 	CMPQ    SI, $+8
@@ -3239,35 +3967,43 @@ skip3:
 	CMPQ  SI, $+2
 	JGE   skip7
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
 	JGE   skip9
 
 while8:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip11
-	CMPQ   DI, $+1
-	JGE    skip13
-	VXORPS Z0, Z0, Z0
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip11
+	CMPQ       DI, $+1
+	JGE        skip13
+	VXORPS     Z0, Z0, Z0
+	CMPQ       16(SP), $+16
+	JLT        skip14
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
 
-repeat14:
+skip14:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat15:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip15
+	JE   skip16
 	MOVQ p_aCol+168(FP), R11
 
-repeat16:
+repeat17:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VBROADCASTSS (DI), Z28
 	VSUBPS       Z24, Z28, Z29
@@ -3275,52 +4011,62 @@ repeat16:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat16
+	JNE          repeat17
 
-skip15:
+skip16:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat14
+	JNE          repeat15
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip17
+	JE           skip18
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
 
-skip17:
+skip18:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip19
+	JGT     skip20
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	JMP     end18
+	JMP     end19
 
-skip19:
+skip20:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 
-end18:
+end19:
 	JMP end12
 
 skip13:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	CMPQ       16(SP), $+16
+	JLT        skip21
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat20:
-	MOVQ p_k+136(FP), R10
-	CMPQ R10, $+0
-	JE   skip21
-	MOVQ p_aCol+168(FP), R11
+skip21:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
 repeat22:
+	MOVQ p_k+136(FP), R10
+	CMPQ R10, $+0
+	JE   skip23
+	MOVQ p_aCol+168(FP), R11
+
+repeat24:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VBROADCASTSS (DI), Z28
@@ -3331,59 +4077,70 @@ repeat22:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat22
+	JNE          repeat24
 
-skip21:
+skip23:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat20
+	JNE          repeat22
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip23
+	JE           skip25
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
 	VFMADD231PS  64(DI), Z24, Z1
 
-skip23:
+skip25:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip25
+	JGT     skip27
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	JMP     end24
+	JMP     end26
 
-skip25:
+skip27:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
 
-end24:
+end26:
 end12:
 	JMP end10
 
 skip11:
-	CMPQ   DI, $+3
-	JGE    skip27
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	CMPQ       DI, $+3
+	JGE        skip29
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	CMPQ       16(SP), $+16
+	JLT        skip30
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat28:
+skip30:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat31:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip29
+	JE   skip32
 	MOVQ p_aCol+168(FP), R11
 
-repeat30:
+repeat33:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -3397,15 +4154,15 @@ repeat30:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat30
+	JNE          repeat33
 
-skip29:
+skip32:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat28
+	JNE          repeat31
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip31
+	JE           skip34
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3413,44 +4170,56 @@ skip29:
 	VFMADD231PS  64(DI), Z24, Z1
 	VFMADD231PS  128(DI), Z24, Z2
 
-skip31:
+skip34:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip33
+	JGT     skip36
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	JMP     end32
+	JMP     end35
 
-skip33:
+skip36:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
 
-end32:
-	JMP end26
+end35:
+	JMP end28
 
-skip27:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip29:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	CMPQ       16(SP), $+16
+	JLT        skip37
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat34:
+skip37:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat38:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip35
+	JE   skip39
 	MOVQ p_aCol+168(FP), R11
 
-repeat36:
+repeat40:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -3467,15 +4236,15 @@ repeat36:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat36
+	JNE          repeat40
 
-skip35:
+skip39:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat34
+	JNE          repeat38
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip37
+	JE           skip41
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3484,32 +4253,33 @@ skip35:
 	VFMADD231PS  128(DI), Z24, Z2
 	VFMADD231PS  192(DI), Z24, Z3
 
-skip37:
+skip41:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip39
+	JGT     skip43
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
-	JMP     end38
+	JMP     end42
 
-skip39:
+skip43:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
 
-end38:
-end26:
+end42:
+end28:
 end10:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
 	JLT  while8
@@ -3517,50 +4287,60 @@ end10:
 skip9:
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+1, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+1, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+1, 40(SP)
 	JMP   end6
 
 skip7:
 	CMPQ  SI, $+3
-	JGE   skip41
+	JGE   skip45
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip43
+	JGE   skip47
 
-while42:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip45
-	CMPQ   DI, $+1
-	JGE    skip47
-	VXORPS Z0, Z0, Z0
-	VXORPS Z4, Z4, Z4
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while46:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip49
+	CMPQ       DI, $+1
+	JGE        skip51
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z4, Z4, Z4
+	CMPQ       16(SP), $+16
+	JLT        skip52
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat48:
+skip52:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat53:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip49
+	JE   skip54
 	MOVQ p_aCol+168(FP), R11
 
-repeat50:
+repeat55:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VBROADCASTSS (DI), Z28
 	VSUBPS       Z24, Z28, Z29
@@ -3571,15 +4351,15 @@ repeat50:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat50
+	JNE          repeat55
 
-skip49:
+skip54:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat48
+	JNE          repeat53
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip51
+	JE           skip56
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3587,44 +4367,58 @@ skip49:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z4
 
-skip51:
+skip56:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip53
+	JGT     skip58
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	JMP     end52
+	JMP     end57
 
-skip53:
+skip58:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, K1, (DI)
 
-end52:
-	JMP end46
+end57:
+	JMP end50
 
-skip47:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip51:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	CMPQ       16(SP), $+16
+	JLT        skip59
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat54:
+skip59:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat60:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip55
+	JE   skip61
 	MOVQ p_aCol+168(FP), R11
 
-repeat56:
+repeat62:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VBROADCASTSS (DI), Z28
@@ -3640,15 +4434,15 @@ repeat56:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat56
+	JNE          repeat62
 
-skip55:
+skip61:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat54
+	JNE          repeat60
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip57
+	JE           skip63
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3658,11 +4452,11 @@ skip55:
 	VFMADD231PS  (DI), Z24, Z4
 	VFMADD231PS  64(DI), Z24, Z5
 
-skip57:
+skip63:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip59
+	JGT     skip65
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -3670,41 +4464,57 @@ skip57:
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	JMP     end58
+	JMP     end64
 
-skip59:
+skip65:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z5, K1, (DI)
 
-end58:
-end46:
-	JMP end44
+end64:
+end50:
+	JMP end48
 
-skip45:
-	CMPQ   DI, $+3
-	JGE    skip61
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip49:
+	CMPQ       DI, $+3
+	JGE        skip67
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	CMPQ       16(SP), $+16
+	JLT        skip68
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat62:
+skip68:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat69:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip63
+	JE   skip70
 	MOVQ p_aCol+168(FP), R11
 
-repeat64:
+repeat71:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -3725,15 +4535,15 @@ repeat64:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat64
+	JNE          repeat71
 
-skip63:
+skip70:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat62
+	JNE          repeat69
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip65
+	JE           skip72
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3745,11 +4555,11 @@ skip63:
 	VFMADD231PS  64(DI), Z24, Z5
 	VFMADD231PS  128(DI), Z24, Z6
 
-skip65:
+skip72:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip67
+	JGT     skip74
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -3759,42 +4569,60 @@ skip65:
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	JMP     end66
+	JMP     end73
 
-skip67:
+skip74:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z6, K1, (DI)
 
-end66:
-	JMP end60
+end73:
+	JMP end66
 
-skip61:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip67:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	CMPQ       16(SP), $+16
+	JLT        skip75
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat68:
+skip75:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat76:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip69
+	JE   skip77
 	MOVQ p_aCol+168(FP), R11
 
-repeat70:
+repeat78:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -3820,15 +4648,15 @@ repeat70:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat70
+	JNE          repeat78
 
-skip69:
+skip77:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat68
+	JNE          repeat76
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip71
+	JE           skip79
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3842,11 +4670,11 @@ skip69:
 	VFMADD231PS  128(DI), Z24, Z6
 	VFMADD231PS  192(DI), Z24, Z7
 
-skip71:
+skip79:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip73
+	JGT     skip81
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -3858,76 +4686,90 @@ skip71:
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
 	VMOVUPS Z7, 192(DI)
-	JMP     end72
+	JMP     end80
 
-skip73:
+skip81:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z7, K1, (DI)
 
-end72:
-end60:
-end44:
+end80:
+end66:
+end48:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while42
+	JLT  while46
 
-skip43:
+skip47:
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+2, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+2, 32(SP)
-	JMP   end40
+	ADDQ  SI, 56(SP)
+	SUBQ  $+2, 40(SP)
+	JMP   end44
 
-skip41:
+skip45:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip75
+	JGE   skip83
 
-while74:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip77
-	CMPQ   DI, $+1
-	JGE    skip79
-	VXORPS Z0, Z0, Z0
-	VXORPS Z4, Z4, Z4
-	VXORPS Z8, Z8, Z8
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while82:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip85
+	CMPQ       DI, $+1
+	JGE        skip87
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z8, Z8, Z8
+	CMPQ       16(SP), $+16
+	JLT        skip88
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat80:
+skip88:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat89:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip81
+	JE   skip90
 	MOVQ p_aCol+168(FP), R11
 
-repeat82:
+repeat91:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VBROADCASTSS (DI), Z28
 	VSUBPS       Z24, Z28, Z29
@@ -3941,15 +4783,15 @@ repeat82:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat82
+	JNE          repeat91
 
-skip81:
+skip90:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat80
+	JNE          repeat89
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip83
+	JE           skip92
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -3959,11 +4801,11 @@ skip81:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z8
 
-skip83:
+skip92:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip85
+	JGT     skip94
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -3971,38 +4813,56 @@ skip83:
 	VMOVUPS Z4, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
-	JMP     end84
+	JMP     end93
 
-skip85:
+skip94:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, K1, (DI)
 
-end84:
-	JMP end78
+end93:
+	JMP end86
 
-skip79:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip87:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	CMPQ       16(SP), $+16
+	JLT        skip95
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat86:
+skip95:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat96:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip87
+	JE   skip97
 	MOVQ p_aCol+168(FP), R11
 
-repeat88:
+repeat98:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VBROADCASTSS (DI), Z28
@@ -4023,15 +4883,15 @@ repeat88:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat88
+	JNE          repeat98
 
-skip87:
+skip97:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat86
+	JNE          repeat96
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip89
+	JE           skip99
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -4044,11 +4904,11 @@ skip87:
 	VFMADD231PS  (DI), Z24, Z8
 	VFMADD231PS  64(DI), Z24, Z9
 
-skip89:
+skip99:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip91
+	JGT     skip101
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -4059,47 +4919,68 @@ skip89:
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
-	JMP     end90
+	JMP     end100
 
-skip91:
+skip101:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z9, K1, (DI)
 
-end90:
-end78:
-	JMP end76
+end100:
+end86:
+	JMP end84
 
-skip77:
-	CMPQ   DI, $+3
-	JGE    skip93
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip85:
+	CMPQ       DI, $+3
+	JGE        skip103
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	CMPQ       16(SP), $+16
+	JLT        skip104
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat94:
+skip104:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat105:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip95
+	JE   skip106
 	MOVQ p_aCol+168(FP), R11
 
-repeat96:
+repeat107:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -4127,15 +5008,15 @@ repeat96:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat96
+	JNE          repeat107
 
-skip95:
+skip106:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat94
+	JNE          repeat105
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip97
+	JE           skip108
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -4151,11 +5032,11 @@ skip95:
 	VFMADD231PS  64(DI), Z24, Z9
 	VFMADD231PS  128(DI), Z24, Z10
 
-skip97:
+skip108:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip99
+	JGT     skip110
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -4169,50 +5050,74 @@ skip97:
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
-	JMP     end98
+	JMP     end109
 
-skip99:
+skip110:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z10, K1, (DI)
 
-end98:
-	JMP end92
+end109:
+	JMP end102
 
-skip93:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip103:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	CMPQ       16(SP), $+16
+	JLT        skip111
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat100:
+skip111:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat112:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip101
+	JE   skip113
 	MOVQ p_aCol+168(FP), R11
 
-repeat102:
+repeat114:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -4247,15 +5152,15 @@ repeat102:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat102
+	JNE          repeat114
 
-skip101:
+skip113:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat100
+	JNE          repeat112
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip103
+	JE           skip115
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -4274,11 +5179,11 @@ skip101:
 	VFMADD231PS  128(DI), Z24, Z10
 	VFMADD231PS  192(DI), Z24, Z11
 
-skip103:
+skip115:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip105
+	JGT     skip117
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -4295,89 +5200,106 @@ skip103:
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
 	VMOVUPS Z11, 192(DI)
-	JMP     end104
+	JMP     end116
 
-skip105:
+skip117:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z11, K1, (DI)
 
-end104:
-end92:
-end76:
+end116:
+end102:
+end84:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while74
+	JLT  while82
 
-skip75:
+skip83:
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+3, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+3, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+3, 40(SP)
 
-end40:
+end44:
 end6:
 	JMP end4
 
 skip5:
 	CMPQ  SI, $+5
-	JGE   skip107
+	JGE   skip119
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip109
+	JGE   skip121
 
-while108:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip111
-	CMPQ   DI, $+1
-	JGE    skip113
-	VXORPS Z0, Z0, Z0
-	VXORPS Z4, Z4, Z4
-	VXORPS Z8, Z8, Z8
-	VXORPS Z12, Z12, Z12
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while120:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip123
+	CMPQ       DI, $+1
+	JGE        skip125
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z12, Z12, Z12
+	CMPQ       16(SP), $+16
+	JLT        skip126
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat114:
+skip126:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat127:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip115
+	JE   skip128
 	MOVQ p_aCol+168(FP), R12
 
-repeat116:
+repeat129:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VBROADCASTSS (DI), Z28
 	VSUBPS       Z24, Z28, Z29
@@ -4395,16 +5317,16 @@ repeat116:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat116
+	JNE          repeat129
 
-skip115:
+skip128:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat114
+	JNE          repeat127
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip117
+	JE           skip130
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -4416,11 +5338,11 @@ skip115:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z12
 
-skip117:
+skip130:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip119
+	JGT     skip132
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -4430,11 +5352,15 @@ skip117:
 	VMOVUPS Z8, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
-	JMP     end118
+	JMP     end131
 
-skip119:
+skip132:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, K1, (DI)
@@ -4443,31 +5369,49 @@ skip119:
 	ADDQ    DX, DI
 	VMOVUPS Z12, K1, (DI)
 
-end118:
-	JMP end112
+end131:
+	JMP end124
 
-skip113:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip125:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	CMPQ       16(SP), $+16
+	JLT        skip133
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat120:
+skip133:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat134:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip121
+	JE   skip135
 	MOVQ p_aCol+168(FP), R12
 
-repeat122:
+repeat136:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VBROADCASTSS (DI), Z28
@@ -4494,16 +5438,16 @@ repeat122:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat122
+	JNE          repeat136
 
-skip121:
+skip135:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat120
+	JNE          repeat134
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip123
+	JE           skip137
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -4519,11 +5463,11 @@ skip121:
 	VFMADD231PS  (DI), Z24, Z12
 	VFMADD231PS  64(DI), Z24, Z13
 
-skip123:
+skip137:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip125
+	JGT     skip139
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -4537,55 +5481,81 @@ skip123:
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
-	JMP     end124
+	JMP     end138
 
-skip125:
+skip139:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
-	VMOVUPS Z13, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z13, K1, (DI)
 
+end138:
 end124:
-end112:
-	JMP end110
+	JMP end122
 
-skip111:
-	CMPQ   DI, $+3
-	JGE    skip127
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip123:
+	CMPQ       DI, $+3
+	JGE        skip141
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	CMPQ       16(SP), $+16
+	JLT        skip142
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat128:
+skip142:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat143:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip129
+	JE   skip144
 	MOVQ p_aCol+168(FP), R12
 
-repeat130:
+repeat145:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -4621,16 +5591,16 @@ repeat130:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat130
+	JNE          repeat145
 
-skip129:
+skip144:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat128
+	JNE          repeat143
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip131
+	JE           skip146
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -4650,11 +5620,11 @@ skip129:
 	VFMADD231PS  64(DI), Z24, Z13
 	VFMADD231PS  128(DI), Z24, Z14
 
-skip131:
+skip146:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip133
+	JGT     skip148
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -4672,60 +5642,90 @@ skip131:
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
 	VMOVUPS Z14, 128(DI)
-	JMP     end132
+	JMP     end147
 
-skip133:
+skip148:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
-	VMOVUPS Z14, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z14, K1, (DI)
 
-end132:
-	JMP end126
+end147:
+	JMP end140
 
-skip127:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip141:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	CMPQ       16(SP), $+16
+	JLT        skip149
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat134:
+skip149:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat150:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip135
+	JE   skip151
 	MOVQ p_aCol+168(FP), R12
 
-repeat136:
+repeat152:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -4770,16 +5770,16 @@ repeat136:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat136
+	JNE          repeat152
 
-skip135:
+skip151:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat134
+	JNE          repeat150
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip137
+	JE           skip153
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -4803,11 +5803,11 @@ skip135:
 	VFMADD231PS  128(DI), Z24, Z14
 	VFMADD231PS  192(DI), Z24, Z15
 
-skip137:
+skip153:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip139
+	JGT     skip155
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -4829,92 +5829,112 @@ skip137:
 	VMOVUPS Z13, 64(DI)
 	VMOVUPS Z14, 128(DI)
 	VMOVUPS Z15, 192(DI)
-	JMP     end138
+	JMP     end154
 
-skip139:
+skip155:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
 	VMOVUPS Z14, 128(DI)
-	VMOVUPS Z15, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z15, K1, (DI)
 
-end138:
-end126:
-end110:
+end154:
+end140:
+end122:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while108
+	JLT  while120
 
-skip109:
+skip121:
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+4, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+4, 32(SP)
-	JMP   end106
+	ADDQ  SI, 56(SP)
+	SUBQ  $+4, 40(SP)
+	JMP   end118
 
-skip107:
+skip119:
 	CMPQ  SI, $+6
-	JGE   skip141
+	JGE   skip157
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip143
+	JGE   skip159
 
-while142:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip145
-	CMPQ   DI, $+1
-	JGE    skip147
-	VXORPS Z0, Z0, Z0
-	VXORPS Z4, Z4, Z4
-	VXORPS Z8, Z8, Z8
-	VXORPS Z12, Z12, Z12
-	VXORPS Z16, Z16, Z16
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while158:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip161
+	CMPQ       DI, $+1
+	JGE        skip163
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z16, Z16, Z16
+	CMPQ       16(SP), $+16
+	JLT        skip164
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat148:
+skip164:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat165:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip149
+	JE   skip166
 	MOVQ p_aCol+168(FP), R12
 
-repeat150:
+repeat167:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VBROADCASTSS (DI), Z28
 	VSUBPS       Z24, Z28, Z29
@@ -4935,16 +5955,16 @@ repeat150:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat150
+	JNE          repeat167
 
-skip149:
+skip166:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat148
+	JNE          repeat165
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip151
+	JE           skip168
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -4958,11 +5978,11 @@ skip149:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z16
 
-skip151:
+skip168:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip153
+	JGT     skip170
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -4974,11 +5994,16 @@ skip151:
 	VMOVUPS Z12, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
-	JMP     end152
+	JMP     end169
 
-skip153:
+skip170:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, K1, (DI)
@@ -4989,33 +6014,54 @@ skip153:
 	ADDQ    DX, DI
 	VMOVUPS Z16, K1, (DI)
 
-end152:
-	JMP end146
+end169:
+	JMP end162
 
-skip147:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip163:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	CMPQ       16(SP), $+16
+	JLT        skip171
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat154:
+skip171:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat172:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip155
+	JE   skip173
 	MOVQ p_aCol+168(FP), R12
 
-repeat156:
+repeat174:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VBROADCASTSS (DI), Z28
@@ -5047,16 +6093,16 @@ repeat156:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat156
+	JNE          repeat174
 
-skip155:
+skip173:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat154
+	JNE          repeat172
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip157
+	JE           skip175
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5075,11 +6121,11 @@ skip155:
 	VFMADD231PS  (DI), Z24, Z16
 	VFMADD231PS  64(DI), Z24, Z17
 
-skip157:
+skip175:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip159
+	JGT     skip177
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -5096,61 +6142,92 @@ skip157:
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
-	JMP     end158
+	JMP     end176
 
-skip159:
+skip177:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
-	VMOVUPS Z13, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
-	VMOVUPS Z17, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z13, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z17, K1, (DI)
 
-end158:
-end146:
-	JMP end144
+end176:
+end162:
+	JMP end160
 
-skip145:
-	CMPQ   DI, $+3
-	JGE    skip161
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip161:
+	CMPQ       DI, $+3
+	JGE        skip179
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	CMPQ       16(SP), $+16
+	JLT        skip180
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat162:
+skip180:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat181:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip163
+	JE   skip182
 	MOVQ p_aCol+168(FP), R12
 
-repeat164:
+repeat183:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -5193,16 +6270,16 @@ repeat164:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat164
+	JNE          repeat183
 
-skip163:
+skip182:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat162
+	JNE          repeat181
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip165
+	JE           skip184
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5226,11 +6303,11 @@ skip163:
 	VFMADD231PS  64(DI), Z24, Z17
 	VFMADD231PS  128(DI), Z24, Z18
 
-skip165:
+skip184:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip167
+	JGT     skip186
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -5252,68 +6329,104 @@ skip165:
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
 	VMOVUPS Z18, 128(DI)
-	JMP     end166
+	JMP     end185
 
-skip167:
+skip186:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
-	VMOVUPS Z14, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
-	VMOVUPS Z18, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z14, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z18, K1, (DI)
 
-end166:
-	JMP end160
+end185:
+	JMP end178
 
-skip161:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip179:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	VXORPS     Z19, Z19, Z19
+	CMPQ       16(SP), $+16
+	JLT        skip187
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat168:
+skip187:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat188:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip169
+	JE   skip189
 	MOVQ p_aCol+168(FP), R12
 
-repeat170:
+repeat190:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -5367,16 +6480,16 @@ repeat170:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat170
+	JNE          repeat190
 
-skip169:
+skip189:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat168
+	JNE          repeat188
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip171
+	JE           skip191
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5405,11 +6518,11 @@ skip169:
 	VFMADD231PS  128(DI), Z24, Z18
 	VFMADD231PS  192(DI), Z24, Z19
 
-skip171:
+skip191:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip173
+	JGT     skip193
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -5436,96 +6549,119 @@ skip171:
 	VMOVUPS Z17, 64(DI)
 	VMOVUPS Z18, 128(DI)
 	VMOVUPS Z19, 192(DI)
-	JMP     end172
+	JMP     end192
 
-skip173:
+skip193:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
 	VMOVUPS Z14, 128(DI)
-	VMOVUPS Z15, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
 	VMOVUPS Z18, 128(DI)
-	VMOVUPS Z19, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z15, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z19, K1, (DI)
 
-end172:
+end192:
+end178:
 end160:
-end144:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while142
+	JLT  while158
 
-skip143:
+skip159:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+5, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+5, 32(SP)
-	JMP   end140
+	ADDQ  SI, 56(SP)
+	SUBQ  $+5, 40(SP)
+	JMP   end156
 
-skip141:
+skip157:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip175
+	JGE   skip195
 
-while174:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip177
-	CMPQ   DI, $+1
-	JGE    skip179
-	VXORPS Z0, Z0, Z0
-	VXORPS Z4, Z4, Z4
-	VXORPS Z8, Z8, Z8
-	VXORPS Z12, Z12, Z12
-	VXORPS Z16, Z16, Z16
-	VXORPS Z20, Z20, Z20
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while194:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip197
+	CMPQ       DI, $+1
+	JGE        skip199
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z20, Z20, Z20
+	CMPQ       16(SP), $+16
+	JLT        skip200
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat180:
+skip200:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat201:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip181
+	JE   skip202
 	MOVQ p_aCol+168(FP), R12
 
-repeat182:
+repeat203:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VBROADCASTSS (DI), Z28
 	VSUBPS       Z24, Z28, Z29
@@ -5549,16 +6685,16 @@ repeat182:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat182
+	JNE          repeat203
 
-skip181:
+skip202:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat180
+	JNE          repeat201
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip183
+	JE           skip204
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5574,11 +6710,11 @@ skip181:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z20
 
-skip183:
+skip204:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip185
+	JGT     skip206
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -5592,11 +6728,17 @@ skip183:
 	VMOVUPS Z16, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
-	JMP     end184
+	JMP     end205
 
-skip185:
+skip206:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, K1, (DI)
@@ -5609,35 +6751,59 @@ skip185:
 	ADDQ    DX, DI
 	VMOVUPS Z20, K1, (DI)
 
-end184:
-	JMP end178
+end205:
+	JMP end198
 
-skip179:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip199:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z20, Z20, Z20
+	VXORPS     Z21, Z21, Z21
+	CMPQ       16(SP), $+16
+	JLT        skip207
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat186:
+skip207:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat208:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip187
+	JE   skip209
 	MOVQ p_aCol+168(FP), R12
 
-repeat188:
+repeat210:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VBROADCASTSS (DI), Z28
@@ -5674,16 +6840,16 @@ repeat188:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat188
+	JNE          repeat210
 
-skip187:
+skip209:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat186
+	JNE          repeat208
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip189
+	JE           skip211
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5705,11 +6871,11 @@ skip187:
 	VFMADD231PS  (DI), Z24, Z20
 	VFMADD231PS  64(DI), Z24, Z21
 
-skip189:
+skip211:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip191
+	JGT     skip213
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -5729,67 +6895,103 @@ skip189:
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
 	VMOVUPS Z21, 64(DI)
-	JMP     end190
+	JMP     end212
 
-skip191:
+skip213:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
-	VMOVUPS Z13, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
-	VMOVUPS Z17, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
-	VMOVUPS Z21, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z13, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z17, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z21, K1, (DI)
 
-end190:
-end178:
-	JMP end176
+end212:
+end198:
+	JMP end196
 
-skip177:
-	CMPQ   DI, $+3
-	JGE    skip193
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip197:
+	CMPQ       DI, $+3
+	JGE        skip215
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	VXORPS     Z20, Z20, Z20
+	VXORPS     Z21, Z21, Z21
+	VXORPS     Z22, Z22, Z22
+	CMPQ       16(SP), $+16
+	JLT        skip216
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat194:
+skip216:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat217:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip195
+	JE   skip218
 	MOVQ p_aCol+168(FP), R12
 
-repeat196:
+repeat219:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -5839,16 +7041,16 @@ repeat196:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat196
+	JNE          repeat219
 
-skip195:
+skip218:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat194
+	JNE          repeat217
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip197
+	JE           skip220
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -5876,11 +7078,11 @@ skip195:
 	VFMADD231PS  64(DI), Z24, Z21
 	VFMADD231PS  128(DI), Z24, Z22
 
-skip197:
+skip220:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip199
+	JGT     skip222
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -5906,76 +7108,118 @@ skip197:
 	VMOVUPS Z20, (DI)
 	VMOVUPS Z21, 64(DI)
 	VMOVUPS Z22, 128(DI)
-	JMP     end198
+	JMP     end221
 
-skip199:
+skip222:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
-	VMOVUPS Z14, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
-	VMOVUPS Z18, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
 	VMOVUPS Z21, 64(DI)
-	VMOVUPS Z22, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPS Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z14, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z18, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z22, K1, (DI)
 
-end198:
-	JMP end192
+end221:
+	JMP end214
 
-skip193:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip215:
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	VXORPS     Z19, Z19, Z19
+	VXORPS     Z20, Z20, Z20
+	VXORPS     Z21, Z21, Z21
+	VXORPS     Z22, Z22, Z22
+	VXORPS     Z23, Z23, Z23
+	CMPQ       16(SP), $+16
+	JLT        skip223
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat200:
+skip223:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat224:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip201
+	JE   skip225
 	MOVQ p_aCol+168(FP), R12
 
-repeat202:
+repeat226:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -6038,16 +7282,16 @@ repeat202:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat202
+	JNE          repeat226
 
-skip201:
+skip225:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat200
+	JNE          repeat224
 	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip203
+	JE           skip227
 	VBROADCASTSS p_beta+268(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6081,11 +7325,11 @@ skip201:
 	VFMADD231PS  128(DI), Z24, Z22
 	VFMADD231PS  192(DI), Z24, Z23
 
-skip203:
+skip227:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip205
+	JGT     skip229
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -6117,64 +7361,70 @@ skip203:
 	VMOVUPS Z21, 64(DI)
 	VMOVUPS Z22, 128(DI)
 	VMOVUPS Z23, 192(DI)
-	JMP     end204
+	JMP     end228
 
-skip205:
+skip229:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z8, (DI)
 	VMOVUPS Z9, 64(DI)
 	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z12, (DI)
 	VMOVUPS Z13, 64(DI)
 	VMOVUPS Z14, 128(DI)
-	VMOVUPS Z15, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
 	VMOVUPS Z18, 128(DI)
-	VMOVUPS Z19, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
 	VMOVUPS Z21, 64(DI)
 	VMOVUPS Z22, 128(DI)
-	VMOVUPS Z23, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPS Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z15, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z19, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPS Z23, K1, (DI)
 
-end204:
-end192:
-end176:
+end228:
+end214:
+end196:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while174
+	JLT  while194
 
-skip175:
+skip195:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+6, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+6, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+6, 40(SP)
 
-end140:
-end106:
+end156:
+end118:
 end4:
 	JNE      strip2
 	MOVQ     p_cNext+224(FP), BX
@@ -6194,20 +7444,26 @@ end4:
 	RET
 
 // func distanceAVX512F64(p block[float64])
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
-TEXT ·distanceAVX512F64(SB), NOSPLIT, $56-288
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
+TEXT ·distanceAVX512F64(SB), NOSPLIT, $64-288
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
 	MOVQ     p_n+128(FP), AX
-	ANDQ     $+7, AX
-	MOVQ     AX, CX
-	MOVQ     CX, 8(SP)
-	MOVQ     $-1, CX
-	BZHIQ    AX, CX, CX
-	KMOVW    CX, K1
+	MOVQ     p_n+128(FP), CX
+	ANDQ     $-8, AX
+	SHLQ     $0x03, AX
+	ANDQ     $+7, CX
+	MOVQ     CX, AX
+	MOVQ     AX, 8(SP)
+	MOVQ     $-1, AX
+	BZHIQ    CX, AX, AX
+	KMOVW    AX, K1
+	MOVQ     p_k+136(FP), AX
+	IMULQ    p_runs+192(FP), AX
+	MOVQ     AX, 16(SP)
 	MOVQ     p_k+136(FP), AX
 	IMULQ    p_aCol+168(FP), AX
 	SUBQ     AX, p_aRun+200(FP)
@@ -6234,15 +7490,15 @@ TEXT ·distanceAVX512F64(SB), NOSPLIT, $56-288
 
 repeat1:
 	MOVQ p_m+120(FP), BX
-	MOVQ BX, 32(SP)
-	MOVQ p_a_base+24(FP), BX
 	MOVQ BX, 40(SP)
-	MOVQ p_gate_base+96(FP), BX
+	MOVQ p_a_base+24(FP), BX
 	MOVQ BX, 48(SP)
+	MOVQ p_gate_base+96(FP), BX
+	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
 
 strip2:
-	MOVQ    32(SP), SI
+	MOVQ    40(SP), SI
 	CMPQ    SI, $+6
 	JLE     skip3
 	CMPQ    SI, $+8
@@ -6256,35 +7512,43 @@ skip3:
 	CMPQ  SI, $+2
 	JGE   skip7
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
 	JGE   skip9
 
 while8:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip11
-	CMPQ   DI, $+1
-	JGE    skip13
-	VXORPD Z0, Z0, Z0
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip11
+	CMPQ       DI, $+1
+	JGE        skip13
+	VXORPD     Z0, Z0, Z0
+	CMPQ       16(SP), $+16
+	JLT        skip14
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
 
-repeat14:
+skip14:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat15:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip15
+	JE   skip16
 	MOVQ p_aCol+168(FP), R11
 
-repeat16:
+repeat17:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VBROADCASTSD (DI), Z28
 	VSUBPD       Z24, Z28, Z29
@@ -6292,53 +7556,63 @@ repeat16:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat16
+	JNE          repeat17
 
-skip15:
+skip16:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat14
+	JNE          repeat15
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip17
+	JE           skip18
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
 
-skip17:
+skip18:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip19
+	JGT     skip20
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	JMP     end18
+	JMP     end19
 
-skip19:
+skip20:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 
-end18:
+end19:
 	JMP end12
 
 skip13:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	CMPQ       16(SP), $+16
+	JLT        skip21
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat20:
-	MOVQ p_k+136(FP), R10
-	CMPQ R10, $+0
-	JE   skip21
-	MOVQ p_aCol+168(FP), R11
+skip21:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
 
 repeat22:
+	MOVQ p_k+136(FP), R10
+	CMPQ R10, $+0
+	JE   skip23
+	MOVQ p_aCol+168(FP), R11
+
+repeat24:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VBROADCASTSD (DI), Z28
@@ -6349,60 +7623,71 @@ repeat22:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat22
+	JNE          repeat24
 
-skip21:
+skip23:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat20
+	JNE          repeat22
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip23
+	JE           skip25
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
 	VFMADD231PD  64(DI), Z24, Z1
 
-skip23:
+skip25:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip25
+	JGT     skip27
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	JMP     end24
+	JMP     end26
 
-skip25:
+skip27:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
 
-end24:
+end26:
 end12:
 	JMP end10
 
 skip11:
-	CMPQ   DI, $+3
-	JGE    skip27
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+	CMPQ       DI, $+3
+	JGE        skip29
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	CMPQ       16(SP), $+16
+	JLT        skip30
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat28:
+skip30:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat31:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip29
+	JE   skip32
 	MOVQ p_aCol+168(FP), R11
 
-repeat30:
+repeat33:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -6416,16 +7701,16 @@ repeat30:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat30
+	JNE          repeat33
 
-skip29:
+skip32:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat28
+	JNE          repeat31
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip31
+	JE           skip34
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6433,44 +7718,56 @@ skip29:
 	VFMADD231PD  64(DI), Z24, Z1
 	VFMADD231PD  128(DI), Z24, Z2
 
-skip31:
+skip34:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip33
+	JGT     skip36
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	JMP     end32
+	JMP     end35
 
-skip33:
+skip36:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
 
-end32:
-	JMP end26
+end35:
+	JMP end28
 
-skip27:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip29:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	CMPQ       16(SP), $+16
+	JLT        skip37
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat34:
+skip37:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat38:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip35
+	JE   skip39
 	MOVQ p_aCol+168(FP), R11
 
-repeat36:
+repeat40:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -6487,16 +7784,16 @@ repeat36:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat36
+	JNE          repeat40
 
-skip35:
+skip39:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat34
+	JNE          repeat38
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip37
+	JE           skip41
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6505,32 +7802,33 @@ skip35:
 	VFMADD231PD  128(DI), Z24, Z2
 	VFMADD231PD  192(DI), Z24, Z3
 
-skip37:
+skip41:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip39
+	JGT     skip43
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
 	VMOVUPD Z3, 192(DI)
-	JMP     end38
+	JMP     end42
 
-skip39:
+skip43:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
 
-end38:
-end26:
+end42:
+end28:
 end10:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
 	JLT  while8
@@ -6538,50 +7836,60 @@ end10:
 skip9:
 	MOVQ  $+1, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+1, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+1, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+1, 40(SP)
 	JMP   end6
 
 skip7:
 	CMPQ  SI, $+3
-	JGE   skip41
+	JGE   skip45
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip43
+	JGE   skip47
 
-while42:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip45
-	CMPQ   DI, $+1
-	JGE    skip47
-	VXORPD Z0, Z0, Z0
-	VXORPD Z4, Z4, Z4
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while46:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip49
+	CMPQ       DI, $+1
+	JGE        skip51
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z4, Z4, Z4
+	CMPQ       16(SP), $+16
+	JLT        skip52
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat48:
+skip52:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat53:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip49
+	JE   skip54
 	MOVQ p_aCol+168(FP), R11
 
-repeat50:
+repeat55:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VBROADCASTSD (DI), Z28
 	VSUBPD       Z24, Z28, Z29
@@ -6592,16 +7900,16 @@ repeat50:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat50
+	JNE          repeat55
 
-skip49:
+skip54:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat48
+	JNE          repeat53
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip51
+	JE           skip56
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6609,44 +7917,58 @@ skip49:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z4
 
-skip51:
+skip56:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip53
+	JGT     skip58
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	JMP     end52
+	JMP     end57
 
-skip53:
+skip58:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, K1, (DI)
 
-end52:
-	JMP end46
+end57:
+	JMP end50
 
-skip47:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip51:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	CMPQ       16(SP), $+16
+	JLT        skip59
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat54:
+skip59:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat60:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip55
+	JE   skip61
 	MOVQ p_aCol+168(FP), R11
 
-repeat56:
+repeat62:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VBROADCASTSD (DI), Z28
@@ -6662,16 +7984,16 @@ repeat56:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat56
+	JNE          repeat62
 
-skip55:
+skip61:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat54
+	JNE          repeat60
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip57
+	JE           skip63
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6681,11 +8003,11 @@ skip55:
 	VFMADD231PD  (DI), Z24, Z4
 	VFMADD231PD  64(DI), Z24, Z5
 
-skip57:
+skip63:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip59
+	JGT     skip65
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -6693,41 +8015,57 @@ skip57:
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	JMP     end58
+	JMP     end64
 
-skip59:
+skip65:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	VMOVUPD Z5, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z5, K1, (DI)
 
-end58:
-end46:
-	JMP end44
+end64:
+end50:
+	JMP end48
 
-skip45:
-	CMPQ   DI, $+3
-	JGE    skip61
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip49:
+	CMPQ       DI, $+3
+	JGE        skip67
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	CMPQ       16(SP), $+16
+	JLT        skip68
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat62:
+skip68:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat69:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip63
+	JE   skip70
 	MOVQ p_aCol+168(FP), R11
 
-repeat64:
+repeat71:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -6748,16 +8086,16 @@ repeat64:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat64
+	JNE          repeat71
 
-skip63:
+skip70:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat62
+	JNE          repeat69
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip65
+	JE           skip72
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6769,11 +8107,11 @@ skip63:
 	VFMADD231PD  64(DI), Z24, Z5
 	VFMADD231PD  128(DI), Z24, Z6
 
-skip65:
+skip72:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip67
+	JGT     skip74
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -6783,42 +8121,60 @@ skip65:
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	JMP     end66
+	JMP     end73
 
-skip67:
+skip74:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	VMOVUPD Z6, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z6, K1, (DI)
 
-end66:
-	JMP end60
+end73:
+	JMP end66
 
-skip61:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip67:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	CMPQ       16(SP), $+16
+	JLT        skip75
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat68:
+skip75:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat76:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip69
+	JE   skip77
 	MOVQ p_aCol+168(FP), R11
 
-repeat70:
+repeat78:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -6844,16 +8200,16 @@ repeat70:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat70
+	JNE          repeat78
 
-skip69:
+skip77:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat68
+	JNE          repeat76
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip71
+	JE           skip79
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6867,11 +8223,11 @@ skip69:
 	VFMADD231PD  128(DI), Z24, Z6
 	VFMADD231PD  192(DI), Z24, Z7
 
-skip71:
+skip79:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip73
+	JGT     skip81
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -6883,76 +8239,90 @@ skip71:
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
 	VMOVUPD Z7, 192(DI)
-	JMP     end72
+	JMP     end80
 
-skip73:
+skip81:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	VMOVUPD Z7, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z7, K1, (DI)
 
-end72:
-end60:
-end44:
+end80:
+end66:
+end48:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while42
+	JLT  while46
 
-skip43:
+skip47:
 	MOVQ  $+2, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+2, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+2, 32(SP)
-	JMP   end40
+	ADDQ  SI, 56(SP)
+	SUBQ  $+2, 40(SP)
+	JMP   end44
 
-skip41:
+skip45:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip75
+	JGE   skip83
 
-while74:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip77
-	CMPQ   DI, $+1
-	JGE    skip79
-	VXORPD Z0, Z0, Z0
-	VXORPD Z4, Z4, Z4
-	VXORPD Z8, Z8, Z8
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+while82:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip85
+	CMPQ       DI, $+1
+	JGE        skip87
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z8, Z8, Z8
+	CMPQ       16(SP), $+16
+	JLT        skip88
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat80:
+skip88:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat89:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip81
+	JE   skip90
 	MOVQ p_aCol+168(FP), R11
 
-repeat82:
+repeat91:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VBROADCASTSD (DI), Z28
 	VSUBPD       Z24, Z28, Z29
@@ -6966,16 +8336,16 @@ repeat82:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat82
+	JNE          repeat91
 
-skip81:
+skip90:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat80
+	JNE          repeat89
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip83
+	JE           skip92
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -6985,11 +8355,11 @@ skip81:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z8
 
-skip83:
+skip92:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip85
+	JGT     skip94
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -6997,38 +8367,56 @@ skip83:
 	VMOVUPD Z4, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
-	JMP     end84
+	JMP     end93
 
-skip85:
+skip94:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, K1, (DI)
 
-end84:
-	JMP end78
+end93:
+	JMP end86
 
-skip79:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip87:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	CMPQ       16(SP), $+16
+	JLT        skip95
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat86:
+skip95:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat96:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip87
+	JE   skip97
 	MOVQ p_aCol+168(FP), R11
 
-repeat88:
+repeat98:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VBROADCASTSD (DI), Z28
@@ -7049,16 +8437,16 @@ repeat88:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat88
+	JNE          repeat98
 
-skip87:
+skip97:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat86
+	JNE          repeat96
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip89
+	JE           skip99
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -7071,11 +8459,11 @@ skip87:
 	VFMADD231PD  (DI), Z24, Z8
 	VFMADD231PD  64(DI), Z24, Z9
 
-skip89:
+skip99:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip91
+	JGT     skip101
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -7086,47 +8474,68 @@ skip89:
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
-	JMP     end90
+	JMP     end100
 
-skip91:
+skip101:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	VMOVUPD Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
-	VMOVUPD Z9, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z9, K1, (DI)
 
-end90:
-end78:
-	JMP end76
+end100:
+end86:
+	JMP end84
 
-skip77:
-	CMPQ   DI, $+3
-	JGE    skip93
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip85:
+	CMPQ       DI, $+3
+	JGE        skip103
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	CMPQ       16(SP), $+16
+	JLT        skip104
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat94:
+skip104:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat105:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip95
+	JE   skip106
 	MOVQ p_aCol+168(FP), R11
 
-repeat96:
+repeat107:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -7154,16 +8563,16 @@ repeat96:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat96
+	JNE          repeat107
 
-skip95:
+skip106:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat94
+	JNE          repeat105
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip97
+	JE           skip108
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -7179,11 +8588,11 @@ skip95:
 	VFMADD231PD  64(DI), Z24, Z9
 	VFMADD231PD  128(DI), Z24, Z10
 
-skip97:
+skip108:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip99
+	JGT     skip110
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -7197,50 +8606,74 @@ skip97:
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
-	JMP     end98
+	JMP     end109
 
-skip99:
+skip110:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	VMOVUPD Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
-	VMOVUPD Z10, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z10, K1, (DI)
 
-end98:
-	JMP end92
+end109:
+	JMP end102
 
-skip93:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	MOVQ   40(SP), DI
-	MOVQ   16(SP), R8
-	MOVQ   p_runs+192(FP), R9
+skip103:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z11, Z11, Z11
+	CMPQ       16(SP), $+16
+	JLT        skip111
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat100:
+skip111:
+	MOVQ 48(SP), DI
+	MOVQ 24(SP), R8
+	MOVQ p_runs+192(FP), R9
+
+repeat112:
 	MOVQ p_k+136(FP), R10
 	CMPQ R10, $+0
-	JE   skip101
+	JE   skip113
 	MOVQ p_aCol+168(FP), R11
 
-repeat102:
+repeat114:
+	PREFETCHT0   32(DI)(R11*8)
 	VMOVUPD      (R8), Z24
 	VMOVUPD      64(R8), Z25
 	VMOVUPD      128(R8), Z26
@@ -7275,16 +8708,16 @@ repeat102:
 	ADDQ         R11, DI
 	ADDQ         CX, R8
 	DECQ         R10
-	JNE          repeat102
+	JNE          repeat114
 
-skip101:
+skip113:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
-	JNE          repeat100
+	JNE          repeat112
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip103
+	JE           skip115
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -7303,11 +8736,11 @@ skip101:
 	VFMADD231PD  128(DI), Z24, Z10
 	VFMADD231PD  192(DI), Z24, Z11
 
-skip103:
+skip115:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip105
+	JGT     skip117
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -7324,89 +8757,106 @@ skip103:
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
 	VMOVUPD Z11, 192(DI)
-	JMP     end104
+	JMP     end116
 
-skip105:
+skip117:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	VMOVUPD Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
-	VMOVUPD Z11, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z11, K1, (DI)
 
-end104:
-end92:
-end76:
+end116:
+end102:
+end84:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while74
+	JLT  while82
 
-skip75:
+skip83:
 	MOVQ  $+3, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+3, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+3, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+3, 40(SP)
 
-end40:
+end44:
 end6:
 	JMP end4
 
 skip5:
 	CMPQ  SI, $+5
-	JGE   skip107
+	JGE   skip119
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip109
+	JGE   skip121
 
-while108:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip111
-	CMPQ   DI, $+1
-	JGE    skip113
-	VXORPD Z0, Z0, Z0
-	VXORPD Z4, Z4, Z4
-	VXORPD Z8, Z8, Z8
-	VXORPD Z12, Z12, Z12
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while120:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip123
+	CMPQ       DI, $+1
+	JGE        skip125
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z12, Z12, Z12
+	CMPQ       16(SP), $+16
+	JLT        skip126
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat114:
+skip126:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat127:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip115
+	JE   skip128
 	MOVQ p_aCol+168(FP), R12
 
-repeat116:
+repeat129:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VBROADCASTSD (DI), Z28
 	VSUBPD       Z24, Z28, Z29
@@ -7424,17 +8874,17 @@ repeat116:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat116
+	JNE          repeat129
 
-skip115:
+skip128:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat114
+	JNE          repeat127
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip117
+	JE           skip130
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -7446,11 +8896,11 @@ skip115:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z12
 
-skip117:
+skip130:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip119
+	JGT     skip132
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -7460,11 +8910,15 @@ skip117:
 	VMOVUPD Z8, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
-	JMP     end118
+	JMP     end131
 
-skip119:
+skip132:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, K1, (DI)
@@ -7473,31 +8927,49 @@ skip119:
 	ADDQ    DX, DI
 	VMOVUPD Z12, K1, (DI)
 
-end118:
-	JMP end112
+end131:
+	JMP end124
 
-skip113:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip125:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	CMPQ       16(SP), $+16
+	JLT        skip133
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat120:
+skip133:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat134:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip121
+	JE   skip135
 	MOVQ p_aCol+168(FP), R12
 
-repeat122:
+repeat136:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VBROADCASTSD (DI), Z28
@@ -7524,17 +8996,17 @@ repeat122:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat122
+	JNE          repeat136
 
-skip121:
+skip135:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat120
+	JNE          repeat134
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip123
+	JE           skip137
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -7550,11 +9022,11 @@ skip121:
 	VFMADD231PD  (DI), Z24, Z12
 	VFMADD231PD  64(DI), Z24, Z13
 
-skip123:
+skip137:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip125
+	JGT     skip139
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -7568,55 +9040,81 @@ skip123:
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
-	JMP     end124
+	JMP     end138
 
-skip125:
+skip139:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	VMOVUPD Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
-	VMOVUPD Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
-	VMOVUPD Z13, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z13, K1, (DI)
 
+end138:
 end124:
-end112:
-	JMP end110
+	JMP end122
 
-skip111:
-	CMPQ   DI, $+3
-	JGE    skip127
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip123:
+	CMPQ       DI, $+3
+	JGE        skip141
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	CMPQ       16(SP), $+16
+	JLT        skip142
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat128:
+skip142:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat143:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip129
+	JE   skip144
 	MOVQ p_aCol+168(FP), R12
 
-repeat130:
+repeat145:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -7652,17 +9150,17 @@ repeat130:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat130
+	JNE          repeat145
 
-skip129:
+skip144:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat128
+	JNE          repeat143
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip131
+	JE           skip146
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -7682,11 +9180,11 @@ skip129:
 	VFMADD231PD  64(DI), Z24, Z13
 	VFMADD231PD  128(DI), Z24, Z14
 
-skip131:
+skip146:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip133
+	JGT     skip148
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -7704,60 +9202,90 @@ skip131:
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
 	VMOVUPD Z14, 128(DI)
-	JMP     end132
+	JMP     end147
 
-skip133:
+skip148:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	VMOVUPD Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
-	VMOVUPD Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
-	VMOVUPD Z14, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z14, K1, (DI)
 
-end132:
-	JMP end126
+end147:
+	JMP end140
 
-skip127:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z15, Z15, Z15
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip141:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z11, Z11, Z11
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	VXORPD     Z15, Z15, Z15
+	CMPQ       16(SP), $+16
+	JLT        skip149
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat134:
+skip149:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat150:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip135
+	JE   skip151
 	MOVQ p_aCol+168(FP), R12
 
-repeat136:
+repeat152:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -7802,17 +9330,17 @@ repeat136:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat136
+	JNE          repeat152
 
-skip135:
+skip151:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat134
+	JNE          repeat150
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip137
+	JE           skip153
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -7836,11 +9364,11 @@ skip135:
 	VFMADD231PD  128(DI), Z24, Z14
 	VFMADD231PD  192(DI), Z24, Z15
 
-skip137:
+skip153:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip139
+	JGT     skip155
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -7862,92 +9390,112 @@ skip137:
 	VMOVUPD Z13, 64(DI)
 	VMOVUPD Z14, 128(DI)
 	VMOVUPD Z15, 192(DI)
-	JMP     end138
+	JMP     end154
 
-skip139:
+skip155:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	VMOVUPD Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
-	VMOVUPD Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
 	VMOVUPD Z14, 128(DI)
-	VMOVUPD Z15, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z15, K1, (DI)
 
-end138:
-end126:
-end110:
+end154:
+end140:
+end122:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while108
+	JLT  while120
 
-skip109:
+skip121:
 	MOVQ  $+4, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+4, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+4, 32(SP)
-	JMP   end106
+	ADDQ  SI, 56(SP)
+	SUBQ  $+4, 40(SP)
+	JMP   end118
 
-skip107:
+skip119:
 	CMPQ  SI, $+6
-	JGE   skip141
+	JGE   skip157
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip143
+	JGE   skip159
 
-while142:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip145
-	CMPQ   DI, $+1
-	JGE    skip147
-	VXORPD Z0, Z0, Z0
-	VXORPD Z4, Z4, Z4
-	VXORPD Z8, Z8, Z8
-	VXORPD Z12, Z12, Z12
-	VXORPD Z16, Z16, Z16
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while158:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip161
+	CMPQ       DI, $+1
+	JGE        skip163
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z16, Z16, Z16
+	CMPQ       16(SP), $+16
+	JLT        skip164
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat148:
+skip164:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat165:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip149
+	JE   skip166
 	MOVQ p_aCol+168(FP), R12
 
-repeat150:
+repeat167:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VBROADCASTSD (DI), Z28
 	VSUBPD       Z24, Z28, Z29
@@ -7968,17 +9516,17 @@ repeat150:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat150
+	JNE          repeat167
 
-skip149:
+skip166:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat148
+	JNE          repeat165
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip151
+	JE           skip168
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -7992,11 +9540,11 @@ skip149:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z16
 
-skip151:
+skip168:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip153
+	JGT     skip170
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -8008,11 +9556,16 @@ skip151:
 	VMOVUPD Z12, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
-	JMP     end152
+	JMP     end169
 
-skip153:
+skip170:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, K1, (DI)
@@ -8023,33 +9576,54 @@ skip153:
 	ADDQ    DX, DI
 	VMOVUPD Z16, K1, (DI)
 
-end152:
-	JMP end146
+end169:
+	JMP end162
 
-skip147:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip163:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	CMPQ       16(SP), $+16
+	JLT        skip171
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat154:
+skip171:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat172:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip155
+	JE   skip173
 	MOVQ p_aCol+168(FP), R12
 
-repeat156:
+repeat174:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VBROADCASTSD (DI), Z28
@@ -8081,17 +9655,17 @@ repeat156:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat156
+	JNE          repeat174
 
-skip155:
+skip173:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat154
+	JNE          repeat172
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip157
+	JE           skip175
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -8110,11 +9684,11 @@ skip155:
 	VFMADD231PD  (DI), Z24, Z16
 	VFMADD231PD  64(DI), Z24, Z17
 
-skip157:
+skip175:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip159
+	JGT     skip177
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -8131,61 +9705,92 @@ skip157:
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
-	JMP     end158
+	JMP     end176
 
-skip159:
+skip177:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	VMOVUPD Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
-	VMOVUPD Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
-	VMOVUPD Z13, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
-	VMOVUPD Z17, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z13, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z17, K1, (DI)
 
-end158:
-end146:
-	JMP end144
+end176:
+end162:
+	JMP end160
 
-skip145:
-	CMPQ   DI, $+3
-	JGE    skip161
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z18, Z18, Z18
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip161:
+	CMPQ       DI, $+3
+	JGE        skip179
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	VXORPD     Z18, Z18, Z18
+	CMPQ       16(SP), $+16
+	JLT        skip180
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat162:
+skip180:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat181:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip163
+	JE   skip182
 	MOVQ p_aCol+168(FP), R12
 
-repeat164:
+repeat183:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -8228,17 +9833,17 @@ repeat164:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat164
+	JNE          repeat183
 
-skip163:
+skip182:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat162
+	JNE          repeat181
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip165
+	JE           skip184
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -8262,11 +9867,11 @@ skip163:
 	VFMADD231PD  64(DI), Z24, Z17
 	VFMADD231PD  128(DI), Z24, Z18
 
-skip165:
+skip184:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip167
+	JGT     skip186
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -8288,68 +9893,104 @@ skip165:
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
 	VMOVUPD Z18, 128(DI)
-	JMP     end166
+	JMP     end185
 
-skip167:
+skip186:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	VMOVUPD Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
-	VMOVUPD Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
-	VMOVUPD Z14, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
-	VMOVUPD Z18, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z14, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z18, K1, (DI)
 
-end166:
-	JMP end160
+end185:
+	JMP end178
 
-skip161:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z15, Z15, Z15
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z18, Z18, Z18
-	VXORPD Z19, Z19, Z19
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip179:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z11, Z11, Z11
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	VXORPD     Z15, Z15, Z15
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	VXORPD     Z18, Z18, Z18
+	VXORPD     Z19, Z19, Z19
+	CMPQ       16(SP), $+16
+	JLT        skip187
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat168:
+skip187:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat188:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip169
+	JE   skip189
 	MOVQ p_aCol+168(FP), R12
 
-repeat170:
+repeat190:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -8403,17 +10044,17 @@ repeat170:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat170
+	JNE          repeat190
 
-skip169:
+skip189:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat168
+	JNE          repeat188
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip171
+	JE           skip191
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -8442,11 +10083,11 @@ skip169:
 	VFMADD231PD  128(DI), Z24, Z18
 	VFMADD231PD  192(DI), Z24, Z19
 
-skip171:
+skip191:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip173
+	JGT     skip193
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -8473,96 +10114,119 @@ skip171:
 	VMOVUPD Z17, 64(DI)
 	VMOVUPD Z18, 128(DI)
 	VMOVUPD Z19, 192(DI)
-	JMP     end172
+	JMP     end192
 
-skip173:
+skip193:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	VMOVUPD Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
-	VMOVUPD Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
 	VMOVUPD Z14, 128(DI)
-	VMOVUPD Z15, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
 	VMOVUPD Z18, 128(DI)
-	VMOVUPD Z19, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z15, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z19, K1, (DI)
 
-end172:
+end192:
+end178:
 end160:
-end144:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while142
+	JLT  while158
 
-skip143:
+skip159:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+5, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+5, 32(SP)
-	JMP   end140
+	ADDQ  SI, 56(SP)
+	SUBQ  $+5, 40(SP)
+	JMP   end156
 
-skip141:
+skip157:
 	MOVQ  p_b_base+48(FP), SI
-	MOVQ  SI, 16(SP)
+	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	MOVQ  SI, 24(SP)
+	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip175
+	JGE   skip195
 
-while174:
-	MOVQ   p_n+128(FP), DI
-	SUBQ   SI, DI
-	DECQ   DI
-	SHRQ   $0x06, DI
-	CMPQ   DI, $+2
-	JGE    skip177
-	CMPQ   DI, $+1
-	JGE    skip179
-	VXORPD Z0, Z0, Z0
-	VXORPD Z4, Z4, Z4
-	VXORPD Z8, Z8, Z8
-	VXORPD Z12, Z12, Z12
-	VXORPD Z16, Z16, Z16
-	VXORPD Z20, Z20, Z20
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+while194:
+	MOVQ       p_n+128(FP), DI
+	SUBQ       SI, DI
+	DECQ       DI
+	SHRQ       $0x06, DI
+	CMPQ       DI, $+2
+	JGE        skip197
+	CMPQ       DI, $+1
+	JGE        skip199
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z20, Z20, Z20
+	CMPQ       16(SP), $+16
+	JLT        skip200
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
 
-repeat180:
+skip200:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat201:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip181
+	JE   skip202
 	MOVQ p_aCol+168(FP), R12
 
-repeat182:
+repeat203:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VBROADCASTSD (DI), Z28
 	VSUBPD       Z24, Z28, Z29
@@ -8586,17 +10250,17 @@ repeat182:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat182
+	JNE          repeat203
 
-skip181:
+skip202:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat180
+	JNE          repeat201
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip183
+	JE           skip204
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -8612,11 +10276,11 @@ skip181:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z20
 
-skip183:
+skip204:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip185
+	JGT     skip206
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -8630,11 +10294,17 @@ skip183:
 	VMOVUPD Z16, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
-	JMP     end184
+	JMP     end205
 
-skip185:
+skip206:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	ADDQ    DX, DI
+	LEAQ    (BX)(SI*1), DI
 	VMOVUPD Z0, K1, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, K1, (DI)
@@ -8647,35 +10317,59 @@ skip185:
 	ADDQ    DX, DI
 	VMOVUPD Z20, K1, (DI)
 
-end184:
-	JMP end178
+end205:
+	JMP end198
 
-skip179:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z20, Z20, Z20
-	VXORPD Z21, Z21, Z21
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip199:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	VXORPD     Z20, Z20, Z20
+	VXORPD     Z21, Z21, Z21
+	CMPQ       16(SP), $+16
+	JLT        skip207
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
 
-repeat186:
+skip207:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat208:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip187
+	JE   skip209
 	MOVQ p_aCol+168(FP), R12
 
-repeat188:
+repeat210:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VBROADCASTSD (DI), Z28
@@ -8712,17 +10406,17 @@ repeat188:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat188
+	JNE          repeat210
 
-skip187:
+skip209:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat186
+	JNE          repeat208
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip189
+	JE           skip211
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -8744,11 +10438,11 @@ skip187:
 	VFMADD231PD  (DI), Z24, Z20
 	VFMADD231PD  64(DI), Z24, Z21
 
-skip189:
+skip211:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip191
+	JGT     skip213
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -8768,67 +10462,103 @@ skip189:
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
 	VMOVUPD Z21, 64(DI)
-	JMP     end190
+	JMP     end212
 
-skip191:
+skip213:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
-	VMOVUPD Z1, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
-	VMOVUPD Z5, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
-	VMOVUPD Z9, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
-	VMOVUPD Z13, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
-	VMOVUPD Z17, K1, 64(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
-	VMOVUPD Z21, K1, 64(DI)
+	LEAQ    64(BX)(SI*1), DI
+	VMOVUPD Z1, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z5, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z9, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z13, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z17, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z21, K1, (DI)
 
-end190:
-end178:
-	JMP end176
+end212:
+end198:
+	JMP end196
 
-skip177:
-	CMPQ   DI, $+3
-	JGE    skip193
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z18, Z18, Z18
-	VXORPD Z20, Z20, Z20
-	VXORPD Z21, Z21, Z21
-	VXORPD Z22, Z22, Z22
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip197:
+	CMPQ       DI, $+3
+	JGE        skip215
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	VXORPD     Z18, Z18, Z18
+	VXORPD     Z20, Z20, Z20
+	VXORPD     Z21, Z21, Z21
+	VXORPD     Z22, Z22, Z22
+	CMPQ       16(SP), $+16
+	JLT        skip216
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
 
-repeat194:
+skip216:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat217:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip195
+	JE   skip218
 	MOVQ p_aCol+168(FP), R12
 
-repeat196:
+repeat219:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -8878,17 +10608,17 @@ repeat196:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat196
+	JNE          repeat219
 
-skip195:
+skip218:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat194
+	JNE          repeat217
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip197
+	JE           skip220
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -8916,11 +10646,11 @@ skip195:
 	VFMADD231PD  64(DI), Z24, Z21
 	VFMADD231PD  128(DI), Z24, Z22
 
-skip197:
+skip220:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip199
+	JGT     skip222
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -8946,76 +10676,118 @@ skip197:
 	VMOVUPD Z20, (DI)
 	VMOVUPD Z21, 64(DI)
 	VMOVUPD Z22, 128(DI)
-	JMP     end198
+	JMP     end221
 
-skip199:
+skip222:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
-	VMOVUPD Z2, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
-	VMOVUPD Z6, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
-	VMOVUPD Z10, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
-	VMOVUPD Z14, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
-	VMOVUPD Z18, K1, 128(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
 	VMOVUPD Z21, 64(DI)
-	VMOVUPD Z22, K1, 128(DI)
+	LEAQ    128(BX)(SI*1), DI
+	VMOVUPD Z2, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z6, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z10, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z14, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z18, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z22, K1, (DI)
 
-end198:
-	JMP end192
+end221:
+	JMP end214
 
-skip193:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z15, Z15, Z15
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z18, Z18, Z18
-	VXORPD Z19, Z19, Z19
-	VXORPD Z20, Z20, Z20
-	VXORPD Z21, Z21, Z21
-	VXORPD Z22, Z22, Z22
-	VXORPD Z23, Z23, Z23
-	MOVQ   40(SP), DI
-	LEAQ   (DI)(AX*2), R8
-	ADDQ   AX, R8
-	MOVQ   16(SP), R9
-	MOVQ   p_runs+192(FP), R10
+skip215:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z11, Z11, Z11
+	VXORPD     Z12, Z12, Z12
+	VXORPD     Z13, Z13, Z13
+	VXORPD     Z14, Z14, Z14
+	VXORPD     Z15, Z15, Z15
+	VXORPD     Z16, Z16, Z16
+	VXORPD     Z17, Z17, Z17
+	VXORPD     Z18, Z18, Z18
+	VXORPD     Z19, Z19, Z19
+	VXORPD     Z20, Z20, Z20
+	VXORPD     Z21, Z21, Z21
+	VXORPD     Z22, Z22, Z22
+	VXORPD     Z23, Z23, Z23
+	CMPQ       16(SP), $+16
+	JLT        skip223
+	MOVQ       BX, DI
+	ADDQ       SI, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       DX, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
 
-repeat200:
+skip223:
+	MOVQ 48(SP), DI
+	LEAQ (DI)(AX*2), R8
+	ADDQ AX, R8
+	MOVQ 24(SP), R9
+	MOVQ p_runs+192(FP), R10
+
+repeat224:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip201
+	JE   skip225
 	MOVQ p_aCol+168(FP), R12
 
-repeat202:
+repeat226:
+	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
 	VMOVUPD      128(R9), Z26
@@ -9078,17 +10850,17 @@ repeat202:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat202
+	JNE          repeat226
 
-skip201:
+skip225:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat200
+	JNE          repeat224
 	MOVQ         $0x0000000000000000, DI
 	CMPQ         DI, p_beta+272(FP)
-	JE           skip203
+	JE           skip227
 	VBROADCASTSD p_beta+272(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
@@ -9122,11 +10894,11 @@ skip201:
 	VFMADD231PD  128(DI), Z24, Z22
 	VFMADD231PD  192(DI), Z24, Z23
 
-skip203:
+skip227:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip205
+	JGT     skip229
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -9158,64 +10930,70 @@ skip203:
 	VMOVUPD Z21, 64(DI)
 	VMOVUPD Z22, 128(DI)
 	VMOVUPD Z23, 192(DI)
-	JMP     end204
+	JMP     end228
 
-skip205:
+skip229:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
-	VMOVUPD Z3, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z4, (DI)
 	VMOVUPD Z5, 64(DI)
 	VMOVUPD Z6, 128(DI)
-	VMOVUPD Z7, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z8, (DI)
 	VMOVUPD Z9, 64(DI)
 	VMOVUPD Z10, 128(DI)
-	VMOVUPD Z11, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z12, (DI)
 	VMOVUPD Z13, 64(DI)
 	VMOVUPD Z14, 128(DI)
-	VMOVUPD Z15, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
 	VMOVUPD Z18, 128(DI)
-	VMOVUPD Z19, K1, 192(DI)
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
 	VMOVUPD Z21, 64(DI)
 	VMOVUPD Z22, 128(DI)
-	VMOVUPD Z23, K1, 192(DI)
+	LEAQ    192(BX)(SI*1), DI
+	VMOVUPD Z3, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z7, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z11, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z15, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z19, K1, (DI)
+	ADDQ    DX, DI
+	VMOVUPD Z23, K1, (DI)
 
-end204:
-end192:
-end176:
+end228:
+end214:
+end196:
 	MOVQ p_bPanel+184(FP), DI
-	ADDQ DI, 16(SP)
+	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while174
+	JLT  while194
 
-skip175:
+skip195:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
-	ADDQ  SI, 40(SP)
+	ADDQ  SI, 48(SP)
 	MOVQ  $+6, SI
 	IMULQ DX, SI
 	ADDQ  SI, BX
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
-	ADDQ  SI, 48(SP)
-	SUBQ  $+6, 32(SP)
+	ADDQ  SI, 56(SP)
+	SUBQ  $+6, 40(SP)
 
-end140:
-end106:
+end156:
+end118:
 end4:
 	JNE      strip2
 	MOVQ     p_cNext+224(FP), BX

@@ -2490,14 +2490,37 @@ skip9:
 	MOVQ    f_rows+96(FP), SI
 
 repeat12:
-	VMASKMOVPS (CX)(DX*1), Y0, Y2
-	VADDPS     Y2, Y1, Y1
-	ADDQ       f_xRow+112(FP), CX
-	ADDQ       f_yRow+120(FP), BX
-	DECQ       SI
-	JNE        repeat12
-	VMASKMOVPS Y1, Y0, (AX)(DX*1)
+	VMASKMOVPS   (CX)(DX*1), Y0, Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         f_xRow+112(FP), CX
+	ADDQ         f_yRow+120(FP), BX
+	DECQ         SI
+	JNE          repeat12
+	VMOVUPS      Y1, Y0
+	LEAQ         (AX)(DX*1), AX
+	TESTB        $0x04, (SP)
+	JE           skip13
+	MOVQ         AX, CX
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
 
+skip13:
+	TESTB     $0x02, (SP)
+	JE        skip14
+	MOVQ      AX, CX
+	VMOVSD    X0, (CX)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      $+8, AX
+
+skip14:
+	TESTB  $0x01, (SP)
+	JE     skip15
+	MOVQ   AX, CX
+	VMOVSS X0, (CX)
+	ADDQ   $+4, AX
+
+skip15:
 skip11:
 	JMP end3
 
@@ -2505,9 +2528,9 @@ skip4:
 	MOVQ $+0, DX
 	LEAQ -96(CX), BX
 	CMPQ DX, BX
-	JGE  skip14
+	JGE  skip17
 
-while13:
+while16:
 	MOVQ    f_x_base+48(FP), SI
 	MOVQ    f_y_base+72(FP), DI
 	VMOVUPS x0000000000000000<>+0(SB), Y1
@@ -2516,7 +2539,7 @@ while13:
 	VMOVUPS x0000000000000000<>+0(SB), Y4
 	MOVQ    f_rows+96(FP), R8
 
-repeat15:
+repeat18:
 	VMOVUPS     (SI)(DX*1), Y5
 	VMOVUPS     (DI)(DX*1), Y6
 	VFMADD231PS Y6, Y5, Y1
@@ -2532,69 +2555,92 @@ repeat15:
 	ADDQ        f_xRow+112(FP), SI
 	ADDQ        f_yRow+120(FP), DI
 	DECQ        R8
-	JNE         repeat15
+	JNE         repeat18
 	VMOVUPS     Y1, (AX)(DX*1)
 	VMOVUPS     Y2, 32(AX)(DX*1)
 	VMOVUPS     Y3, 64(AX)(DX*1)
 	VMOVUPS     Y4, 96(AX)(DX*1)
 	ADDQ        $+128, DX
 	CMPQ        DX, BX
-	JLT         while13
+	JLT         while16
 
-skip14:
+skip17:
 	CMPQ DX, CX
-	JGE  skip17
+	JGE  skip20
 
-while16:
+while19:
 	MOVQ    f_x_base+48(FP), BX
 	MOVQ    f_y_base+72(FP), SI
 	VMOVUPS x0000000000000000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), DI
 
-repeat18:
+repeat21:
 	VMOVUPS     (BX)(DX*1), Y2
 	VMOVUPS     (SI)(DX*1), Y3
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ        f_xRow+112(FP), BX
 	ADDQ        f_yRow+120(FP), SI
 	DECQ        DI
-	JNE         repeat18
+	JNE         repeat21
 	VMOVUPS     Y1, (AX)(DX*1)
 	ADDQ        $+32, DX
 	CMPQ        DX, CX
-	JLT         while16
+	JLT         while19
 
-skip17:
+skip20:
 	CMPQ    (SP), $+0
-	JE      skip19
+	JE      skip22
 	MOVQ    f_x_base+48(FP), CX
 	MOVQ    f_y_base+72(FP), BX
 	VMOVUPS x0000000000000000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), SI
 
-repeat20:
-	VMASKMOVPS  (CX)(DX*1), Y0, Y2
-	VMASKMOVPS  (BX)(DX*1), Y0, Y3
-	VFMADD231PS Y3, Y2, Y1
-	ADDQ        f_xRow+112(FP), CX
-	ADDQ        f_yRow+120(FP), BX
-	DECQ        SI
-	JNE         repeat20
-	VMASKMOVPS  Y1, Y0, (AX)(DX*1)
+repeat23:
+	VMASKMOVPS   (CX)(DX*1), Y0, Y2
+	VMASKMOVPS   (BX)(DX*1), Y0, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         f_xRow+112(FP), CX
+	ADDQ         f_yRow+120(FP), BX
+	DECQ         SI
+	JNE          repeat23
+	VMOVUPS      Y1, Y0
+	LEAQ         (AX)(DX*1), AX
+	TESTB        $0x04, (SP)
+	JE           skip24
+	MOVQ         AX, CX
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
 
-skip19:
+skip24:
+	TESTB     $0x02, (SP)
+	JE        skip25
+	MOVQ      AX, CX
+	VMOVSD    X0, (CX)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      $+8, AX
+
+skip25:
+	TESTB  $0x01, (SP)
+	JE     skip26
+	MOVQ   AX, CX
+	VMOVSS X0, (CX)
+	ADDQ   $+4, AX
+
+skip26:
+skip22:
 end3:
 	JMP end1
 
 skip2:
 	CMPQ DX, $+3
-	JGE  skip22
+	JGE  skip28
 	MOVQ $+0, DX
 	LEAQ -96(CX), BX
 	CMPQ DX, BX
-	JGE  skip24
+	JGE  skip30
 
-while23:
+while29:
 	MOVQ    f_x_base+48(FP), SI
 	MOVQ    f_y_base+72(FP), DI
 	VMOVUPS xff800000ff800000<>+0(SB), Y1
@@ -2603,7 +2649,7 @@ while23:
 	VMOVUPS xff800000ff800000<>+0(SB), Y4
 	MOVQ    f_rows+96(FP), R8
 
-repeat25:
+repeat31:
 	VMOVUPS   (SI)(DX*1), Y5
 	VMAXPS    Y1, Y5, Y1
 	VCMPPS    $0x03, Y5, Y5, Y6
@@ -2627,26 +2673,26 @@ repeat25:
 	ADDQ      f_xRow+112(FP), SI
 	ADDQ      f_yRow+120(FP), DI
 	DECQ      R8
-	JNE       repeat25
+	JNE       repeat31
 	VMOVUPS   Y1, (AX)(DX*1)
 	VMOVUPS   Y2, 32(AX)(DX*1)
 	VMOVUPS   Y3, 64(AX)(DX*1)
 	VMOVUPS   Y4, 96(AX)(DX*1)
 	ADDQ      $+128, DX
 	CMPQ      DX, BX
-	JLT       while23
+	JLT       while29
 
-skip24:
+skip30:
 	CMPQ DX, CX
-	JGE  skip27
+	JGE  skip33
 
-while26:
+while32:
 	MOVQ    f_x_base+48(FP), BX
 	MOVQ    f_y_base+72(FP), SI
 	VMOVUPS xff800000ff800000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), DI
 
-repeat28:
+repeat34:
 	VMOVUPS   (BX)(DX*1), Y2
 	VMAXPS    Y1, Y2, Y1
 	VCMPPS    $0x03, Y2, Y2, Y3
@@ -2655,42 +2701,65 @@ repeat28:
 	ADDQ      f_xRow+112(FP), BX
 	ADDQ      f_yRow+120(FP), SI
 	DECQ      DI
-	JNE       repeat28
+	JNE       repeat34
 	VMOVUPS   Y1, (AX)(DX*1)
 	ADDQ      $+32, DX
 	CMPQ      DX, CX
-	JLT       while26
+	JLT       while32
 
-skip27:
+skip33:
 	CMPQ    (SP), $+0
-	JE      skip29
+	JE      skip35
 	MOVQ    f_x_base+48(FP), CX
 	MOVQ    f_y_base+72(FP), BX
 	VMOVUPS xff800000ff800000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), SI
 
-repeat30:
-	VMASKMOVPS (CX)(DX*1), Y0, Y2
-	VMAXPS     Y1, Y2, Y1
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VMOVUPS    Y1, Y1
-	ADDQ       f_xRow+112(FP), CX
-	ADDQ       f_yRow+120(FP), BX
-	DECQ       SI
-	JNE        repeat30
-	VMASKMOVPS Y1, Y0, (AX)(DX*1)
+repeat36:
+	VMASKMOVPS   (CX)(DX*1), Y0, Y2
+	VMAXPS       Y1, Y2, Y1
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMOVUPS      Y1, Y1
+	ADDQ         f_xRow+112(FP), CX
+	ADDQ         f_yRow+120(FP), BX
+	DECQ         SI
+	JNE          repeat36
+	VMOVUPS      Y1, Y0
+	LEAQ         (AX)(DX*1), AX
+	TESTB        $0x04, (SP)
+	JE           skip37
+	MOVQ         AX, CX
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
 
-skip29:
-	JMP end21
+skip37:
+	TESTB     $0x02, (SP)
+	JE        skip38
+	MOVQ      AX, CX
+	VMOVSD    X0, (CX)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      $+8, AX
 
-skip22:
+skip38:
+	TESTB  $0x01, (SP)
+	JE     skip39
+	MOVQ   AX, CX
+	VMOVSS X0, (CX)
+	ADDQ   $+4, AX
+
+skip39:
+skip35:
+	JMP end27
+
+skip28:
 	MOVQ $+0, DX
 	LEAQ -96(CX), BX
 	CMPQ DX, BX
-	JGE  skip32
+	JGE  skip41
 
-while31:
+while40:
 	MOVQ    f_x_base+48(FP), SI
 	MOVQ    f_y_base+72(FP), DI
 	VMOVUPS x7f8000007f800000<>+0(SB), Y1
@@ -2699,7 +2768,7 @@ while31:
 	VMOVUPS x7f8000007f800000<>+0(SB), Y4
 	MOVQ    f_rows+96(FP), R8
 
-repeat33:
+repeat42:
 	VMOVUPS   (SI)(DX*1), Y5
 	VMINPS    Y1, Y5, Y1
 	VCMPPS    $0x03, Y5, Y5, Y6
@@ -2723,26 +2792,26 @@ repeat33:
 	ADDQ      f_xRow+112(FP), SI
 	ADDQ      f_yRow+120(FP), DI
 	DECQ      R8
-	JNE       repeat33
+	JNE       repeat42
 	VMOVUPS   Y1, (AX)(DX*1)
 	VMOVUPS   Y2, 32(AX)(DX*1)
 	VMOVUPS   Y3, 64(AX)(DX*1)
 	VMOVUPS   Y4, 96(AX)(DX*1)
 	ADDQ      $+128, DX
 	CMPQ      DX, BX
-	JLT       while31
+	JLT       while40
 
-skip32:
+skip41:
 	CMPQ DX, CX
-	JGE  skip35
+	JGE  skip44
 
-while34:
+while43:
 	MOVQ    f_x_base+48(FP), BX
 	MOVQ    f_y_base+72(FP), SI
 	VMOVUPS x7f8000007f800000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), DI
 
-repeat36:
+repeat45:
 	VMOVUPS   (BX)(DX*1), Y2
 	VMINPS    Y1, Y2, Y1
 	VCMPPS    $0x03, Y2, Y2, Y3
@@ -2751,34 +2820,57 @@ repeat36:
 	ADDQ      f_xRow+112(FP), BX
 	ADDQ      f_yRow+120(FP), SI
 	DECQ      DI
-	JNE       repeat36
+	JNE       repeat45
 	VMOVUPS   Y1, (AX)(DX*1)
 	ADDQ      $+32, DX
 	CMPQ      DX, CX
-	JLT       while34
+	JLT       while43
 
-skip35:
+skip44:
 	CMPQ    (SP), $+0
-	JE      skip37
+	JE      skip46
 	MOVQ    f_x_base+48(FP), CX
 	MOVQ    f_y_base+72(FP), BX
 	VMOVUPS x7f8000007f800000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), SI
 
-repeat38:
-	VMASKMOVPS (CX)(DX*1), Y0, Y2
-	VMINPS     Y1, Y2, Y1
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VMOVUPS    Y1, Y1
-	ADDQ       f_xRow+112(FP), CX
-	ADDQ       f_yRow+120(FP), BX
-	DECQ       SI
-	JNE        repeat38
-	VMASKMOVPS Y1, Y0, (AX)(DX*1)
+repeat47:
+	VMASKMOVPS   (CX)(DX*1), Y0, Y2
+	VMINPS       Y1, Y2, Y1
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMOVUPS      Y1, Y1
+	ADDQ         f_xRow+112(FP), CX
+	ADDQ         f_yRow+120(FP), BX
+	DECQ         SI
+	JNE          repeat47
+	VMOVUPS      Y1, Y0
+	LEAQ         (AX)(DX*1), AX
+	TESTB        $0x04, (SP)
+	JE           skip48
+	MOVQ         AX, CX
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
 
-skip37:
-end21:
+skip48:
+	TESTB     $0x02, (SP)
+	JE        skip49
+	MOVQ      AX, CX
+	VMOVSD    X0, (CX)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      $+8, AX
+
+skip49:
+	TESTB  $0x01, (SP)
+	JE     skip50
+	MOVQ   AX, CX
+	VMOVSS X0, (CX)
+	ADDQ   $+4, AX
+
+skip50:
+skip46:
+end27:
 end1:
 	VZEROUPPER
 	RET
@@ -2881,14 +2973,29 @@ skip9:
 	MOVQ    f_rows+96(FP), SI
 
 repeat12:
-	VMASKMOVPD (CX)(DX*1), Y0, Y2
-	VADDPD     Y2, Y1, Y1
-	ADDQ       f_xRow+112(FP), CX
-	ADDQ       f_yRow+120(FP), BX
-	DECQ       SI
-	JNE        repeat12
-	VMASKMOVPD Y1, Y0, (AX)(DX*1)
+	VMASKMOVPD   (CX)(DX*1), Y0, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         f_xRow+112(FP), CX
+	ADDQ         f_yRow+120(FP), BX
+	DECQ         SI
+	JNE          repeat12
+	VMOVUPD      Y1, Y0
+	LEAQ         (AX)(DX*1), AX
+	TESTB        $0x02, (SP)
+	JE           skip13
+	MOVQ         AX, CX
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
 
+skip13:
+	TESTB  $0x01, (SP)
+	JE     skip14
+	MOVQ   AX, CX
+	VMOVSD X0, (CX)
+	ADDQ   $+8, AX
+
+skip14:
 skip11:
 	JMP end3
 
@@ -2896,9 +3003,9 @@ skip4:
 	MOVQ $+0, DX
 	LEAQ -96(CX), BX
 	CMPQ DX, BX
-	JGE  skip14
+	JGE  skip16
 
-while13:
+while15:
 	MOVQ    f_x_base+48(FP), SI
 	MOVQ    f_y_base+72(FP), DI
 	VMOVUPD x0000000000000000<>+0(SB), Y1
@@ -2907,7 +3014,7 @@ while13:
 	VMOVUPD x0000000000000000<>+0(SB), Y4
 	MOVQ    f_rows+96(FP), R8
 
-repeat15:
+repeat17:
 	VMOVUPD     (SI)(DX*1), Y5
 	VMOVUPD     (DI)(DX*1), Y6
 	VFMADD231PD Y6, Y5, Y1
@@ -2923,69 +3030,84 @@ repeat15:
 	ADDQ        f_xRow+112(FP), SI
 	ADDQ        f_yRow+120(FP), DI
 	DECQ        R8
-	JNE         repeat15
+	JNE         repeat17
 	VMOVUPD     Y1, (AX)(DX*1)
 	VMOVUPD     Y2, 32(AX)(DX*1)
 	VMOVUPD     Y3, 64(AX)(DX*1)
 	VMOVUPD     Y4, 96(AX)(DX*1)
 	ADDQ        $+128, DX
 	CMPQ        DX, BX
-	JLT         while13
+	JLT         while15
 
-skip14:
+skip16:
 	CMPQ DX, CX
-	JGE  skip17
+	JGE  skip19
 
-while16:
+while18:
 	MOVQ    f_x_base+48(FP), BX
 	MOVQ    f_y_base+72(FP), SI
 	VMOVUPD x0000000000000000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), DI
 
-repeat18:
+repeat20:
 	VMOVUPD     (BX)(DX*1), Y2
 	VMOVUPD     (SI)(DX*1), Y3
 	VFMADD231PD Y3, Y2, Y1
 	ADDQ        f_xRow+112(FP), BX
 	ADDQ        f_yRow+120(FP), SI
 	DECQ        DI
-	JNE         repeat18
+	JNE         repeat20
 	VMOVUPD     Y1, (AX)(DX*1)
 	ADDQ        $+32, DX
 	CMPQ        DX, CX
-	JLT         while16
+	JLT         while18
 
-skip17:
+skip19:
 	CMPQ    (SP), $+0
-	JE      skip19
+	JE      skip21
 	MOVQ    f_x_base+48(FP), CX
 	MOVQ    f_y_base+72(FP), BX
 	VMOVUPD x0000000000000000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), SI
 
-repeat20:
-	VMASKMOVPD  (CX)(DX*1), Y0, Y2
-	VMASKMOVPD  (BX)(DX*1), Y0, Y3
-	VFMADD231PD Y3, Y2, Y1
-	ADDQ        f_xRow+112(FP), CX
-	ADDQ        f_yRow+120(FP), BX
-	DECQ        SI
-	JNE         repeat20
-	VMASKMOVPD  Y1, Y0, (AX)(DX*1)
+repeat22:
+	VMASKMOVPD   (CX)(DX*1), Y0, Y2
+	VMASKMOVPD   (BX)(DX*1), Y0, Y3
+	VFMADD231PD  Y3, Y2, Y1
+	ADDQ         f_xRow+112(FP), CX
+	ADDQ         f_yRow+120(FP), BX
+	DECQ         SI
+	JNE          repeat22
+	VMOVUPD      Y1, Y0
+	LEAQ         (AX)(DX*1), AX
+	TESTB        $0x02, (SP)
+	JE           skip23
+	MOVQ         AX, CX
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
 
-skip19:
+skip23:
+	TESTB  $0x01, (SP)
+	JE     skip24
+	MOVQ   AX, CX
+	VMOVSD X0, (CX)
+	ADDQ   $+8, AX
+
+skip24:
+skip21:
 end3:
 	JMP end1
 
 skip2:
 	CMPQ DX, $+3
-	JGE  skip22
+	JGE  skip26
 	MOVQ $+0, DX
 	LEAQ -96(CX), BX
 	CMPQ DX, BX
-	JGE  skip24
+	JGE  skip28
 
-while23:
+while27:
 	MOVQ    f_x_base+48(FP), SI
 	MOVQ    f_y_base+72(FP), DI
 	VMOVUPD xfff0000000000000<>+0(SB), Y1
@@ -2994,7 +3116,7 @@ while23:
 	VMOVUPD xfff0000000000000<>+0(SB), Y4
 	MOVQ    f_rows+96(FP), R8
 
-repeat25:
+repeat29:
 	VMOVUPD   (SI)(DX*1), Y5
 	VMAXPD    Y1, Y5, Y1
 	VCMPPD    $0x03, Y5, Y5, Y6
@@ -3018,26 +3140,26 @@ repeat25:
 	ADDQ      f_xRow+112(FP), SI
 	ADDQ      f_yRow+120(FP), DI
 	DECQ      R8
-	JNE       repeat25
+	JNE       repeat29
 	VMOVUPD   Y1, (AX)(DX*1)
 	VMOVUPD   Y2, 32(AX)(DX*1)
 	VMOVUPD   Y3, 64(AX)(DX*1)
 	VMOVUPD   Y4, 96(AX)(DX*1)
 	ADDQ      $+128, DX
 	CMPQ      DX, BX
-	JLT       while23
+	JLT       while27
 
-skip24:
+skip28:
 	CMPQ DX, CX
-	JGE  skip27
+	JGE  skip31
 
-while26:
+while30:
 	MOVQ    f_x_base+48(FP), BX
 	MOVQ    f_y_base+72(FP), SI
 	VMOVUPD xfff0000000000000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), DI
 
-repeat28:
+repeat32:
 	VMOVUPD   (BX)(DX*1), Y2
 	VMAXPD    Y1, Y2, Y1
 	VCMPPD    $0x03, Y2, Y2, Y3
@@ -3046,42 +3168,57 @@ repeat28:
 	ADDQ      f_xRow+112(FP), BX
 	ADDQ      f_yRow+120(FP), SI
 	DECQ      DI
-	JNE       repeat28
+	JNE       repeat32
 	VMOVUPD   Y1, (AX)(DX*1)
 	ADDQ      $+32, DX
 	CMPQ      DX, CX
-	JLT       while26
+	JLT       while30
 
-skip27:
+skip31:
 	CMPQ    (SP), $+0
-	JE      skip29
+	JE      skip33
 	MOVQ    f_x_base+48(FP), CX
 	MOVQ    f_y_base+72(FP), BX
 	VMOVUPD xfff0000000000000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), SI
 
-repeat30:
-	VMASKMOVPD (CX)(DX*1), Y0, Y2
-	VMAXPD     Y1, Y2, Y1
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VBLENDVPD  Y3, Y2, Y1, Y1
-	VMOVUPD    Y1, Y1
-	ADDQ       f_xRow+112(FP), CX
-	ADDQ       f_yRow+120(FP), BX
-	DECQ       SI
-	JNE        repeat30
-	VMASKMOVPD Y1, Y0, (AX)(DX*1)
+repeat34:
+	VMASKMOVPD   (CX)(DX*1), Y0, Y2
+	VMAXPD       Y1, Y2, Y1
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVUPD      Y1, Y1
+	ADDQ         f_xRow+112(FP), CX
+	ADDQ         f_yRow+120(FP), BX
+	DECQ         SI
+	JNE          repeat34
+	VMOVUPD      Y1, Y0
+	LEAQ         (AX)(DX*1), AX
+	TESTB        $0x02, (SP)
+	JE           skip35
+	MOVQ         AX, CX
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
 
-skip29:
-	JMP end21
+skip35:
+	TESTB  $0x01, (SP)
+	JE     skip36
+	MOVQ   AX, CX
+	VMOVSD X0, (CX)
+	ADDQ   $+8, AX
 
-skip22:
+skip36:
+skip33:
+	JMP end25
+
+skip26:
 	MOVQ $+0, DX
 	LEAQ -96(CX), BX
 	CMPQ DX, BX
-	JGE  skip32
+	JGE  skip38
 
-while31:
+while37:
 	MOVQ    f_x_base+48(FP), SI
 	MOVQ    f_y_base+72(FP), DI
 	VMOVUPD x7ff0000000000000<>+0(SB), Y1
@@ -3090,7 +3227,7 @@ while31:
 	VMOVUPD x7ff0000000000000<>+0(SB), Y4
 	MOVQ    f_rows+96(FP), R8
 
-repeat33:
+repeat39:
 	VMOVUPD   (SI)(DX*1), Y5
 	VMINPD    Y1, Y5, Y1
 	VCMPPD    $0x03, Y5, Y5, Y6
@@ -3114,26 +3251,26 @@ repeat33:
 	ADDQ      f_xRow+112(FP), SI
 	ADDQ      f_yRow+120(FP), DI
 	DECQ      R8
-	JNE       repeat33
+	JNE       repeat39
 	VMOVUPD   Y1, (AX)(DX*1)
 	VMOVUPD   Y2, 32(AX)(DX*1)
 	VMOVUPD   Y3, 64(AX)(DX*1)
 	VMOVUPD   Y4, 96(AX)(DX*1)
 	ADDQ      $+128, DX
 	CMPQ      DX, BX
-	JLT       while31
+	JLT       while37
 
-skip32:
+skip38:
 	CMPQ DX, CX
-	JGE  skip35
+	JGE  skip41
 
-while34:
+while40:
 	MOVQ    f_x_base+48(FP), BX
 	MOVQ    f_y_base+72(FP), SI
 	VMOVUPD x7ff0000000000000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), DI
 
-repeat36:
+repeat42:
 	VMOVUPD   (BX)(DX*1), Y2
 	VMINPD    Y1, Y2, Y1
 	VCMPPD    $0x03, Y2, Y2, Y3
@@ -3142,34 +3279,49 @@ repeat36:
 	ADDQ      f_xRow+112(FP), BX
 	ADDQ      f_yRow+120(FP), SI
 	DECQ      DI
-	JNE       repeat36
+	JNE       repeat42
 	VMOVUPD   Y1, (AX)(DX*1)
 	ADDQ      $+32, DX
 	CMPQ      DX, CX
-	JLT       while34
+	JLT       while40
 
-skip35:
+skip41:
 	CMPQ    (SP), $+0
-	JE      skip37
+	JE      skip43
 	MOVQ    f_x_base+48(FP), CX
 	MOVQ    f_y_base+72(FP), BX
 	VMOVUPD x7ff0000000000000<>+0(SB), Y1
 	MOVQ    f_rows+96(FP), SI
 
-repeat38:
-	VMASKMOVPD (CX)(DX*1), Y0, Y2
-	VMINPD     Y1, Y2, Y1
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VBLENDVPD  Y3, Y2, Y1, Y1
-	VMOVUPD    Y1, Y1
-	ADDQ       f_xRow+112(FP), CX
-	ADDQ       f_yRow+120(FP), BX
-	DECQ       SI
-	JNE        repeat38
-	VMASKMOVPD Y1, Y0, (AX)(DX*1)
+repeat44:
+	VMASKMOVPD   (CX)(DX*1), Y0, Y2
+	VMINPD       Y1, Y2, Y1
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVUPD      Y1, Y1
+	ADDQ         f_xRow+112(FP), CX
+	ADDQ         f_yRow+120(FP), BX
+	DECQ         SI
+	JNE          repeat44
+	VMOVUPD      Y1, Y0
+	LEAQ         (AX)(DX*1), AX
+	TESTB        $0x02, (SP)
+	JE           skip45
+	MOVQ         AX, CX
+	VMOVUPS      X0, (CX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
 
-skip37:
-end21:
+skip45:
+	TESTB  $0x01, (SP)
+	JE     skip46
+	MOVQ   AX, CX
+	VMOVSD X0, (CX)
+	ADDQ   $+8, AX
+
+skip46:
+skip43:
+end25:
 end1:
 	VZEROUPPER
 	RET
@@ -3267,7 +3419,9 @@ repeat12:
 	ADDQ      f_yRow+120(FP), BX
 	DECQ      SI
 	JNE       repeat12
-	VMOVUPS   Z0, K1, (AX)(DX*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (AX)(DX*1), AX
+	VMOVUPS   Z0, K1, (AX)
 
 skip11:
 	JMP end3
@@ -3351,7 +3505,9 @@ repeat20:
 	ADDQ        f_yRow+120(FP), BX
 	DECQ        SI
 	JNE         repeat20
-	VMOVUPS     Z0, K1, (AX)(DX*1)
+	VMOVUPS     Z0, Z0
+	LEAQ        (AX)(DX*1), AX
+	VMOVUPS     Z0, K1, (AX)
 
 skip19:
 end3:
@@ -3450,7 +3606,9 @@ repeat30:
 	ADDQ      f_yRow+120(FP), BX
 	DECQ      SI
 	JNE       repeat30
-	VMOVUPS   Z0, K1, (AX)(DX*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (AX)(DX*1), AX
+	VMOVUPS   Z0, K1, (AX)
 
 skip29:
 	JMP end21
@@ -3546,7 +3704,9 @@ repeat38:
 	ADDQ      f_yRow+120(FP), BX
 	DECQ      SI
 	JNE       repeat38
-	VMOVUPS   Z0, K1, (AX)(DX*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (AX)(DX*1), AX
+	VMOVUPS   Z0, K1, (AX)
 
 skip37:
 end21:
@@ -3647,7 +3807,9 @@ repeat12:
 	ADDQ      f_yRow+120(FP), BX
 	DECQ      SI
 	JNE       repeat12
-	VMOVUPD   Z0, K1, (AX)(DX*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (AX)(DX*1), AX
+	VMOVUPD   Z0, K1, (AX)
 
 skip11:
 	JMP end3
@@ -3731,7 +3893,9 @@ repeat20:
 	ADDQ        f_yRow+120(FP), BX
 	DECQ        SI
 	JNE         repeat20
-	VMOVUPD     Z0, K1, (AX)(DX*1)
+	VMOVUPD     Z0, Z0
+	LEAQ        (AX)(DX*1), AX
+	VMOVUPD     Z0, K1, (AX)
 
 skip19:
 end3:
@@ -3830,7 +3994,9 @@ repeat30:
 	ADDQ      f_yRow+120(FP), BX
 	DECQ      SI
 	JNE       repeat30
-	VMOVUPD   Z0, K1, (AX)(DX*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (AX)(DX*1), AX
+	VMOVUPD   Z0, K1, (AX)
 
 skip29:
 	JMP end21
@@ -3926,7 +4092,9 @@ repeat38:
 	ADDQ      f_yRow+120(FP), BX
 	DECQ      SI
 	JNE       repeat38
-	VMOVUPD   Z0, K1, (AX)(DX*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (AX)(DX*1), AX
+	VMOVUPD   Z0, K1, (AX)
 
 skip37:
 end21:

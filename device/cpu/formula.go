@@ -49,6 +49,9 @@ func newMapper[T float](p *planner) mapKernel[T] { return choose(p, mapKernel[T]
 
 // to sets out = f(x, y).
 func (kernel mapKernel[T]) to(f formula[T], out, x, y grid[T], rows, cols int) {
+	if out.row == cols && x.continues(cols) && y.continues(cols) {
+		rows, cols = 1, rows*cols
+	}
 	kernel(mapping[T]{out.data, x.data, y.data, out.row, x.row, x.col, y.row, y.col, rows, cols, f})
 }
 

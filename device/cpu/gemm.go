@@ -23,7 +23,7 @@ func (f factors[T]) transposed() factors[T] {
 }
 
 // cost is the work of one product, for [grainFor].
-func (f factors[T]) cost() int { return f.m*f.n*(f.k/4+1) + (f.m+f.n)*f.k }
+func (f factors[T]) cost() int { return f.m*f.n*(f.k/4+2) + (f.m+f.n)*f.k }
 
 func (f factors[T]) denseA() bool { return f.a.col == 1 || f.k == 1 }
 
@@ -55,28 +55,25 @@ func planProduct[T float](p *planner, f factors[T], out *output[T]) task {
 	if route, ok := indirectRoute(f); ok {
 		return route.plan(p, out)
 	}
-	return planDirect(p, f, out, newBlockKernel[T](p))
-}
-
-func newBlockKernel[T float](p *planner) blockKernel[T] {
-	return choose(p, blockKernel[T](blockPortable[T]))
+	return planDirect(p, f, out)
 }
 
 func planDistances[T float](p *planner, op device.Distances) task {
-	out := newOutput[T](p, op.H, device.View{}, device.Activation{}, device.Gate{})
+	out := bareOutput[T](p, op.H)
+	out.kernel = blockKernel[T](choose(p, distanceKernel[T](distancePortable[T])))
 	if op.Gamma > 0 {
 		// Any kind above ReLU keeps the formula out of the block kernel.
 		out.activation = formula[T]{function: device.Exp, kind: device.Logistic, a: T(-op.Gamma)}
 	}
-	return planDirect(p, factorsOf[T](op.X, op.Y.T()), out, blockKernel[T](choose(p, distanceKernel[T](distancePortable[T]))))
+	return planDirect(p, factorsOf[T](op.X, op.Y.T()), out)
 }
 
 // planDirect sums each tile of the product in its place in C.
-func planDirect[T float](p *planner, f factors[T], out *output[T], kernel blockKernel[T]) task {
+func planDirect[T float](p *planner, f factors[T], out *output[T]) task {
 	rows, cols := cut(p, f, f.batch)
-	mu := newMultiplier(p, f, out, kernel, rows, cols)
-	if rows == f.m && cols == f.n && f.batch > 1 && mu.oneCall() {
-		return p.parallel(f.batch, grainFor(f.cost()), mu.whole)
+	mu := newMultiplier(p, f, out, rows, cols)
+	if rows == f.m && cols == f.n && mu.oneCall() {
+		return mu.planWhole(p)
 	}
 	shape := device.View{Batch: f.batch, Rows: f.m, Cols: f.n}
 	return p.eachTile(shape, rows, cols, ceilDiv(f.cost(), f.m*f.n), func(thread int, t tile) {
@@ -89,7 +86,7 @@ func planDirect[T float](p *planner, f factors[T], out *output[T], kernel blockK
 func cut[T float](p *planner, f factors[T], products int) (rows, cols int) {
 	const largest = 1024 // bounds the scratch of a packed tile
 	threads, panel := p.team.size(), panelWidth[T](p.set)
-	wanted := min(threads, ceilDiv(f.cost()*products, chunkCost))
+	wanted := min(threads, p.shares(f.cost()*products))
 	if threads > 1 && f.cost()*products > 1024*chunkCost*threads {
 		wanted *= 4 // so that the others make up for a thread that is held back
 	}

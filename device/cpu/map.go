@@ -69,7 +69,7 @@ func (p *planner) eachTile(v device.View, rows, cols, cost int, body func(thread
 	if v.Batch*down*across == 1 {
 		return func() { body(0, tile{rows: v.Rows, cols: v.Cols}) }
 	}
-	return p.parallel(v.Batch*down*across, grainFor(cost*min(rows, v.Rows)*min(cols, v.Cols)), func(thread, lo, hi int) {
+	return p.spread(v.Batch*down*across, cost*min(rows, v.Rows)*min(cols, v.Cols), func(thread, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			row, col := i/across%down*rows, i%across*cols
 			body(thread, tile{i / across / down, row, col, min(rows, v.Rows-row), min(cols, v.Cols-col)})
@@ -80,7 +80,7 @@ func (p *planner) eachTile(v device.View, rows, cols, cost int, body func(thread
 // tileShape returns the shape of tiles of about size elements and at most width columns.
 func tileShape(v device.View, size, width int) (rows, cols int) {
 	cols = min(v.Cols, max(width, size/v.Rows))
-	return min(v.Rows, max(size/cols, 1)), cols
+	return min(v.Rows, ceilDiv(size, cols)), cols
 }
 
 // stagedSize is the number of elements in a tile that passes through scratch, and stagedWidth the least width of one.
@@ -90,7 +90,7 @@ func planFloatMap[T float](p *planner, op device.Map) task {
 	out, x, y := matricesOf[T](op.Out), matricesOf[T](op.X), matricesOf[T](op.Y)
 	apply, f := newMapper[T](p), formulaOf[T](op)
 	if out.col == 1 && x.col <= 1 && y.col <= 1 {
-		size := grainFor(f.cost())
+		size := roundUp(ceilDiv(op.Out.Len(), p.shares(op.Out.Len()*f.cost())), 16)
 		rows, cols := tileShape(op.Out, size, size)
 		return p.eachTile(op.Out, rows, cols, f.cost(), func(_ int, t tile) { apply.to(f, out.in(t), x.in(t), y.in(t), t.rows, t.cols) })
 	}

@@ -36,21 +36,56 @@ TEXT ·mapAVX2F32(SB), NOSPLIT, $72-144
 
 repeat9:
 	MOVQ $+0, BX
-	CMPQ BX, AX
+	LEAQ -32(AX), SI
+	CMPQ BX, SI
 	JGE  skip11
 
 while10:
 	VMOVUPS Y3, (CX)(BX*1)
-	ADDQ    $+32, BX
-	CMPQ    BX, AX
+	VMOVUPS Y3, 32(CX)(BX*1)
+	ADDQ    $+64, BX
+	CMPQ    BX, SI
 	JLT     while10
 
 skip11:
-	CMPQ       (SP), $+0
-	JE         skip12
-	VMASKMOVPS Y3, Y0, (CX)(BX*1)
+	CMPQ BX, AX
+	JGE  skip13
 
-skip12:
+while12:
+	VMOVUPS Y3, (CX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, AX
+	JLT     while12
+
+skip13:
+	CMPQ         (SP), $+0
+	JE           skip14
+	VMOVUPS      Y3, Y0
+	LEAQ         (CX)(BX*1), BX
+	TESTB        $0x04, (SP)
+	JE           skip15
+	MOVQ         BX, SI
+	VMOVUPS      X0, (SI)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, BX
+
+skip15:
+	TESTB     $0x02, (SP)
+	JE        skip16
+	MOVQ      BX, SI
+	VMOVSD    X0, (SI)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      $+8, BX
+
+skip16:
+	TESTB  $0x01, (SP)
+	JE     skip17
+	MOVQ   BX, SI
+	VMOVSS X0, (SI)
+	ADDQ   $+4, BX
+
+skip17:
+skip14:
 	ADDQ m_outRow+72(FP), CX
 	DECQ DX
 	JNE  repeat9
@@ -63,157 +98,296 @@ skip8:
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat13:
+repeat18:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip14
+	JNE          skip19
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip14:
+skip19:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip16
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip21
 
-while15:
+while20:
+	VMOVUPS (DI), Y1
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y2
+	ADDQ    DX, DI
+	VMOVUPS Y1, (CX)(R8*1)
+	VMOVUPS Y2, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, R9
+	JLT     while20
+
+skip21:
+	CMPQ R8, AX
+	JGE  skip23
+
+while22:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPS Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while15
+	JLT     while22
 
-skip16:
-	CMPQ       (SP), $+0
-	JE         skip17
-	VMASKMOVPS (DI), Y0, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip23:
+	CMPQ         (SP), $+0
+	JE           skip24
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip25
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip17:
+skip25:
+	TESTB     $0x02, (SP)
+	JE        skip26
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
+
+skip26:
+	TESTB  $0x01, (SP)
+	JE     skip27
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip27:
+skip24:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat13
+	JNE  repeat18
 
 end7:
 	JMP end5
 
 skip6:
 	CMPQ CX, $+3
-	JGE  skip19
+	JGE  skip29
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat20:
+repeat30:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip21
+	JNE          skip31
 	VBROADCASTSS (DI), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip21:
+skip31:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip23
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip33
 
-while22:
+while32:
+	VMOVUPS     (DI), Y2
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Y4
+	ADDQ        DX, DI
+	VFMADD213PS Y3, Y1, Y2
+	VFMADD213PS Y3, Y1, Y4
+	VMOVUPS     Y2, (CX)(R8*1)
+	VMOVUPS     Y4, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while32
+
+skip33:
+	CMPQ R8, AX
+	JGE  skip35
+
+while34:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VFMADD213PS Y3, Y1, Y2
 	VMOVUPS     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while22
+	JLT         while34
 
-skip23:
-	CMPQ        (SP), $+0
-	JE          skip24
-	VMASKMOVPS  (DI), Y0, Y2
-	VFMADD213PS Y3, Y1, Y2
-	VMASKMOVPS  Y2, Y0, (CX)(R8*1)
+skip35:
+	CMPQ         (SP), $+0
+	JE           skip36
+	VMASKMOVPS   (DI), Y0, Y2
+	VFMADD213PS  Y3, Y1, Y2
+	VMOVUPS      Y2, Y2
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip37
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip24:
+skip37:
+	TESTB     $0x02, (SP)
+	JE        skip38
+	MOVQ      DI, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, DI
+
+skip38:
+	TESTB  $0x01, (SP)
+	JE     skip39
+	MOVQ   DI, R8
+	VMOVSS X2, (R8)
+	ADDQ   $+4, DI
+
+skip39:
+skip36:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat20
-	JMP  end18
+	JNE  repeat30
+	JMP  end28
 
-skip19:
+skip29:
 	MOVBQZX m_formula_kind+129(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip26
+	JGE     skip41
 	CMPQ    CX, $+1
-	JGE     skip28
+	JGE     skip43
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x05, DX
 	MOVQ    m_x_base+24(FP), BX
 	MOVQ    m_rows+112(FP), SI
 
-repeat29:
+repeat44:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip30
+	JNE          skip45
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip30:
+skip45:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip32
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip47
 
-while31:
+while46:
+	VMOVUPS (DI), Y1
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y2
+	ADDQ    DX, DI
+	VMOVUPS Y1, (CX)(R8*1)
+	VMOVUPS Y2, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, R9
+	JLT     while46
+
+skip47:
+	CMPQ R8, AX
+	JGE  skip49
+
+while48:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPS Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while31
+	JLT     while48
 
-skip32:
-	CMPQ       (SP), $+0
-	JE         skip33
-	VMASKMOVPS (DI), Y0, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip49:
+	CMPQ         (SP), $+0
+	JE           skip50
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip51
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip33:
+skip51:
+	TESTB     $0x02, (SP)
+	JE        skip52
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
+
+skip52:
+	TESTB  $0x01, (SP)
+	JE     skip53
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip53:
+skip50:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat29
-	JMP  end27
+	JNE  repeat44
+	JMP  end42
 
-skip28:
+skip43:
 	CMPQ CX, $+2
-	JGE  skip35
+	JGE  skip55
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat36:
+repeat56:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip37
+	JNE          skip57
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip37:
+skip57:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip39
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip59
 
-while38:
+while58:
+	VMOVUPS (DI), Y1
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y2
+	ADDQ    DX, DI
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VMAXPS  Y1, Y3, Y1
+	VMAXPS  Y2, Y4, Y2
+	VMOVUPS Y1, (CX)(R8*1)
+	VMOVUPS Y2, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, R9
+	JLT     while58
+
+skip59:
+	CMPQ R8, AX
+	JGE  skip61
+
+while60:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VXORPS  Y2, Y2, Y2
@@ -221,44 +395,131 @@ while38:
 	VMOVUPS Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while38
+	JLT     while60
 
-skip39:
-	CMPQ       (SP), $+0
-	JE         skip40
-	VMASKMOVPS (DI), Y0, Y1
-	VXORPS     Y2, Y2, Y2
-	VMAXPS     Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip61:
+	CMPQ         (SP), $+0
+	JE           skip62
+	VMASKMOVPS   (DI), Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VMAXPS       Y1, Y2, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip63
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip40:
+skip63:
+	TESTB     $0x02, (SP)
+	JE        skip64
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
+
+skip64:
+	TESTB  $0x01, (SP)
+	JE     skip65
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip65:
+skip62:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat36
-	JMP  end34
+	JNE  repeat56
+	JMP  end54
 
-skip35:
+skip55:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat41:
+repeat66:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip42
+	JNE          skip67
 	VBROADCASTSS (DI), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip42:
+skip67:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip44
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip69
 
-while43:
+while68:
+	VMOVUPS     (DI), Y2
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Y3
+	ADDQ        DX, DI
+	VMULPS      Y1, Y2, Y2
+	VMULPS      Y1, Y3, Y4
+	VMOVUPS     x4220000042200000<>+0(SB), Y3
+	VMOVUPS     x4220000042200000<>+0(SB), Y5
+	VADDPS      Y2, Y2, Y2
+	VADDPS      Y4, Y4, Y4
+	VMINPS      Y2, Y3, Y2
+	VMINPS      Y4, Y5, Y4
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y3
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y5
+	VMAXPS      Y2, Y3, Y2
+	VMAXPS      Y4, Y5, Y5
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y6
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y2, Y3
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y5, Y6
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Y3, Y4
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Y6, Y7
+	VFMADD231PS xbf317200bf317200<>+0(SB), Y4, Y2
+	VFMADD231PS xbf317200bf317200<>+0(SB), Y7, Y5
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y7, Y5
+	VMOVUPS     x39500d0139500d01<>+0(SB), Y4
+	VMOVUPS     x39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y2, Y4
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y5, Y7
+	VFMADD213PS x3c0888893c088889<>+0(SB), Y2, Y4
+	VFMADD213PS x3c0888893c088889<>+0(SB), Y5, Y7
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y5, Y7
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y5, Y7
+	VFMADD213PS x3f0000003f000000<>+0(SB), Y2, Y4
+	VFMADD213PS x3f0000003f000000<>+0(SB), Y5, Y7
+	VFMADD213PS x3f8000003f800000<>+0(SB), Y2, Y4
+	VFMADD213PS x3f8000003f800000<>+0(SB), Y5, Y7
+	VMULPS      Y2, Y4, Y2
+	VMULPS      Y5, Y7, Y4
+	VPSLLD      $0x17, Y3, Y3
+	VPSLLD      $0x17, Y6, Y6
+	VSUBPS      x3f8000003f800000<>+0(SB), Y3, Y5
+	VSUBPS      x3f8000003f800000<>+0(SB), Y6, Y7
+	VFMADD213PS Y5, Y3, Y2
+	VFMADD213PS Y7, Y6, Y4
+	VADDPS      x4000000040000000<>+0(SB), Y2, Y3
+	VADDPS      x4000000040000000<>+0(SB), Y4, Y5
+	VDIVPS      Y3, Y2, Y2
+	VDIVPS      Y5, Y4, Y3
+	VMOVUPS     Y2, (CX)(R8*1)
+	VMOVUPS     Y3, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while68
+
+skip69:
+	CMPQ R8, AX
+	JGE  skip71
+
+while70:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VMULPS      Y1, Y2, Y2
@@ -288,73 +549,156 @@ while43:
 	VMOVUPS     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while43
+	JLT         while70
 
-skip44:
-	CMPQ        (SP), $+0
-	JE          skip45
-	VMASKMOVPS  (DI), Y0, Y2
-	VMULPS      Y1, Y2, Y2
-	VMOVUPS     x4220000042200000<>+0(SB), Y3
-	VADDPS      Y2, Y2, Y2
-	VMINPS      Y2, Y3, Y2
-	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y3
-	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y2, Y3
-	VSUBPS      x4b40007f4b40007f<>+0(SB), Y3, Y4
-	VFMADD231PS xbf317200bf317200<>+0(SB), Y4, Y2
-	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
-	VMOVUPS     x39500d0139500d01<>+0(SB), Y4
-	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y2, Y4
-	VFMADD213PS x3c0888893c088889<>+0(SB), Y2, Y4
-	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y2, Y4
-	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y2, Y4
-	VFMADD213PS x3f0000003f000000<>+0(SB), Y2, Y4
-	VFMADD213PS x3f8000003f800000<>+0(SB), Y2, Y4
-	VMULPS      Y2, Y4, Y2
-	VPSLLD      $0x17, Y3, Y3
-	VSUBPS      x3f8000003f800000<>+0(SB), Y3, Y4
-	VFMADD213PS Y4, Y3, Y2
-	VADDPS      x4000000040000000<>+0(SB), Y2, Y3
-	VDIVPS      Y3, Y2, Y2
-	VMASKMOVPS  Y2, Y0, (CX)(R8*1)
+skip71:
+	CMPQ         (SP), $+0
+	JE           skip72
+	VMASKMOVPS   (DI), Y0, Y2
+	VMULPS       Y1, Y2, Y2
+	VMOVUPS      x4220000042200000<>+0(SB), Y3
+	VADDPS       Y2, Y2, Y2
+	VMINPS       Y2, Y3, Y2
+	VMOVUPS      xc2b00f34c2b00f34<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VMOVUPS      x4b40007f4b40007f<>+0(SB), Y3
+	VFMADD231PS  x3fb8aa3b3fb8aa3b<>+0(SB), Y2, Y3
+	VSUBPS       x4b40007f4b40007f<>+0(SB), Y3, Y4
+	VFMADD231PS  xbf317200bf317200<>+0(SB), Y4, Y2
+	VFMADD231PS  xb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
+	VMOVUPS      x39500d0139500d01<>+0(SB), Y4
+	VFMADD213PS  x3ab60b613ab60b61<>+0(SB), Y2, Y4
+	VFMADD213PS  x3c0888893c088889<>+0(SB), Y2, Y4
+	VFMADD213PS  x3d2aaaab3d2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  x3e2aaaab3e2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  x3f0000003f000000<>+0(SB), Y2, Y4
+	VFMADD213PS  x3f8000003f800000<>+0(SB), Y2, Y4
+	VMULPS       Y2, Y4, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VSUBPS       x3f8000003f800000<>+0(SB), Y3, Y4
+	VFMADD213PS  Y4, Y3, Y2
+	VADDPS       x4000000040000000<>+0(SB), Y2, Y3
+	VDIVPS       Y3, Y2, Y2
+	VMOVUPS      Y2, Y2
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip73
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip45:
+skip73:
+	TESTB     $0x02, (SP)
+	JE        skip74
+	MOVQ      DI, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, DI
+
+skip74:
+	TESTB  $0x01, (SP)
+	JE     skip75
+	MOVQ   DI, R8
+	VMOVSS X2, (R8)
+	ADDQ   $+4, DI
+
+skip75:
+skip72:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat41
+	JNE  repeat66
 
-end34:
-end27:
-	JMP end25
+end54:
+end42:
+	JMP end40
 
-skip26:
+skip41:
 	CMPQ CX, $+5
-	JGE  skip47
+	JGE  skip77
 	CMPQ CX, $+4
-	JGE  skip49
+	JGE  skip79
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat50:
+repeat80:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip51
+	JNE          skip81
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip51:
+skip81:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip53
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip83
 
-while52:
+while82:
+	VMOVUPS     (DI), Y1
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Y2
+	ADDQ        DX, DI
+	VORPS       x8000000080000000<>+0(SB), Y1, Y3
+	VORPS       x8000000080000000<>+0(SB), Y2, Y5
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y4
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y6
+	VMAXPS      Y3, Y4, Y3
+	VMAXPS      Y5, Y6, Y6
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y4
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y7
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y3, Y4
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y7
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Y4, Y5
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Y7, Y8
+	VFMADD231PS xbf317200bf317200<>+0(SB), Y5, Y3
+	VFMADD231PS xbf317200bf317200<>+0(SB), Y8, Y6
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y5, Y3
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y8, Y6
+	VMOVUPS     x39500d0139500d01<>+0(SB), Y5
+	VMOVUPS     x39500d0139500d01<>+0(SB), Y8
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y3, Y5
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y6, Y8
+	VFMADD213PS x3c0888893c088889<>+0(SB), Y3, Y5
+	VFMADD213PS x3c0888893c088889<>+0(SB), Y6, Y8
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y3, Y5
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y6, Y8
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y3, Y5
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y6, Y8
+	VFMADD213PS x3f0000003f000000<>+0(SB), Y3, Y5
+	VFMADD213PS x3f0000003f000000<>+0(SB), Y6, Y8
+	VFMADD213PS x3f8000003f800000<>+0(SB), Y3, Y5
+	VFMADD213PS x3f8000003f800000<>+0(SB), Y6, Y8
+	VMULPS      Y3, Y5, Y3
+	VMULPS      Y6, Y8, Y5
+	VPSLLD      $0x17, Y4, Y4
+	VPSLLD      $0x17, Y7, Y6
+	VFMADD213PS Y4, Y4, Y3
+	VFMADD213PS Y6, Y6, Y5
+	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Y1, Y1
+	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Y2, Y2
+	VBLENDVPS   Y1, x3f8000003f800000<>+0(SB), Y3, Y1
+	VBLENDVPS   Y2, x3f8000003f800000<>+0(SB), Y5, Y2
+	VADDPS      x3f8000003f800000<>+0(SB), Y3, Y3
+	VADDPS      x3f8000003f800000<>+0(SB), Y5, Y4
+	VDIVPS      Y3, Y1, Y1
+	VDIVPS      Y4, Y2, Y2
+	VMOVUPS     Y1, (CX)(R8*1)
+	VMOVUPS     Y2, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while82
+
+skip83:
+	CMPQ R8, AX
+	JGE  skip85
+
+while84:
 	VMOVUPS     (DI), Y1
 	ADDQ        DX, DI
 	VORPS       x8000000080000000<>+0(SB), Y1, Y2
@@ -382,64 +726,111 @@ while52:
 	VMOVUPS     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while52
+	JLT         while84
 
-skip53:
-	CMPQ        (SP), $+0
-	JE          skip54
-	VMASKMOVPS  (DI), Y0, Y1
-	VORPS       x8000000080000000<>+0(SB), Y1, Y2
-	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y3
-	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y2, Y3
-	VSUBPS      x4b40007f4b40007f<>+0(SB), Y3, Y4
-	VFMADD231PS xbf317200bf317200<>+0(SB), Y4, Y2
-	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
-	VMOVUPS     x39500d0139500d01<>+0(SB), Y4
-	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y2, Y4
-	VFMADD213PS x3c0888893c088889<>+0(SB), Y2, Y4
-	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y2, Y4
-	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y2, Y4
-	VFMADD213PS x3f0000003f000000<>+0(SB), Y2, Y4
-	VFMADD213PS x3f8000003f800000<>+0(SB), Y2, Y4
-	VMULPS      Y2, Y4, Y2
-	VPSLLD      $0x17, Y3, Y3
-	VFMADD213PS Y3, Y3, Y2
-	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Y1, Y1
-	VBLENDVPS   Y1, x3f8000003f800000<>+0(SB), Y2, Y1
-	VADDPS      x3f8000003f800000<>+0(SB), Y2, Y2
-	VDIVPS      Y2, Y1, Y1
-	VMASKMOVPS  Y1, Y0, (CX)(R8*1)
+skip85:
+	CMPQ         (SP), $+0
+	JE           skip86
+	VMASKMOVPS   (DI), Y0, Y1
+	VORPS        x8000000080000000<>+0(SB), Y1, Y2
+	VMOVUPS      xc2b00f34c2b00f34<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VMOVUPS      x4b40007f4b40007f<>+0(SB), Y3
+	VFMADD231PS  x3fb8aa3b3fb8aa3b<>+0(SB), Y2, Y3
+	VSUBPS       x4b40007f4b40007f<>+0(SB), Y3, Y4
+	VFMADD231PS  xbf317200bf317200<>+0(SB), Y4, Y2
+	VFMADD231PS  xb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
+	VMOVUPS      x39500d0139500d01<>+0(SB), Y4
+	VFMADD213PS  x3ab60b613ab60b61<>+0(SB), Y2, Y4
+	VFMADD213PS  x3c0888893c088889<>+0(SB), Y2, Y4
+	VFMADD213PS  x3d2aaaab3d2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  x3e2aaaab3e2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  x3f0000003f000000<>+0(SB), Y2, Y4
+	VFMADD213PS  x3f8000003f800000<>+0(SB), Y2, Y4
+	VMULPS       Y2, Y4, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VFMADD213PS  Y3, Y3, Y2
+	VCMPPS       $0x1d, x0000000000000000<>+0(SB), Y1, Y1
+	VBLENDVPS    Y1, x3f8000003f800000<>+0(SB), Y2, Y1
+	VADDPS       x3f8000003f800000<>+0(SB), Y2, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip87
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip54:
+skip87:
+	TESTB     $0x02, (SP)
+	JE        skip88
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
+
+skip88:
+	TESTB  $0x01, (SP)
+	JE     skip89
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip89:
+skip86:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat50
-	JMP  end48
+	JNE  repeat80
+	JMP  end78
 
-skip49:
+skip79:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat55:
+repeat90:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip56
+	JNE          skip91
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip56:
+skip91:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip58
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip93
 
-while57:
+while92:
+	VMOVUPS   (DI), Y1
+	ADDQ      DX, DI
+	VMOVUPS   (DI), Y2
+	ADDQ      DX, DI
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Y1, Y3
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Y2, Y4
+	VANDPS    x3f8000003f800000<>+0(SB), Y3, Y3
+	VANDPS    x3f8000003f800000<>+0(SB), Y4, Y5
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VCMPPS    $0x03, Y2, Y2, Y6
+	VBLENDVPS Y4, Y1, Y3, Y1
+	VBLENDVPS Y6, Y2, Y5, Y2
+	VMOVUPS   Y1, (CX)(R8*1)
+	VMOVUPS   Y2, 32(CX)(R8*1)
+	ADDQ      $+64, R8
+	CMPQ      R8, R9
+	JLT       while92
+
+skip93:
+	CMPQ R8, AX
+	JGE  skip95
+
+while94:
 	VMOVUPS   (DI), Y1
 	ADDQ      DX, DI
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Y1, Y2
@@ -449,50 +840,99 @@ while57:
 	VMOVUPS   Y1, (CX)(R8*1)
 	ADDQ      $+32, R8
 	CMPQ      R8, AX
-	JLT       while57
+	JLT       while94
 
-skip58:
-	CMPQ       (SP), $+0
-	JE         skip59
-	VMASKMOVPS (DI), Y0, Y1
-	VCMPPS     $0x1d, x0000000000000000<>+0(SB), Y1, Y2
-	VANDPS     x3f8000003f800000<>+0(SB), Y2, Y2
-	VCMPPS     $0x03, Y1, Y1, Y3
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip95:
+	CMPQ         (SP), $+0
+	JE           skip96
+	VMASKMOVPS   (DI), Y0, Y1
+	VCMPPS       $0x1d, x0000000000000000<>+0(SB), Y1, Y2
+	VANDPS       x3f8000003f800000<>+0(SB), Y2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip97
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip59:
+skip97:
+	TESTB     $0x02, (SP)
+	JE        skip98
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
+
+skip98:
+	TESTB  $0x01, (SP)
+	JE     skip99
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip99:
+skip96:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat55
+	JNE  repeat90
 
-end48:
-	JMP end46
+end78:
+	JMP end76
 
-skip47:
+skip77:
 	CMPQ CX, $+6
-	JGE  skip61
+	JGE  skip101
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat62:
+repeat102:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip63
+	JNE          skip103
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip63:
+skip103:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip65
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip105
 
-while64:
+while104:
+	VMOVUPS   (DI), Y1
+	ADDQ      DX, DI
+	VMOVUPS   (DI), Y2
+	ADDQ      DX, DI
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Y1, Y3
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Y2, Y5
+	VMOVUPS   xbf800000bf800000<>+0(SB), Y4
+	VMOVUPS   xbf800000bf800000<>+0(SB), Y6
+	VBLENDVPS Y3, x3f8000003f800000<>+0(SB), Y4, Y3
+	VBLENDVPS Y5, x3f8000003f800000<>+0(SB), Y6, Y5
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VCMPPS    $0x03, Y2, Y2, Y6
+	VBLENDVPS Y4, Y1, Y3, Y1
+	VBLENDVPS Y6, Y2, Y5, Y2
+	VMOVUPS   Y1, (CX)(R8*1)
+	VMOVUPS   Y2, 32(CX)(R8*1)
+	ADDQ      $+64, R8
+	CMPQ      R8, R9
+	JLT       while104
+
+skip105:
+	CMPQ R8, AX
+	JGE  skip107
+
+while106:
 	VMOVUPS   (DI), Y1
 	ADDQ      DX, DI
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Y1, Y2
@@ -503,47 +943,96 @@ while64:
 	VMOVUPS   Y1, (CX)(R8*1)
 	ADDQ      $+32, R8
 	CMPQ      R8, AX
-	JLT       while64
+	JLT       while106
 
-skip65:
-	CMPQ       (SP), $+0
-	JE         skip66
-	VMASKMOVPS (DI), Y0, Y1
-	VCMPPS     $0x1d, x0000000000000000<>+0(SB), Y1, Y2
-	VMOVUPS    xbf800000bf800000<>+0(SB), Y3
-	VBLENDVPS  Y2, x3f8000003f800000<>+0(SB), Y3, Y2
-	VCMPPS     $0x03, Y1, Y1, Y3
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip107:
+	CMPQ         (SP), $+0
+	JE           skip108
+	VMASKMOVPS   (DI), Y0, Y1
+	VCMPPS       $0x1d, x0000000000000000<>+0(SB), Y1, Y2
+	VMOVUPS      xbf800000bf800000<>+0(SB), Y3
+	VBLENDVPS    Y2, x3f8000003f800000<>+0(SB), Y3, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip109
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip66:
+skip109:
+	TESTB     $0x02, (SP)
+	JE        skip110
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
+
+skip110:
+	TESTB  $0x01, (SP)
+	JE     skip111
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip111:
+skip108:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat62
-	JMP  end60
+	JNE  repeat102
+	JMP  end100
 
-skip61:
+skip101:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat67:
+repeat112:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip68
+	JNE          skip113
 	VBROADCASTSS (DI), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip68:
+skip113:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip70
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip115
 
-while69:
+while114:
+	VMOVUPS     (DI), Y2
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Y3
+	ADDQ        DX, DI
+	VMOVUPS     x3f8000003f800000<>+0(SB), Y4
+	VMOVUPS     x3f8000003f800000<>+0(SB), Y6
+	VXORPS      Y5, Y5, Y5
+	VXORPS      Y7, Y7, Y7
+	VFMADD213PS x3f0000003f000000<>+0(SB), Y1, Y2
+	VFMADD213PS x3f0000003f000000<>+0(SB), Y1, Y3
+	VMAXPS      Y2, Y5, Y2
+	VMAXPS      Y3, Y7, Y3
+	VMINPS      Y2, Y4, Y2
+	VMINPS      Y3, Y6, Y3
+	VMOVUPS     Y2, (CX)(R8*1)
+	VMOVUPS     Y3, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while114
+
+skip115:
+	CMPQ R8, AX
+	JGE  skip117
+
+while116:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPS     x3f8000003f800000<>+0(SB), Y3
@@ -554,57 +1043,144 @@ while69:
 	VMOVUPS     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while69
+	JLT         while116
 
-skip70:
-	CMPQ        (SP), $+0
-	JE          skip71
-	VMASKMOVPS  (DI), Y0, Y2
-	VMOVUPS     x3f8000003f800000<>+0(SB), Y3
-	VXORPS      Y4, Y4, Y4
-	VFMADD213PS x3f0000003f000000<>+0(SB), Y1, Y2
-	VMAXPS      Y2, Y4, Y2
-	VMINPS      Y2, Y3, Y2
-	VMASKMOVPS  Y2, Y0, (CX)(R8*1)
+skip117:
+	CMPQ         (SP), $+0
+	JE           skip118
+	VMASKMOVPS   (DI), Y0, Y2
+	VMOVUPS      x3f8000003f800000<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VFMADD213PS  x3f0000003f000000<>+0(SB), Y1, Y2
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y3, Y2
+	VMOVUPS      Y2, Y2
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip119
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip71:
+skip119:
+	TESTB     $0x02, (SP)
+	JE        skip120
+	MOVQ      DI, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, DI
+
+skip120:
+	TESTB  $0x01, (SP)
+	JE     skip121
+	MOVQ   DI, R8
+	VMOVSS X2, (R8)
+	ADDQ   $+4, DI
+
+skip121:
+skip118:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat67
+	JNE  repeat112
 
-end60:
-end46:
-end25:
-end18:
+end100:
+end76:
+end40:
+end28:
 end5:
 	JMP end3
 
 skip4:
 	CMPQ CX, $+6
-	JGE  skip73
+	JGE  skip123
 	CMPQ CX, $+5
-	JGE  skip75
+	JGE  skip125
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat76:
+repeat126:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip77
+	JNE          skip127
 	VBROADCASTSS (DI), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip77:
+skip127:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip79
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip129
 
-while78:
+while128:
+	VMOVUPS     (DI), Y2
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Y3
+	ADDQ        DX, DI
+	VMULPS      Y1, Y2, Y2
+	VMULPS      Y1, Y3, Y4
+	VMOVUPS     x42b1cad142b1cad1<>+0(SB), Y3
+	VMOVUPS     x42b1cad142b1cad1<>+0(SB), Y5
+	VMINPS      Y2, Y3, Y2
+	VMINPS      Y4, Y5, Y4
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y3
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y5
+	VMAXPS      Y2, Y3, Y2
+	VMAXPS      Y4, Y5, Y5
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y6
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y2, Y3
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y5, Y6
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Y3, Y4
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Y6, Y7
+	VFMADD231PS xbf317200bf317200<>+0(SB), Y4, Y2
+	VFMADD231PS xbf317200bf317200<>+0(SB), Y7, Y5
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y7, Y5
+	VMOVUPS     x39500d0139500d01<>+0(SB), Y4
+	VMOVUPS     x39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y2, Y4
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y5, Y7
+	VFMADD213PS x3c0888893c088889<>+0(SB), Y2, Y4
+	VFMADD213PS x3c0888893c088889<>+0(SB), Y5, Y7
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y5, Y7
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y5, Y7
+	VFMADD213PS x3f0000003f000000<>+0(SB), Y2, Y4
+	VFMADD213PS x3f0000003f000000<>+0(SB), Y5, Y7
+	VFMADD213PS x3f8000003f800000<>+0(SB), Y2, Y4
+	VFMADD213PS x3f8000003f800000<>+0(SB), Y5, Y7
+	VMULPS      Y2, Y4, Y2
+	VMULPS      Y5, Y7, Y7
+	VMINPS      x4b4000fe4b4000fe<>+0(SB), Y3, Y4
+	VMINPS      x4b4000fe4b4000fe<>+0(SB), Y6, Y8
+	VPSLLD      $0x17, Y4, Y5
+	VPSLLD      $0x17, Y8, Y9
+	VFMADD213PS Y5, Y5, Y2
+	VFMADD213PS Y9, Y9, Y7
+	VSUBPS      Y4, Y3, Y3
+	VSUBPS      Y8, Y6, Y4
+	VADDPS      x3f8000003f800000<>+0(SB), Y3, Y3
+	VADDPS      x3f8000003f800000<>+0(SB), Y4, Y4
+	VMULPS      Y3, Y2, Y2
+	VMULPS      Y4, Y7, Y3
+	VMOVUPS     Y2, (CX)(R8*1)
+	VMOVUPS     Y3, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while128
+
+skip129:
+	CMPQ R8, AX
+	JGE  skip131
+
+while130:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VMULPS      Y1, Y2, Y2
@@ -634,66 +1210,165 @@ while78:
 	VMOVUPS     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while78
+	JLT         while130
 
-skip79:
-	CMPQ        (SP), $+0
-	JE          skip80
-	VMASKMOVPS  (DI), Y0, Y2
-	VMULPS      Y1, Y2, Y2
-	VMOVUPS     x42b1cad142b1cad1<>+0(SB), Y3
-	VMINPS      Y2, Y3, Y2
-	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y3
-	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y2, Y3
-	VSUBPS      x4b40007f4b40007f<>+0(SB), Y3, Y4
-	VFMADD231PS xbf317200bf317200<>+0(SB), Y4, Y2
-	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
-	VMOVUPS     x39500d0139500d01<>+0(SB), Y4
-	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y2, Y4
-	VFMADD213PS x3c0888893c088889<>+0(SB), Y2, Y4
-	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y2, Y4
-	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y2, Y4
-	VFMADD213PS x3f0000003f000000<>+0(SB), Y2, Y4
-	VFMADD213PS x3f8000003f800000<>+0(SB), Y2, Y4
-	VMULPS      Y2, Y4, Y2
-	VMINPS      x4b4000fe4b4000fe<>+0(SB), Y3, Y4
-	VPSLLD      $0x17, Y4, Y5
-	VFMADD213PS Y5, Y5, Y2
-	VSUBPS      Y4, Y3, Y3
-	VADDPS      x3f8000003f800000<>+0(SB), Y3, Y3
-	VMULPS      Y3, Y2, Y2
-	VMASKMOVPS  Y2, Y0, (CX)(R8*1)
+skip131:
+	CMPQ         (SP), $+0
+	JE           skip132
+	VMASKMOVPS   (DI), Y0, Y2
+	VMULPS       Y1, Y2, Y2
+	VMOVUPS      x42b1cad142b1cad1<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VMOVUPS      xc2b00f34c2b00f34<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VMOVUPS      x4b40007f4b40007f<>+0(SB), Y3
+	VFMADD231PS  x3fb8aa3b3fb8aa3b<>+0(SB), Y2, Y3
+	VSUBPS       x4b40007f4b40007f<>+0(SB), Y3, Y4
+	VFMADD231PS  xbf317200bf317200<>+0(SB), Y4, Y2
+	VFMADD231PS  xb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y2
+	VMOVUPS      x39500d0139500d01<>+0(SB), Y4
+	VFMADD213PS  x3ab60b613ab60b61<>+0(SB), Y2, Y4
+	VFMADD213PS  x3c0888893c088889<>+0(SB), Y2, Y4
+	VFMADD213PS  x3d2aaaab3d2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  x3e2aaaab3e2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  x3f0000003f000000<>+0(SB), Y2, Y4
+	VFMADD213PS  x3f8000003f800000<>+0(SB), Y2, Y4
+	VMULPS       Y2, Y4, Y2
+	VMINPS       x4b4000fe4b4000fe<>+0(SB), Y3, Y4
+	VPSLLD       $0x17, Y4, Y5
+	VFMADD213PS  Y5, Y5, Y2
+	VSUBPS       Y4, Y3, Y3
+	VADDPS       x3f8000003f800000<>+0(SB), Y3, Y3
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      Y2, Y2
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip133
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip80:
+skip133:
+	TESTB     $0x02, (SP)
+	JE        skip134
+	MOVQ      DI, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, DI
+
+skip134:
+	TESTB  $0x01, (SP)
+	JE     skip135
+	MOVQ   DI, R8
+	VMOVSS X2, (R8)
+	ADDQ   $+4, DI
+
+skip135:
+skip132:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat76
-	JMP  end74
+	JNE  repeat126
+	JMP  end124
 
-skip75:
+skip125:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat81:
+repeat136:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip82
+	JNE          skip137
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip82:
+skip137:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip84
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip139
 
-while83:
+while138:
+	VMOVUPS     (DI), Y1
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Y2
+	ADDQ        DX, DI
+	VCMPPS      $0x11, x0080000000800000<>+0(SB), Y1, Y3
+	VCMPPS      $0x11, x0080000000800000<>+0(SB), Y2, Y5
+	VMOVUPS     x3f8000003f800000<>+0(SB), Y4
+	VMOVUPS     x3f8000003f800000<>+0(SB), Y6
+	VBLENDVPS   Y3, x4b0000004b000000<>+0(SB), Y4, Y4
+	VBLENDVPS   Y5, x4b0000004b000000<>+0(SB), Y6, Y6
+	VMULPS      Y4, Y1, Y4
+	VMULPS      Y6, Y2, Y6
+	VPADDD      x004afb0d004afb0d<>+0(SB), Y4, Y4
+	VPADDD      x004afb0d004afb0d<>+0(SB), Y6, Y7
+	VPSRLD      $0x17, Y4, Y6
+	VPSRLD      $0x17, Y7, Y8
+	VORPS       x4b0000004b000000<>+0(SB), Y6, Y6
+	VORPS       x4b0000004b000000<>+0(SB), Y8, Y8
+	VSUBPS      x4b00007f4b00007f<>+0(SB), Y6, Y6
+	VSUBPS      x4b00007f4b00007f<>+0(SB), Y8, Y8
+	VANDPS      x41b8000041b80000<>+0(SB), Y3, Y3
+	VANDPS      x41b8000041b80000<>+0(SB), Y5, Y5
+	VSUBPS      Y3, Y6, Y3
+	VSUBPS      Y5, Y8, Y5
+	VANDPS      x007fffff007fffff<>+0(SB), Y4, Y4
+	VANDPS      x007fffff007fffff<>+0(SB), Y7, Y6
+	VPADDD      x3f3504f33f3504f3<>+0(SB), Y4, Y4
+	VPADDD      x3f3504f33f3504f3<>+0(SB), Y6, Y6
+	VSUBPS      x3f8000003f800000<>+0(SB), Y4, Y4
+	VSUBPS      x3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS      x4000000040000000<>+0(SB), Y4, Y6
+	VADDPS      x4000000040000000<>+0(SB), Y7, Y8
+	VDIVPS      Y6, Y4, Y4
+	VDIVPS      Y8, Y7, Y8
+	VMULPS      Y4, Y4, Y6
+	VMULPS      Y8, Y8, Y9
+	VMOVUPS     x3e638e393e638e39<>+0(SB), Y7
+	VMOVUPS     x3e638e393e638e39<>+0(SB), Y10
+	VFMADD213PS x3e9249253e924925<>+0(SB), Y6, Y7
+	VFMADD213PS x3e9249253e924925<>+0(SB), Y9, Y10
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Y6, Y7
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Y9, Y10
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Y6, Y7
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Y9, Y10
+	VFMADD213PS x4000000040000000<>+0(SB), Y6, Y7
+	VFMADD213PS x4000000040000000<>+0(SB), Y9, Y10
+	VMULPS      Y4, Y7, Y4
+	VMULPS      Y8, Y10, Y6
+	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Y3, Y4
+	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Y5, Y6
+	VFMADD231PS x3f3172003f317200<>+0(SB), Y3, Y4
+	VFMADD231PS x3f3172003f317200<>+0(SB), Y5, Y6
+	VCMPPS      $0x11, x7f8000007f800000<>+0(SB), Y1, Y3
+	VCMPPS      $0x11, x7f8000007f800000<>+0(SB), Y2, Y5
+	VBLENDVPS   Y3, Y4, Y1, Y3
+	VBLENDVPS   Y5, Y6, Y2, Y5
+	VCMPPS      $0x00, x0000000000000000<>+0(SB), Y1, Y4
+	VCMPPS      $0x00, x0000000000000000<>+0(SB), Y2, Y6
+	VBLENDVPS   Y4, xff800000ff800000<>+0(SB), Y3, Y3
+	VBLENDVPS   Y6, xff800000ff800000<>+0(SB), Y5, Y4
+	VCMPPS      $0x11, x0000000000000000<>+0(SB), Y1, Y1
+	VCMPPS      $0x11, x0000000000000000<>+0(SB), Y2, Y2
+	VBLENDVPS   Y1, x7fc000007fc00000<>+0(SB), Y3, Y1
+	VBLENDVPS   Y2, x7fc000007fc00000<>+0(SB), Y4, Y2
+	VMOVUPS     Y1, (CX)(R8*1)
+	VMOVUPS     Y2, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while138
+
+skip139:
+	CMPQ R8, AX
+	JGE  skip141
+
+while140:
 	VMOVUPS     (DI), Y1
 	ADDQ        DX, DI
 	VCMPPS      $0x11, x0080000000800000<>+0(SB), Y1, Y2
@@ -729,172 +1404,359 @@ while83:
 	VMOVUPS     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while83
+	JLT         while140
 
-skip84:
-	CMPQ        (SP), $+0
-	JE          skip85
-	VMASKMOVPS  (DI), Y0, Y1
-	VCMPPS      $0x11, x0080000000800000<>+0(SB), Y1, Y2
-	VMOVUPS     x3f8000003f800000<>+0(SB), Y3
-	VBLENDVPS   Y2, x4b0000004b000000<>+0(SB), Y3, Y3
-	VMULPS      Y3, Y1, Y3
-	VPADDD      x004afb0d004afb0d<>+0(SB), Y3, Y3
-	VPSRLD      $0x17, Y3, Y4
-	VORPS       x4b0000004b000000<>+0(SB), Y4, Y4
-	VSUBPS      x4b00007f4b00007f<>+0(SB), Y4, Y4
-	VANDPS      x41b8000041b80000<>+0(SB), Y2, Y2
-	VSUBPS      Y2, Y4, Y2
-	VANDPS      x007fffff007fffff<>+0(SB), Y3, Y3
-	VPADDD      x3f3504f33f3504f3<>+0(SB), Y3, Y3
-	VSUBPS      x3f8000003f800000<>+0(SB), Y3, Y3
-	VADDPS      x4000000040000000<>+0(SB), Y3, Y4
-	VDIVPS      Y4, Y3, Y3
-	VMULPS      Y3, Y3, Y4
-	VMOVUPS     x3e638e393e638e39<>+0(SB), Y5
-	VFMADD213PS x3e9249253e924925<>+0(SB), Y4, Y5
-	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Y4, Y5
-	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Y4, Y5
-	VFMADD213PS x4000000040000000<>+0(SB), Y4, Y5
-	VMULPS      Y3, Y5, Y3
-	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Y2, Y3
-	VFMADD231PS x3f3172003f317200<>+0(SB), Y2, Y3
-	VCMPPS      $0x11, x7f8000007f800000<>+0(SB), Y1, Y2
-	VBLENDVPS   Y2, Y3, Y1, Y2
-	VCMPPS      $0x00, x0000000000000000<>+0(SB), Y1, Y3
-	VBLENDVPS   Y3, xff800000ff800000<>+0(SB), Y2, Y2
-	VCMPPS      $0x11, x0000000000000000<>+0(SB), Y1, Y1
-	VBLENDVPS   Y1, x7fc000007fc00000<>+0(SB), Y2, Y1
-	VMASKMOVPS  Y1, Y0, (CX)(R8*1)
+skip141:
+	CMPQ         (SP), $+0
+	JE           skip142
+	VMASKMOVPS   (DI), Y0, Y1
+	VCMPPS       $0x11, x0080000000800000<>+0(SB), Y1, Y2
+	VMOVUPS      x3f8000003f800000<>+0(SB), Y3
+	VBLENDVPS    Y2, x4b0000004b000000<>+0(SB), Y3, Y3
+	VMULPS       Y3, Y1, Y3
+	VPADDD       x004afb0d004afb0d<>+0(SB), Y3, Y3
+	VPSRLD       $0x17, Y3, Y4
+	VORPS        x4b0000004b000000<>+0(SB), Y4, Y4
+	VSUBPS       x4b00007f4b00007f<>+0(SB), Y4, Y4
+	VANDPS       x41b8000041b80000<>+0(SB), Y2, Y2
+	VSUBPS       Y2, Y4, Y2
+	VANDPS       x007fffff007fffff<>+0(SB), Y3, Y3
+	VPADDD       x3f3504f33f3504f3<>+0(SB), Y3, Y3
+	VSUBPS       x3f8000003f800000<>+0(SB), Y3, Y3
+	VADDPS       x4000000040000000<>+0(SB), Y3, Y4
+	VDIVPS       Y4, Y3, Y3
+	VMULPS       Y3, Y3, Y4
+	VMOVUPS      x3e638e393e638e39<>+0(SB), Y5
+	VFMADD213PS  x3e9249253e924925<>+0(SB), Y4, Y5
+	VFMADD213PS  x3ecccccd3ecccccd<>+0(SB), Y4, Y5
+	VFMADD213PS  x3f2aaaab3f2aaaab<>+0(SB), Y4, Y5
+	VFMADD213PS  x4000000040000000<>+0(SB), Y4, Y5
+	VMULPS       Y3, Y5, Y3
+	VFMADD231PS  x35bfbe8e35bfbe8e<>+0(SB), Y2, Y3
+	VFMADD231PS  x3f3172003f317200<>+0(SB), Y2, Y3
+	VCMPPS       $0x11, x7f8000007f800000<>+0(SB), Y1, Y2
+	VBLENDVPS    Y2, Y3, Y1, Y2
+	VCMPPS       $0x00, x0000000000000000<>+0(SB), Y1, Y3
+	VBLENDVPS    Y3, xff800000ff800000<>+0(SB), Y2, Y2
+	VCMPPS       $0x11, x0000000000000000<>+0(SB), Y1, Y1
+	VBLENDVPS    Y1, x7fc000007fc00000<>+0(SB), Y2, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip143
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip85:
+skip143:
+	TESTB     $0x02, (SP)
+	JE        skip144
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
+
+skip144:
+	TESTB  $0x01, (SP)
+	JE     skip145
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip145:
+skip142:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat81
+	JNE  repeat136
 
-end74:
-	JMP end72
+end124:
+	JMP end122
 
-skip73:
+skip123:
 	CMPQ CX, $+7
-	JGE  skip87
+	JGE  skip147
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat88:
+repeat148:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip89
+	JNE          skip149
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip89:
+skip149:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip91
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip151
 
-while90:
+while150:
+	VMOVUPS (DI), Y1
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y2
+	ADDQ    DX, DI
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VMOVUPS Y1, (CX)(R8*1)
+	VMOVUPS Y2, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, R9
+	JLT     while150
+
+skip151:
+	CMPQ R8, AX
+	JGE  skip153
+
+while152:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VSQRTPS Y1, Y1
 	VMOVUPS Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while90
+	JLT     while152
 
-skip91:
-	CMPQ       (SP), $+0
-	JE         skip92
-	VMASKMOVPS (DI), Y0, Y1
-	VSQRTPS    Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip153:
+	CMPQ         (SP), $+0
+	JE           skip154
+	VMASKMOVPS   (DI), Y0, Y1
+	VSQRTPS      Y1, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip155
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip92:
+skip155:
+	TESTB     $0x02, (SP)
+	JE        skip156
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
+
+skip156:
+	TESTB  $0x01, (SP)
+	JE     skip157
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip157:
+skip154:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat88
-	JMP  end86
+	JNE  repeat148
+	JMP  end146
 
-skip87:
+skip147:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat93:
+repeat158:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip94
+	JNE          skip159
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip94:
+skip159:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip96
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip161
 
-while95:
+while160:
+	VMOVUPS (DI), Y1
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y2
+	ADDQ    DX, DI
+	VANDPS  x7fffffff7fffffff<>+0(SB), Y1, Y1
+	VANDPS  x7fffffff7fffffff<>+0(SB), Y2, Y2
+	VMOVUPS Y1, (CX)(R8*1)
+	VMOVUPS Y2, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, R9
+	JLT     while160
+
+skip161:
+	CMPQ R8, AX
+	JGE  skip163
+
+while162:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VANDPS  x7fffffff7fffffff<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while95
+	JLT     while162
 
-skip96:
-	CMPQ       (SP), $+0
-	JE         skip97
-	VMASKMOVPS (DI), Y0, Y1
-	VANDPS     x7fffffff7fffffff<>+0(SB), Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip163:
+	CMPQ         (SP), $+0
+	JE           skip164
+	VMASKMOVPS   (DI), Y0, Y1
+	VANDPS       x7fffffff7fffffff<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip165
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip97:
+skip165:
+	TESTB     $0x02, (SP)
+	JE        skip166
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
+
+skip166:
+	TESTB  $0x01, (SP)
+	JE     skip167
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip167:
+skip164:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat93
+	JNE  repeat158
 
-end86:
-end72:
+end146:
+end122:
 end3:
 	JMP end1
 
 skip2:
 	CMPQ CX, $+12
-	JGE  skip99
+	JGE  skip169
 	CMPQ CX, $+10
-	JGE  skip101
+	JGE  skip171
 	CMPQ CX, $+9
-	JGE  skip103
+	JGE  skip173
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat104:
+repeat174:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip105
+	JNE          skip175
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip105:
+skip175:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip107
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip177
 
-while106:
+while176:
+	VMOVUPS     (DI), Y1
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Y2
+	ADDQ        DX, DI
+	VXORPS      Y3, Y3, Y3
+	VXORPS      Y4, Y4, Y4
+	VMAXPS      Y1, Y3, Y3
+	VMAXPS      Y2, Y4, Y4
+	VORPS       x8000000080000000<>+0(SB), Y1, Y1
+	VORPS       x8000000080000000<>+0(SB), Y2, Y5
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y2
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y6
+	VMAXPS      Y1, Y2, Y1
+	VMAXPS      Y5, Y6, Y6
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y2
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y7
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y1, Y2
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y6, Y7
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Y2, Y5
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Y7, Y8
+	VFMADD231PS xbf317200bf317200<>+0(SB), Y5, Y1
+	VFMADD231PS xbf317200bf317200<>+0(SB), Y8, Y6
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y5, Y1
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y8, Y6
+	VMOVUPS     x39500d0139500d01<>+0(SB), Y5
+	VMOVUPS     x39500d0139500d01<>+0(SB), Y8
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y1, Y5
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y6, Y8
+	VFMADD213PS x3c0888893c088889<>+0(SB), Y1, Y5
+	VFMADD213PS x3c0888893c088889<>+0(SB), Y6, Y8
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y1, Y5
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y6, Y8
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y1, Y5
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y6, Y8
+	VFMADD213PS x3f0000003f000000<>+0(SB), Y1, Y5
+	VFMADD213PS x3f0000003f000000<>+0(SB), Y6, Y8
+	VFMADD213PS x3f8000003f800000<>+0(SB), Y1, Y5
+	VFMADD213PS x3f8000003f800000<>+0(SB), Y6, Y8
+	VMULPS      Y1, Y5, Y1
+	VMULPS      Y6, Y8, Y5
+	VPSLLD      $0x17, Y2, Y2
+	VPSLLD      $0x17, Y7, Y6
+	VFMADD213PS Y2, Y2, Y1
+	VFMADD213PS Y6, Y6, Y5
+	VADDPS      x4000000040000000<>+0(SB), Y1, Y2
+	VADDPS      x4000000040000000<>+0(SB), Y5, Y6
+	VDIVPS      Y2, Y1, Y1
+	VDIVPS      Y6, Y5, Y6
+	VMULPS      Y1, Y1, Y2
+	VMULPS      Y6, Y6, Y7
+	VMOVUPS     x3e0888893e088889<>+0(SB), Y5
+	VMOVUPS     x3e0888893e088889<>+0(SB), Y8
+	VFMADD213PS x3e1d89d93e1d89d9<>+0(SB), Y2, Y5
+	VFMADD213PS x3e1d89d93e1d89d9<>+0(SB), Y7, Y8
+	VFMADD213PS x3e3a2e8c3e3a2e8c<>+0(SB), Y2, Y5
+	VFMADD213PS x3e3a2e8c3e3a2e8c<>+0(SB), Y7, Y8
+	VFMADD213PS x3e638e393e638e39<>+0(SB), Y2, Y5
+	VFMADD213PS x3e638e393e638e39<>+0(SB), Y7, Y8
+	VFMADD213PS x3e9249253e924925<>+0(SB), Y2, Y5
+	VFMADD213PS x3e9249253e924925<>+0(SB), Y7, Y8
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Y2, Y5
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Y7, Y8
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Y2, Y5
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Y7, Y8
+	VFMADD213PS x4000000040000000<>+0(SB), Y2, Y5
+	VFMADD213PS x4000000040000000<>+0(SB), Y7, Y8
+	VMULPS      Y1, Y5, Y1
+	VMULPS      Y6, Y8, Y2
+	VADDPS      Y1, Y3, Y1
+	VADDPS      Y2, Y4, Y2
+	VMOVUPS     Y1, (CX)(R8*1)
+	VMOVUPS     Y2, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while176
+
+skip177:
+	CMPQ R8, AX
+	JGE  skip179
+
+while178:
 	VMOVUPS     (DI), Y1
 	ADDQ        DX, DI
 	VXORPS      Y2, Y2, Y2
@@ -933,54 +1795,77 @@ while106:
 	VMOVUPS     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while106
+	JLT         while178
 
-skip107:
-	CMPQ        (SP), $+0
-	JE          skip108
-	VMASKMOVPS  (DI), Y0, Y1
-	VXORPS      Y2, Y2, Y2
-	VMAXPS      Y1, Y2, Y2
-	VORPS       x8000000080000000<>+0(SB), Y1, Y1
-	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Y3
-	VMAXPS      Y1, Y3, Y1
-	VMOVUPS     x4b40007f4b40007f<>+0(SB), Y3
-	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Y1, Y3
-	VSUBPS      x4b40007f4b40007f<>+0(SB), Y3, Y4
-	VFMADD231PS xbf317200bf317200<>+0(SB), Y4, Y1
-	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y1
-	VMOVUPS     x39500d0139500d01<>+0(SB), Y4
-	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Y1, Y4
-	VFMADD213PS x3c0888893c088889<>+0(SB), Y1, Y4
-	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Y1, Y4
-	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Y1, Y4
-	VFMADD213PS x3f0000003f000000<>+0(SB), Y1, Y4
-	VFMADD213PS x3f8000003f800000<>+0(SB), Y1, Y4
-	VMULPS      Y1, Y4, Y1
-	VPSLLD      $0x17, Y3, Y3
-	VFMADD213PS Y3, Y3, Y1
-	VADDPS      x4000000040000000<>+0(SB), Y1, Y3
-	VDIVPS      Y3, Y1, Y1
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     x3e0888893e088889<>+0(SB), Y4
-	VFMADD213PS x3e1d89d93e1d89d9<>+0(SB), Y3, Y4
-	VFMADD213PS x3e3a2e8c3e3a2e8c<>+0(SB), Y3, Y4
-	VFMADD213PS x3e638e393e638e39<>+0(SB), Y3, Y4
-	VFMADD213PS x3e9249253e924925<>+0(SB), Y3, Y4
-	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Y3, Y4
-	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Y3, Y4
-	VFMADD213PS x4000000040000000<>+0(SB), Y3, Y4
-	VMULPS      Y1, Y4, Y1
-	VADDPS      Y1, Y2, Y1
-	VMASKMOVPS  Y1, Y0, (CX)(R8*1)
+skip179:
+	CMPQ         (SP), $+0
+	JE           skip180
+	VMASKMOVPS   (DI), Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VMAXPS       Y1, Y2, Y2
+	VORPS        x8000000080000000<>+0(SB), Y1, Y1
+	VMOVUPS      xc2b00f34c2b00f34<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      x4b40007f4b40007f<>+0(SB), Y3
+	VFMADD231PS  x3fb8aa3b3fb8aa3b<>+0(SB), Y1, Y3
+	VSUBPS       x4b40007f4b40007f<>+0(SB), Y3, Y4
+	VFMADD231PS  xbf317200bf317200<>+0(SB), Y4, Y1
+	VFMADD231PS  xb5bfbe8eb5bfbe8e<>+0(SB), Y4, Y1
+	VMOVUPS      x39500d0139500d01<>+0(SB), Y4
+	VFMADD213PS  x3ab60b613ab60b61<>+0(SB), Y1, Y4
+	VFMADD213PS  x3c0888893c088889<>+0(SB), Y1, Y4
+	VFMADD213PS  x3d2aaaab3d2aaaab<>+0(SB), Y1, Y4
+	VFMADD213PS  x3e2aaaab3e2aaaab<>+0(SB), Y1, Y4
+	VFMADD213PS  x3f0000003f000000<>+0(SB), Y1, Y4
+	VFMADD213PS  x3f8000003f800000<>+0(SB), Y1, Y4
+	VMULPS       Y1, Y4, Y1
+	VPSLLD       $0x17, Y3, Y3
+	VFMADD213PS  Y3, Y3, Y1
+	VADDPS       x4000000040000000<>+0(SB), Y1, Y3
+	VDIVPS       Y3, Y1, Y1
+	VMULPS       Y1, Y1, Y3
+	VMOVUPS      x3e0888893e088889<>+0(SB), Y4
+	VFMADD213PS  x3e1d89d93e1d89d9<>+0(SB), Y3, Y4
+	VFMADD213PS  x3e3a2e8c3e3a2e8c<>+0(SB), Y3, Y4
+	VFMADD213PS  x3e638e393e638e39<>+0(SB), Y3, Y4
+	VFMADD213PS  x3e9249253e924925<>+0(SB), Y3, Y4
+	VFMADD213PS  x3ecccccd3ecccccd<>+0(SB), Y3, Y4
+	VFMADD213PS  x3f2aaaab3f2aaaab<>+0(SB), Y3, Y4
+	VFMADD213PS  x4000000040000000<>+0(SB), Y3, Y4
+	VMULPS       Y1, Y4, Y1
+	VADDPS       Y1, Y2, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x04, (SP)
+	JE           skip181
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip108:
+skip181:
+	TESTB     $0x02, (SP)
+	JE        skip182
+	MOVQ      DI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, DI
+
+skip182:
+	TESTB  $0x01, (SP)
+	JE     skip183
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   $+4, DI
+
+skip183:
+skip180:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat104
-	JMP  end102
+	JNE  repeat174
+	JMP  end172
 
-skip103:
+skip173:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -990,30 +1875,56 @@ skip103:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat109:
+repeat184:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip110
+	JNE          skip185
 	VBROADCASTSS (R9), Y4
 	VMOVUPS      Y4, 8(SP)
 	LEAQ         8(SP), R9
 
-skip110:
+skip185:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip111
+	JNE          skip186
 	VBROADCASTSS (R10), Y4
 	VMOVUPS      Y4, 40(SP)
 	LEAQ         40(SP), R10
 
-skip111:
+skip186:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip113
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip188
 
-while112:
+while187:
+	VMOVUPS     (R9), Y4
+	ADDQ        DX, R9
+	VMOVUPS     (R10), Y5
+	ADDQ        SI, R10
+	VMOVUPS     (R9), Y6
+	ADDQ        DX, R9
+	VMOVUPS     (R10), Y7
+	ADDQ        SI, R10
+	VMULPS      Y2, Y5, Y5
+	VMULPS      Y2, Y7, Y7
+	VFMADD213PS Y5, Y1, Y4
+	VFMADD213PS Y7, Y1, Y6
+	VADDPS      Y3, Y4, Y4
+	VADDPS      Y3, Y6, Y5
+	VMOVUPS     Y4, (CX)(R11*1)
+	VMOVUPS     Y5, 32(CX)(R11*1)
+	ADDQ        $+64, R11
+	CMPQ        R11, R12
+	JLT         while187
+
+skip188:
+	CMPQ R11, AX
+	JGE  skip190
+
+while189:
 	VMOVUPS     (R9), Y4
 	ADDQ        DX, R9
 	VMOVUPS     (R10), Y5
@@ -1024,29 +1935,52 @@ while112:
 	VMOVUPS     Y4, (CX)(R11*1)
 	ADDQ        $+32, R11
 	CMPQ        R11, AX
-	JLT         while112
+	JLT         while189
 
-skip113:
-	CMPQ        (SP), $+0
-	JE          skip114
-	VMASKMOVPS  (R9), Y0, Y4
-	VMASKMOVPS  (R10), Y0, Y5
-	VMULPS      Y2, Y5, Y5
-	VFMADD213PS Y5, Y1, Y4
-	VADDPS      Y3, Y4, Y4
-	VMASKMOVPS  Y4, Y0, (CX)(R11*1)
+skip190:
+	CMPQ         (SP), $+0
+	JE           skip191
+	VMASKMOVPS   (R9), Y0, Y4
+	VMASKMOVPS   (R10), Y0, Y5
+	VMULPS       Y2, Y5, Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VADDPS       Y3, Y4, Y4
+	VMOVUPS      Y4, Y4
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip192
+	MOVQ         R9, R10
+	VMOVUPS      X4, (R10)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R9
 
-skip114:
+skip192:
+	TESTB     $0x02, (SP)
+	JE        skip193
+	MOVQ      R9, R10
+	VMOVSD    X4, (R10)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      $+8, R9
+
+skip193:
+	TESTB  $0x01, (SP)
+	JE     skip194
+	MOVQ   R9, R10
+	VMOVSS X4, (R10)
+	ADDQ   $+4, R9
+
+skip194:
+skip191:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat109
+	JNE  repeat184
 
-end102:
-	JMP end100
+end172:
+	JMP end170
 
-skip101:
+skip171:
 	CMPQ CX, $+11
-	JGE  skip116
+	JGE  skip196
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1056,30 +1990,54 @@ skip101:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat117:
+repeat197:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip118
+	JNE          skip198
 	VBROADCASTSS (R9), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip118:
+skip198:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip119
+	JNE          skip199
 	VBROADCASTSS (R10), Y2
 	VMOVUPS      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip119:
+skip199:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip121
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip201
 
-while120:
+while200:
+	VMOVUPS (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y3
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y4
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y5
+	ADDQ    SI, R10
+	VMULPS  Y1, Y2, Y2
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y3, Y2, Y2
+	VMULPS  Y5, Y4, Y3
+	VMOVUPS Y2, (CX)(R11*1)
+	VMOVUPS Y3, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while200
+
+skip201:
+	CMPQ R11, AX
+	JGE  skip203
+
+while202:
 	VMOVUPS (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y3
@@ -1089,24 +2047,47 @@ while120:
 	VMOVUPS Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while120
+	JLT     while202
 
-skip121:
-	CMPQ       (SP), $+0
-	JE         skip122
-	VMASKMOVPS (R9), Y0, Y2
-	VMASKMOVPS (R10), Y0, Y3
-	VMULPS     Y1, Y2, Y2
-	VMULPS     Y3, Y2, Y2
-	VMASKMOVPS Y2, Y0, (CX)(R11*1)
+skip203:
+	CMPQ         (SP), $+0
+	JE           skip204
+	VMASKMOVPS   (R9), Y0, Y2
+	VMASKMOVPS   (R10), Y0, Y3
+	VMULPS       Y1, Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      Y2, Y2
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip205
+	MOVQ         R9, R10
+	VMOVUPS      X2, (R10)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, R9
 
-skip122:
+skip205:
+	TESTB     $0x02, (SP)
+	JE        skip206
+	MOVQ      R9, R10
+	VMOVSD    X2, (R10)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, R9
+
+skip206:
+	TESTB  $0x01, (SP)
+	JE     skip207
+	MOVQ   R9, R10
+	VMOVSS X2, (R10)
+	ADDQ   $+4, R9
+
+skip207:
+skip204:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat117
-	JMP  end115
+	JNE  repeat197
+	JMP  end195
 
-skip116:
+skip196:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1116,30 +2097,52 @@ skip116:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat123:
+repeat208:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip124
+	JNE          skip209
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip124:
+skip209:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip125
+	JNE          skip210
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip125:
+skip210:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip127
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip212
 
-while126:
+while211:
+	VMOVUPS (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y3
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y4
+	ADDQ    SI, R10
+	VDIVPS  Y2, Y1, Y1
+	VDIVPS  Y4, Y3, Y2
+	VMOVUPS Y1, (CX)(R11*1)
+	VMOVUPS Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while211
+
+skip212:
+	CMPQ R11, AX
+	JGE  skip214
+
+while213:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -1148,30 +2151,53 @@ while126:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while126
+	JLT     while213
 
-skip127:
-	CMPQ       (SP), $+0
-	JE         skip128
-	VMASKMOVPS (R9), Y0, Y1
-	VMASKMOVPS (R10), Y0, Y2
-	VDIVPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R11*1)
+skip214:
+	CMPQ         (SP), $+0
+	JE           skip215
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R10), Y0, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip216
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip128:
+skip216:
+	TESTB     $0x02, (SP)
+	JE        skip217
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip217:
+	TESTB  $0x01, (SP)
+	JE     skip218
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip218:
+skip215:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat123
+	JNE  repeat208
 
-end115:
-end100:
-	JMP end98
+end195:
+end170:
+	JMP end168
 
-skip99:
+skip169:
 	CMPQ CX, $+14
-	JGE  skip130
+	JGE  skip220
 	CMPQ CX, $+13
-	JGE  skip132
+	JGE  skip222
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1181,30 +2207,56 @@ skip99:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat133:
+repeat223:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip134
+	JNE          skip224
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip134:
+skip224:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip135
+	JNE          skip225
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip135:
+skip225:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip137
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip227
 
-while136:
+while226:
+	VMOVUPS   (R9), Y1
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Y2
+	ADDQ      SI, R10
+	VMOVUPS   (R9), Y3
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Y4
+	ADDQ      SI, R10
+	VMAXPS    Y2, Y1, Y2
+	VMAXPS    Y4, Y3, Y5
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VCMPPS    $0x03, Y3, Y3, Y6
+	VBLENDVPS Y4, Y1, Y2, Y1
+	VBLENDVPS Y6, Y3, Y5, Y2
+	VMOVUPS   Y1, (CX)(R11*1)
+	VMOVUPS   Y2, 32(CX)(R11*1)
+	ADDQ      $+64, R11
+	CMPQ      R11, R12
+	JLT       while226
+
+skip227:
+	CMPQ R11, AX
+	JGE  skip229
+
+while228:
 	VMOVUPS   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Y2
@@ -1215,25 +2267,48 @@ while136:
 	VMOVUPS   Y1, (CX)(R11*1)
 	ADDQ      $+32, R11
 	CMPQ      R11, AX
-	JLT       while136
+	JLT       while228
 
-skip137:
-	CMPQ       (SP), $+0
-	JE         skip138
-	VMASKMOVPS (R9), Y0, Y1
-	VMASKMOVPS (R10), Y0, Y2
-	VMAXPS     Y2, Y1, Y2
-	VCMPPS     $0x03, Y1, Y1, Y3
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R11*1)
+skip229:
+	CMPQ         (SP), $+0
+	JE           skip230
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R10), Y0, Y2
+	VMAXPS       Y2, Y1, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip231
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip138:
+skip231:
+	TESTB     $0x02, (SP)
+	JE        skip232
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip232:
+	TESTB  $0x01, (SP)
+	JE     skip233
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip233:
+skip230:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat133
-	JMP  end131
+	JNE  repeat223
+	JMP  end221
 
-skip132:
+skip222:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1243,30 +2318,56 @@ skip132:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat139:
+repeat234:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip140
+	JNE          skip235
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip140:
+skip235:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip141
+	JNE          skip236
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip141:
+skip236:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip143
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip238
 
-while142:
+while237:
+	VMOVUPS   (R9), Y1
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Y2
+	ADDQ      SI, R10
+	VMOVUPS   (R9), Y3
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Y4
+	ADDQ      SI, R10
+	VMINPS    Y2, Y1, Y2
+	VMINPS    Y4, Y3, Y5
+	VCMPPS    $0x03, Y1, Y1, Y4
+	VCMPPS    $0x03, Y3, Y3, Y6
+	VBLENDVPS Y4, Y1, Y2, Y1
+	VBLENDVPS Y6, Y3, Y5, Y2
+	VMOVUPS   Y1, (CX)(R11*1)
+	VMOVUPS   Y2, 32(CX)(R11*1)
+	ADDQ      $+64, R11
+	CMPQ      R11, R12
+	JLT       while237
+
+skip238:
+	CMPQ R11, AX
+	JGE  skip240
+
+while239:
 	VMOVUPS   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Y2
@@ -1277,29 +2378,52 @@ while142:
 	VMOVUPS   Y1, (CX)(R11*1)
 	ADDQ      $+32, R11
 	CMPQ      R11, AX
-	JLT       while142
+	JLT       while239
 
-skip143:
-	CMPQ       (SP), $+0
-	JE         skip144
-	VMASKMOVPS (R9), Y0, Y1
-	VMASKMOVPS (R10), Y0, Y2
-	VMINPS     Y2, Y1, Y2
-	VCMPPS     $0x03, Y1, Y1, Y3
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R11*1)
+skip240:
+	CMPQ         (SP), $+0
+	JE           skip241
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R10), Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip242
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip144:
+skip242:
+	TESTB     $0x02, (SP)
+	JE        skip243
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip243:
+	TESTB  $0x01, (SP)
+	JE     skip244
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip244:
+skip241:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat139
+	JNE  repeat234
 
-end131:
-	JMP end129
+end221:
+	JMP end219
 
-skip130:
+skip220:
 	CMPQ CX, $+15
-	JGE  skip146
+	JGE  skip246
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1309,30 +2433,54 @@ skip130:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat147:
+repeat247:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip148
+	JNE          skip248
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip148:
+skip248:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip149
+	JNE          skip249
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip149:
+skip249:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip151
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip251
 
-while150:
+while250:
+	VMOVUPS (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y3
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y4
+	ADDQ    SI, R10
+	VCMPPS  $0x11, Y2, Y1, Y1
+	VCMPPS  $0x11, Y4, Y3, Y2
+	VANDPS  x3f8000003f800000<>+0(SB), Y1, Y1
+	VANDPS  x3f8000003f800000<>+0(SB), Y2, Y2
+	VMOVUPS Y1, (CX)(R11*1)
+	VMOVUPS Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while250
+
+skip251:
+	CMPQ R11, AX
+	JGE  skip253
+
+while252:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -1342,26 +2490,49 @@ while150:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while150
+	JLT     while252
 
-skip151:
-	CMPQ       (SP), $+0
-	JE         skip152
-	VMASKMOVPS (R9), Y0, Y1
-	VMASKMOVPS (R10), Y0, Y2
-	VCMPPS     $0x11, Y2, Y1, Y1
-	VANDPS     x3f8000003f800000<>+0(SB), Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R11*1)
+skip253:
+	CMPQ         (SP), $+0
+	JE           skip254
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R10), Y0, Y2
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VANDPS       x3f8000003f800000<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip255
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip152:
+skip255:
+	TESTB     $0x02, (SP)
+	JE        skip256
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip256:
+	TESTB  $0x01, (SP)
+	JE     skip257
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip257:
+skip254:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat147
-	JMP  end145
+	JNE  repeat247
+	JMP  end245
 
-skip146:
+skip246:
 	CMPQ CX, $+16
-	JGE  skip154
+	JGE  skip259
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1371,30 +2542,54 @@ skip146:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat155:
+repeat260:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip156
+	JNE          skip261
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip156:
+skip261:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip157
+	JNE          skip262
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip157:
+skip262:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip159
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip264
 
-while158:
+while263:
+	VMOVUPS (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y3
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y4
+	ADDQ    SI, R10
+	VCMPPS  $0x00, Y2, Y1, Y1
+	VCMPPS  $0x00, Y4, Y3, Y2
+	VANDPS  x3f8000003f800000<>+0(SB), Y1, Y1
+	VANDPS  x3f8000003f800000<>+0(SB), Y2, Y2
+	VMOVUPS Y1, (CX)(R11*1)
+	VMOVUPS Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while263
+
+skip264:
+	CMPQ R11, AX
+	JGE  skip266
+
+while265:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -1404,29 +2599,52 @@ while158:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while158
+	JLT     while265
 
-skip159:
-	CMPQ       (SP), $+0
-	JE         skip160
-	VMASKMOVPS (R9), Y0, Y1
-	VMASKMOVPS (R10), Y0, Y2
-	VCMPPS     $0x00, Y2, Y1, Y1
-	VANDPS     x3f8000003f800000<>+0(SB), Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R11*1)
+skip266:
+	CMPQ         (SP), $+0
+	JE           skip267
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R10), Y0, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VANDPS       x3f8000003f800000<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip268
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip160:
+skip268:
+	TESTB     $0x02, (SP)
+	JE        skip269
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip269:
+	TESTB  $0x01, (SP)
+	JE     skip270
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip270:
+skip267:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat155
-	JMP  end153
+	JNE  repeat260
+	JMP  end258
 
-skip154:
+skip259:
 	MOVBQZX m_formula_kind+129(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip162
+	JGE     skip272
 	CMPQ    CX, $+1
-	JGE     skip164
+	JGE     skip274
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x05, DX
@@ -1436,30 +2654,50 @@ skip154:
 	MOVQ    m_y_base+48(FP), DI
 	MOVQ    m_rows+112(FP), R8
 
-repeat165:
+repeat275:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip166
+	JNE          skip276
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip166:
+skip276:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip167
+	JNE          skip277
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip167:
+skip277:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip169
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip279
 
-while168:
+while278:
+	VMOVUPS (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y3
+	ADDQ    SI, R10
+	VMOVUPS Y1, (CX)(R11*1)
+	VMOVUPS Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while278
+
+skip279:
+	CMPQ R11, AX
+	JGE  skip281
+
+while280:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -1467,24 +2705,47 @@ while168:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while168
+	JLT     while280
 
-skip169:
-	CMPQ       (SP), $+0
-	JE         skip170
-	VMASKMOVPS (R9), Y0, Y1
-	VMASKMOVPS (R10), Y0, Y2
-	VMASKMOVPS Y1, Y0, (CX)(R11*1)
+skip281:
+	CMPQ         (SP), $+0
+	JE           skip282
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R10), Y0, Y2
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip283
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip170:
+skip283:
+	TESTB     $0x02, (SP)
+	JE        skip284
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip284:
+	TESTB  $0x01, (SP)
+	JE     skip285
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip285:
+skip282:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat165
-	JMP  end163
+	JNE  repeat275
+	JMP  end273
 
-skip164:
+skip274:
 	CMPQ CX, $+2
-	JGE  skip172
+	JGE  skip287
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1494,30 +2755,56 @@ skip164:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat173:
+repeat288:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip174
+	JNE          skip289
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip174:
+skip289:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip175
+	JNE          skip290
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip175:
+skip290:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip177
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip292
 
-while176:
+while291:
+	VMOVUPS (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y3
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y4
+	ADDQ    SI, R10
+	VCMPPS  $0x1e, x0000000000000000<>+0(SB), Y2, Y2
+	VCMPPS  $0x1e, x0000000000000000<>+0(SB), Y4, Y4
+	VANDPS  x3f8000003f800000<>+0(SB), Y2, Y2
+	VANDPS  x3f8000003f800000<>+0(SB), Y4, Y4
+	VMULPS  Y2, Y1, Y1
+	VMULPS  Y4, Y3, Y2
+	VMOVUPS Y1, (CX)(R11*1)
+	VMOVUPS Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while291
+
+skip292:
+	CMPQ R11, AX
+	JGE  skip294
+
+while293:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -1528,25 +2815,48 @@ while176:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while176
+	JLT     while293
 
-skip177:
-	CMPQ       (SP), $+0
-	JE         skip178
-	VMASKMOVPS (R9), Y0, Y1
-	VMASKMOVPS (R10), Y0, Y2
-	VCMPPS     $0x1e, x0000000000000000<>+0(SB), Y2, Y2
-	VANDPS     x3f8000003f800000<>+0(SB), Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R11*1)
+skip294:
+	CMPQ         (SP), $+0
+	JE           skip295
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R10), Y0, Y2
+	VCMPPS       $0x1e, x0000000000000000<>+0(SB), Y2, Y2
+	VANDPS       x3f8000003f800000<>+0(SB), Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip296
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip178:
+skip296:
+	TESTB     $0x02, (SP)
+	JE        skip297
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip297:
+	TESTB  $0x01, (SP)
+	JE     skip298
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip298:
+skip295:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat173
-	JMP  end171
+	JNE  repeat288
+	JMP  end286
 
-skip172:
+skip287:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1556,30 +2866,62 @@ skip172:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat179:
+repeat299:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip180
+	JNE          skip300
 	VBROADCASTSS (R9), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip180:
+skip300:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip181
+	JNE          skip301
 	VBROADCASTSS (R10), Y2
 	VMOVUPS      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip181:
+skip301:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip183
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip303
 
-while182:
+while302:
+	VMOVUPS (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y3
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y4
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y5
+	ADDQ    SI, R10
+	VMULPS  Y1, Y2, Y2
+	VMULPS  Y1, Y4, Y6
+	VMOVUPS x3f8000003f800000<>+0(SB), Y4
+	VMOVUPS x3f8000003f800000<>+0(SB), Y7
+	VSUBPS  Y3, Y4, Y4
+	VSUBPS  Y5, Y7, Y7
+	VADDPS  x3f8000003f800000<>+0(SB), Y3, Y3
+	VADDPS  x3f8000003f800000<>+0(SB), Y5, Y5
+	VMULPS  Y3, Y4, Y3
+	VMULPS  Y5, Y7, Y4
+	VMULPS  Y3, Y2, Y2
+	VMULPS  Y4, Y6, Y3
+	VMOVUPS Y2, (CX)(R11*1)
+	VMOVUPS Y3, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while302
+
+skip303:
+	CMPQ R11, AX
+	JGE  skip305
+
+while304:
 	VMOVUPS (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y3
@@ -1593,35 +2935,58 @@ while182:
 	VMOVUPS Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while182
+	JLT     while304
 
-skip183:
-	CMPQ       (SP), $+0
-	JE         skip184
-	VMASKMOVPS (R9), Y0, Y2
-	VMASKMOVPS (R10), Y0, Y3
-	VMULPS     Y1, Y2, Y2
-	VMOVUPS    x3f8000003f800000<>+0(SB), Y4
-	VSUBPS     Y3, Y4, Y4
-	VADDPS     x3f8000003f800000<>+0(SB), Y3, Y3
-	VMULPS     Y3, Y4, Y3
-	VMULPS     Y3, Y2, Y2
-	VMASKMOVPS Y2, Y0, (CX)(R11*1)
+skip305:
+	CMPQ         (SP), $+0
+	JE           skip306
+	VMASKMOVPS   (R9), Y0, Y2
+	VMASKMOVPS   (R10), Y0, Y3
+	VMULPS       Y1, Y2, Y2
+	VMOVUPS      x3f8000003f800000<>+0(SB), Y4
+	VSUBPS       Y3, Y4, Y4
+	VADDPS       x3f8000003f800000<>+0(SB), Y3, Y3
+	VMULPS       Y3, Y4, Y3
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      Y2, Y2
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip307
+	MOVQ         R9, R10
+	VMOVUPS      X2, (R10)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, R9
 
-skip184:
+skip307:
+	TESTB     $0x02, (SP)
+	JE        skip308
+	MOVQ      R9, R10
+	VMOVSD    X2, (R10)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, R9
+
+skip308:
+	TESTB  $0x01, (SP)
+	JE     skip309
+	MOVQ   R9, R10
+	VMOVSS X2, (R10)
+	ADDQ   $+4, R9
+
+skip309:
+skip306:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat179
+	JNE  repeat299
 
-end171:
-end163:
-	JMP end161
+end286:
+end273:
+	JMP end271
 
-skip162:
+skip272:
 	CMPQ CX, $+5
-	JGE  skip186
+	JGE  skip311
 	CMPQ CX, $+4
-	JGE  skip188
+	JGE  skip313
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1631,30 +2996,58 @@ skip162:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat189:
+repeat314:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip190
+	JNE          skip315
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip190:
+skip315:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip191
+	JNE          skip316
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip191:
+skip316:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip193
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip318
 
-while192:
+while317:
+	VMOVUPS (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y3
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y4
+	ADDQ    SI, R10
+	VMOVUPS x3f8000003f800000<>+0(SB), Y5
+	VMOVUPS x3f8000003f800000<>+0(SB), Y6
+	VSUBPS  Y2, Y5, Y5
+	VSUBPS  Y4, Y6, Y6
+	VMULPS  Y5, Y2, Y2
+	VMULPS  Y6, Y4, Y4
+	VMULPS  Y2, Y1, Y1
+	VMULPS  Y4, Y3, Y2
+	VMOVUPS Y1, (CX)(R11*1)
+	VMOVUPS Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while317
+
+skip318:
+	CMPQ R11, AX
+	JGE  skip320
+
+while319:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -1666,26 +3059,49 @@ while192:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while192
+	JLT     while319
 
-skip193:
-	CMPQ       (SP), $+0
-	JE         skip194
-	VMASKMOVPS (R9), Y0, Y1
-	VMASKMOVPS (R10), Y0, Y2
-	VMOVUPS    x3f8000003f800000<>+0(SB), Y3
-	VSUBPS     Y2, Y3, Y3
-	VMULPS     Y3, Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R11*1)
+skip320:
+	CMPQ         (SP), $+0
+	JE           skip321
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R10), Y0, Y2
+	VMOVUPS      x3f8000003f800000<>+0(SB), Y3
+	VSUBPS       Y2, Y3, Y3
+	VMULPS       Y3, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip322
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip194:
+skip322:
+	TESTB     $0x02, (SP)
+	JE        skip323
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip323:
+	TESTB  $0x01, (SP)
+	JE     skip324
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip324:
+skip321:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat189
-	JMP  end187
+	JNE  repeat314
+	JMP  end312
 
-skip188:
+skip313:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1695,30 +3111,52 @@ skip188:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat195:
+repeat325:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip196
+	JNE          skip326
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip196:
+skip326:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip197
+	JNE          skip327
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip197:
+skip327:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip199
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip329
 
-while198:
+while328:
+	VMOVUPS (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y3
+	ADDQ    SI, R10
+	VMULPS  x0000000000000000<>+0(SB), Y1, Y1
+	VMULPS  x0000000000000000<>+0(SB), Y2, Y2
+	VMOVUPS Y1, (CX)(R11*1)
+	VMOVUPS Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while328
+
+skip329:
+	CMPQ R11, AX
+	JGE  skip331
+
+while330:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -1727,27 +3165,50 @@ while198:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while198
+	JLT     while330
 
-skip199:
-	CMPQ       (SP), $+0
-	JE         skip200
-	VMASKMOVPS (R9), Y0, Y1
-	VMASKMOVPS (R10), Y0, Y2
-	VMULPS     x0000000000000000<>+0(SB), Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R11*1)
+skip331:
+	CMPQ         (SP), $+0
+	JE           skip332
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R10), Y0, Y2
+	VMULPS       x0000000000000000<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip333
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip200:
+skip333:
+	TESTB     $0x02, (SP)
+	JE        skip334
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip334:
+	TESTB  $0x01, (SP)
+	JE     skip335
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip335:
+skip332:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat195
+	JNE  repeat325
 
-end187:
-	JMP end185
+end312:
+	JMP end310
 
-skip186:
+skip311:
 	CMPQ CX, $+6
-	JGE  skip202
+	JGE  skip337
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1757,30 +3218,52 @@ skip186:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat203:
+repeat338:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip204
+	JNE          skip339
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip204:
+skip339:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip205
+	JNE          skip340
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip205:
+skip340:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip207
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip342
 
-while206:
+while341:
+	VMOVUPS (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y3
+	ADDQ    SI, R10
+	VMULPS  x0000000000000000<>+0(SB), Y1, Y1
+	VMULPS  x0000000000000000<>+0(SB), Y2, Y2
+	VMOVUPS Y1, (CX)(R11*1)
+	VMOVUPS Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while341
+
+skip342:
+	CMPQ R11, AX
+	JGE  skip344
+
+while343:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -1789,23 +3272,46 @@ while206:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while206
+	JLT     while343
 
-skip207:
-	CMPQ       (SP), $+0
-	JE         skip208
-	VMASKMOVPS (R9), Y0, Y1
-	VMASKMOVPS (R10), Y0, Y2
-	VMULPS     x0000000000000000<>+0(SB), Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R11*1)
+skip344:
+	CMPQ         (SP), $+0
+	JE           skip345
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R10), Y0, Y2
+	VMULPS       x0000000000000000<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip346
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip208:
+skip346:
+	TESTB     $0x02, (SP)
+	JE        skip347
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip347:
+	TESTB  $0x01, (SP)
+	JE     skip348
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip348:
+skip345:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat203
-	JMP  end201
+	JNE  repeat338
+	JMP  end336
 
-skip202:
+skip337:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1815,30 +3321,62 @@ skip202:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat209:
+repeat349:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip210
+	JNE          skip350
 	VBROADCASTSS (R9), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip210:
+skip350:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip211
+	JNE          skip351
 	VBROADCASTSS (R10), Y2
 	VMOVUPS      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip211:
+skip351:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip213
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip353
 
-while212:
+while352:
+	VMOVUPS (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y3
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y4
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y5
+	ADDQ    SI, R10
+	VMOVUPS x3f8000003f800000<>+0(SB), Y6
+	VMOVUPS x3f8000003f800000<>+0(SB), Y7
+	VSUBPS  Y3, Y6, Y6
+	VSUBPS  Y5, Y7, Y7
+	VMINPS  Y6, Y3, Y3
+	VMINPS  Y7, Y5, Y5
+	VCMPPS  $0x1e, x0000000000000000<>+0(SB), Y3, Y3
+	VCMPPS  $0x1e, x0000000000000000<>+0(SB), Y5, Y5
+	VANDPS  Y1, Y3, Y3
+	VANDPS  Y1, Y5, Y5
+	VMULPS  Y3, Y2, Y2
+	VMULPS  Y5, Y4, Y3
+	VMOVUPS Y2, (CX)(R11*1)
+	VMOVUPS Y3, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while352
+
+skip353:
+	CMPQ R11, AX
+	JGE  skip355
+
+while354:
 	VMOVUPS (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y3
@@ -1852,33 +3390,56 @@ while212:
 	VMOVUPS Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while212
+	JLT     while354
 
-skip213:
-	CMPQ       (SP), $+0
-	JE         skip214
-	VMASKMOVPS (R9), Y0, Y2
-	VMASKMOVPS (R10), Y0, Y3
-	VMOVUPS    x3f8000003f800000<>+0(SB), Y4
-	VSUBPS     Y3, Y4, Y4
-	VMINPS     Y4, Y3, Y3
-	VCMPPS     $0x1e, x0000000000000000<>+0(SB), Y3, Y3
-	VANDPS     Y1, Y3, Y3
-	VMULPS     Y3, Y2, Y2
-	VMASKMOVPS Y2, Y0, (CX)(R11*1)
+skip355:
+	CMPQ         (SP), $+0
+	JE           skip356
+	VMASKMOVPS   (R9), Y0, Y2
+	VMASKMOVPS   (R10), Y0, Y3
+	VMOVUPS      x3f8000003f800000<>+0(SB), Y4
+	VSUBPS       Y3, Y4, Y4
+	VMINPS       Y4, Y3, Y3
+	VCMPPS       $0x1e, x0000000000000000<>+0(SB), Y3, Y3
+	VANDPS       Y1, Y3, Y3
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      Y2, Y2
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip357
+	MOVQ         R9, R10
+	VMOVUPS      X2, (R10)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, R9
 
-skip214:
+skip357:
+	TESTB     $0x02, (SP)
+	JE        skip358
+	MOVQ      R9, R10
+	VMOVSD    X2, (R10)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, R9
+
+skip358:
+	TESTB  $0x01, (SP)
+	JE     skip359
+	MOVQ   R9, R10
+	VMOVSS X2, (R10)
+	ADDQ   $+4, R9
+
+skip359:
+skip356:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat209
+	JNE  repeat349
 
-end201:
-end185:
-end161:
-end153:
-end145:
-end129:
-end98:
+end336:
+end310:
+end271:
+end258:
+end245:
+end219:
+end168:
 end1:
 	VZEROUPPER
 	RET
@@ -2317,21 +3878,48 @@ TEXT ·mapAVX2F64(SB), NOSPLIT, $72-160
 
 repeat9:
 	MOVQ $+0, BX
-	CMPQ BX, AX
+	LEAQ -32(AX), SI
+	CMPQ BX, SI
 	JGE  skip11
 
 while10:
 	VMOVUPD Y3, (CX)(BX*1)
-	ADDQ    $+32, BX
-	CMPQ    BX, AX
+	VMOVUPD Y3, 32(CX)(BX*1)
+	ADDQ    $+64, BX
+	CMPQ    BX, SI
 	JLT     while10
 
 skip11:
-	CMPQ       (SP), $+0
-	JE         skip12
-	VMASKMOVPD Y3, Y0, (CX)(BX*1)
+	CMPQ BX, AX
+	JGE  skip13
 
-skip12:
+while12:
+	VMOVUPD Y3, (CX)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, AX
+	JLT     while12
+
+skip13:
+	CMPQ         (SP), $+0
+	JE           skip14
+	VMOVUPD      Y3, Y0
+	LEAQ         (CX)(BX*1), BX
+	TESTB        $0x02, (SP)
+	JE           skip15
+	MOVQ         BX, SI
+	VMOVUPS      X0, (SI)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, BX
+
+skip15:
+	TESTB  $0x01, (SP)
+	JE     skip16
+	MOVQ   BX, SI
+	VMOVSD X0, (SI)
+	ADDQ   $+8, BX
+
+skip16:
+skip14:
 	ADDQ m_outRow+72(FP), CX
 	DECQ DX
 	JNE  repeat9
@@ -2344,157 +3932,272 @@ skip8:
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat13:
+repeat17:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip14
+	JNE          skip18
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip14:
+skip18:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip16
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip20
 
-while15:
+while19:
+	VMOVUPD (DI), Y1
+	ADDQ    DX, DI
+	VMOVUPD (DI), Y2
+	ADDQ    DX, DI
+	VMOVUPD Y1, (CX)(R8*1)
+	VMOVUPD Y2, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, R9
+	JLT     while19
+
+skip20:
+	CMPQ R8, AX
+	JGE  skip22
+
+while21:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPD Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while15
+	JLT     while21
 
-skip16:
-	CMPQ       (SP), $+0
-	JE         skip17
-	VMASKMOVPD (DI), Y0, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R8*1)
+skip22:
+	CMPQ         (SP), $+0
+	JE           skip23
+	VMASKMOVPD   (DI), Y0, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip24
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip17:
+skip24:
+	TESTB  $0x01, (SP)
+	JE     skip25
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip25:
+skip23:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat13
+	JNE  repeat17
 
 end7:
 	JMP end5
 
 skip6:
 	CMPQ CX, $+3
-	JGE  skip19
+	JGE  skip27
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat20:
+repeat28:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip21
+	JNE          skip29
 	VBROADCASTSD (DI), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip21:
+skip29:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip23
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip31
 
-while22:
+while30:
+	VMOVUPD     (DI), Y2
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Y4
+	ADDQ        DX, DI
+	VFMADD213PD Y3, Y1, Y2
+	VFMADD213PD Y3, Y1, Y4
+	VMOVUPD     Y2, (CX)(R8*1)
+	VMOVUPD     Y4, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while30
+
+skip31:
+	CMPQ R8, AX
+	JGE  skip33
+
+while32:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VFMADD213PD Y3, Y1, Y2
 	VMOVUPD     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while22
+	JLT         while32
 
-skip23:
-	CMPQ        (SP), $+0
-	JE          skip24
-	VMASKMOVPD  (DI), Y0, Y2
-	VFMADD213PD Y3, Y1, Y2
-	VMASKMOVPD  Y2, Y0, (CX)(R8*1)
+skip33:
+	CMPQ         (SP), $+0
+	JE           skip34
+	VMASKMOVPD   (DI), Y0, Y2
+	VFMADD213PD  Y3, Y1, Y2
+	VMOVUPD      Y2, Y2
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip35
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip24:
+skip35:
+	TESTB  $0x01, (SP)
+	JE     skip36
+	MOVQ   DI, R8
+	VMOVSD X2, (R8)
+	ADDQ   $+8, DI
+
+skip36:
+skip34:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat20
-	JMP  end18
+	JNE  repeat28
+	JMP  end26
 
-skip19:
+skip27:
 	MOVBQZX m_formula_kind+129(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip26
+	JGE     skip38
 	CMPQ    CX, $+1
-	JGE     skip28
+	JGE     skip40
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x05, DX
 	MOVQ    m_x_base+24(FP), BX
 	MOVQ    m_rows+112(FP), SI
 
-repeat29:
+repeat41:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip30
+	JNE          skip42
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip30:
+skip42:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip32
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip44
 
-while31:
+while43:
+	VMOVUPD (DI), Y1
+	ADDQ    DX, DI
+	VMOVUPD (DI), Y2
+	ADDQ    DX, DI
+	VMOVUPD Y1, (CX)(R8*1)
+	VMOVUPD Y2, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, R9
+	JLT     while43
+
+skip44:
+	CMPQ R8, AX
+	JGE  skip46
+
+while45:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPD Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while31
+	JLT     while45
 
-skip32:
-	CMPQ       (SP), $+0
-	JE         skip33
-	VMASKMOVPD (DI), Y0, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R8*1)
+skip46:
+	CMPQ         (SP), $+0
+	JE           skip47
+	VMASKMOVPD   (DI), Y0, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip48
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip33:
+skip48:
+	TESTB  $0x01, (SP)
+	JE     skip49
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip49:
+skip47:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat29
-	JMP  end27
+	JNE  repeat41
+	JMP  end39
 
-skip28:
+skip40:
 	CMPQ CX, $+2
-	JGE  skip35
+	JGE  skip51
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat36:
+repeat52:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip37
+	JNE          skip53
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip37:
+skip53:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip39
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip55
 
-while38:
+while54:
+	VMOVUPD (DI), Y1
+	ADDQ    DX, DI
+	VMOVUPD (DI), Y2
+	ADDQ    DX, DI
+	VXORPD  Y3, Y3, Y3
+	VXORPD  Y4, Y4, Y4
+	VMAXPD  Y1, Y3, Y1
+	VMAXPD  Y2, Y4, Y2
+	VMOVUPD Y1, (CX)(R8*1)
+	VMOVUPD Y2, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, R9
+	JLT     while54
+
+skip55:
+	CMPQ R8, AX
+	JGE  skip57
+
+while56:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VXORPD  Y2, Y2, Y2
@@ -2502,44 +4205,135 @@ while38:
 	VMOVUPD Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while38
+	JLT     while56
 
-skip39:
-	CMPQ       (SP), $+0
-	JE         skip40
-	VMASKMOVPD (DI), Y0, Y1
-	VXORPD     Y2, Y2, Y2
-	VMAXPD     Y1, Y2, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R8*1)
+skip57:
+	CMPQ         (SP), $+0
+	JE           skip58
+	VMASKMOVPD   (DI), Y0, Y1
+	VXORPD       Y2, Y2, Y2
+	VMAXPD       Y1, Y2, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip59
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip40:
+skip59:
+	TESTB  $0x01, (SP)
+	JE     skip60
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip60:
+skip58:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat36
-	JMP  end34
+	JNE  repeat52
+	JMP  end50
 
-skip35:
+skip51:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat41:
+repeat61:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip42
+	JNE          skip62
 	VBROADCASTSD (DI), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip42:
+skip62:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip44
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip64
 
-while43:
+while63:
+	VMOVUPD     (DI), Y2
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Y3
+	ADDQ        DX, DI
+	VMULPD      Y1, Y2, Y2
+	VMULPD      Y1, Y3, Y4
+	VMOVUPD     x4044000000000000<>+0(SB), Y3
+	VMOVUPD     x4044000000000000<>+0(SB), Y5
+	VADDPD      Y2, Y2, Y2
+	VADDPD      Y4, Y4, Y4
+	VMINPD      Y2, Y3, Y2
+	VMINPD      Y4, Y5, Y4
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y3
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y5
+	VMAXPD      Y2, Y3, Y2
+	VMAXPD      Y4, Y5, Y5
+	VMOVUPD     x43380000000003ff<>+0(SB), Y3
+	VMOVUPD     x43380000000003ff<>+0(SB), Y6
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y2, Y3
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y5, Y6
+	VSUBPD      x43380000000003ff<>+0(SB), Y3, Y4
+	VSUBPD      x43380000000003ff<>+0(SB), Y6, Y7
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Y4, Y2
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Y7, Y5
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y4, Y2
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y7, Y5
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Y4
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Y7
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y2, Y4
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y5, Y7
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y2, Y4
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y5, Y7
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y2, Y4
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y5, Y7
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y2, Y4
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y5, Y7
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y2, Y4
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y5, Y7
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y2, Y4
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y5, Y7
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y2, Y4
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y5, Y7
+	VFMADD213PD x3f81111111111111<>+0(SB), Y2, Y4
+	VFMADD213PD x3f81111111111111<>+0(SB), Y5, Y7
+	VFMADD213PD x3fa5555555555555<>+0(SB), Y2, Y4
+	VFMADD213PD x3fa5555555555555<>+0(SB), Y5, Y7
+	VFMADD213PD x3fc5555555555555<>+0(SB), Y2, Y4
+	VFMADD213PD x3fc5555555555555<>+0(SB), Y5, Y7
+	VFMADD213PD x3fe0000000000000<>+0(SB), Y2, Y4
+	VFMADD213PD x3fe0000000000000<>+0(SB), Y5, Y7
+	VFMADD213PD x3ff0000000000000<>+0(SB), Y2, Y4
+	VFMADD213PD x3ff0000000000000<>+0(SB), Y5, Y7
+	VMULPD      Y2, Y4, Y2
+	VMULPD      Y5, Y7, Y4
+	VPSLLQ      $0x34, Y3, Y3
+	VPSLLQ      $0x34, Y6, Y6
+	VSUBPD      x3ff0000000000000<>+0(SB), Y3, Y5
+	VSUBPD      x3ff0000000000000<>+0(SB), Y6, Y7
+	VFMADD213PD Y5, Y3, Y2
+	VFMADD213PD Y7, Y6, Y4
+	VADDPD      x4000000000000000<>+0(SB), Y2, Y3
+	VADDPD      x4000000000000000<>+0(SB), Y4, Y5
+	VDIVPD      Y3, Y2, Y2
+	VDIVPD      Y5, Y4, Y3
+	VMOVUPD     Y2, (CX)(R8*1)
+	VMOVUPD     Y3, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while63
+
+skip64:
+	CMPQ R8, AX
+	JGE  skip66
+
+while65:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VMULPD      Y1, Y2, Y2
@@ -2575,79 +4369,166 @@ while43:
 	VMOVUPD     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while43
+	JLT         while65
 
-skip44:
-	CMPQ        (SP), $+0
-	JE          skip45
-	VMASKMOVPD  (DI), Y0, Y2
-	VMULPD      Y1, Y2, Y2
-	VMOVUPD     x4044000000000000<>+0(SB), Y3
-	VADDPD      Y2, Y2, Y2
-	VMINPD      Y2, Y3, Y2
-	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y3
-	VMAXPD      Y2, Y3, Y2
-	VMOVUPD     x43380000000003ff<>+0(SB), Y3
-	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y2, Y3
-	VSUBPD      x43380000000003ff<>+0(SB), Y3, Y4
-	VFMADD231PD xbfe62e4000000000<>+0(SB), Y4, Y2
-	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y4, Y2
-	VMOVUPD     x3de6124613a86d09<>+0(SB), Y4
-	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y2, Y4
-	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y2, Y4
-	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y2, Y4
-	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y2, Y4
-	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y2, Y4
-	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y2, Y4
-	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y2, Y4
-	VFMADD213PD x3f81111111111111<>+0(SB), Y2, Y4
-	VFMADD213PD x3fa5555555555555<>+0(SB), Y2, Y4
-	VFMADD213PD x3fc5555555555555<>+0(SB), Y2, Y4
-	VFMADD213PD x3fe0000000000000<>+0(SB), Y2, Y4
-	VFMADD213PD x3ff0000000000000<>+0(SB), Y2, Y4
-	VMULPD      Y2, Y4, Y2
-	VPSLLQ      $0x34, Y3, Y3
-	VSUBPD      x3ff0000000000000<>+0(SB), Y3, Y4
-	VFMADD213PD Y4, Y3, Y2
-	VADDPD      x4000000000000000<>+0(SB), Y2, Y3
-	VDIVPD      Y3, Y2, Y2
-	VMASKMOVPD  Y2, Y0, (CX)(R8*1)
+skip66:
+	CMPQ         (SP), $+0
+	JE           skip67
+	VMASKMOVPD   (DI), Y0, Y2
+	VMULPD       Y1, Y2, Y2
+	VMOVUPD      x4044000000000000<>+0(SB), Y3
+	VADDPD       Y2, Y2, Y2
+	VMINPD       Y2, Y3, Y2
+	VMOVUPD      xc08628b76e3a7b61<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VMOVUPD      x43380000000003ff<>+0(SB), Y3
+	VFMADD231PD  x3ff71547652b82fe<>+0(SB), Y2, Y3
+	VSUBPD       x43380000000003ff<>+0(SB), Y3, Y4
+	VFMADD231PD  xbfe62e4000000000<>+0(SB), Y4, Y2
+	VFMADD231PD  xbeb7f7d1cf79abca<>+0(SB), Y4, Y2
+	VMOVUPD      x3de6124613a86d09<>+0(SB), Y4
+	VFMADD213PD  x3e21eed8eff8d898<>+0(SB), Y2, Y4
+	VFMADD213PD  x3e5ae64567f544e4<>+0(SB), Y2, Y4
+	VFMADD213PD  x3e927e4fb7789f5c<>+0(SB), Y2, Y4
+	VFMADD213PD  x3ec71de3a556c734<>+0(SB), Y2, Y4
+	VFMADD213PD  x3efa01a01a01a01a<>+0(SB), Y2, Y4
+	VFMADD213PD  x3f2a01a01a01a01a<>+0(SB), Y2, Y4
+	VFMADD213PD  x3f56c16c16c16c17<>+0(SB), Y2, Y4
+	VFMADD213PD  x3f81111111111111<>+0(SB), Y2, Y4
+	VFMADD213PD  x3fa5555555555555<>+0(SB), Y2, Y4
+	VFMADD213PD  x3fc5555555555555<>+0(SB), Y2, Y4
+	VFMADD213PD  x3fe0000000000000<>+0(SB), Y2, Y4
+	VFMADD213PD  x3ff0000000000000<>+0(SB), Y2, Y4
+	VMULPD       Y2, Y4, Y2
+	VPSLLQ       $0x34, Y3, Y3
+	VSUBPD       x3ff0000000000000<>+0(SB), Y3, Y4
+	VFMADD213PD  Y4, Y3, Y2
+	VADDPD       x4000000000000000<>+0(SB), Y2, Y3
+	VDIVPD       Y3, Y2, Y2
+	VMOVUPD      Y2, Y2
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip68
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip45:
+skip68:
+	TESTB  $0x01, (SP)
+	JE     skip69
+	MOVQ   DI, R8
+	VMOVSD X2, (R8)
+	ADDQ   $+8, DI
+
+skip69:
+skip67:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat41
+	JNE  repeat61
 
-end34:
-end27:
-	JMP end25
+end50:
+end39:
+	JMP end37
 
-skip26:
+skip38:
 	CMPQ CX, $+5
-	JGE  skip47
+	JGE  skip71
 	CMPQ CX, $+4
-	JGE  skip49
+	JGE  skip73
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat50:
+repeat74:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip51
+	JNE          skip75
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip51:
+skip75:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip53
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip77
 
-while52:
+while76:
+	VMOVUPD     (DI), Y1
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Y2
+	ADDQ        DX, DI
+	VORPD       x8000000000000000<>+0(SB), Y1, Y3
+	VORPD       x8000000000000000<>+0(SB), Y2, Y5
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y4
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y6
+	VMAXPD      Y3, Y4, Y3
+	VMAXPD      Y5, Y6, Y6
+	VMOVUPD     x43380000000003ff<>+0(SB), Y4
+	VMOVUPD     x43380000000003ff<>+0(SB), Y7
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y3, Y4
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y6, Y7
+	VSUBPD      x43380000000003ff<>+0(SB), Y4, Y5
+	VSUBPD      x43380000000003ff<>+0(SB), Y7, Y8
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Y5, Y3
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Y8, Y6
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y5, Y3
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y8, Y6
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Y5
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Y8
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y3, Y5
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y6, Y8
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y3, Y5
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y6, Y8
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y3, Y5
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y6, Y8
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y3, Y5
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y6, Y8
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y3, Y5
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y6, Y8
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y3, Y5
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y6, Y8
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y3, Y5
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y6, Y8
+	VFMADD213PD x3f81111111111111<>+0(SB), Y3, Y5
+	VFMADD213PD x3f81111111111111<>+0(SB), Y6, Y8
+	VFMADD213PD x3fa5555555555555<>+0(SB), Y3, Y5
+	VFMADD213PD x3fa5555555555555<>+0(SB), Y6, Y8
+	VFMADD213PD x3fc5555555555555<>+0(SB), Y3, Y5
+	VFMADD213PD x3fc5555555555555<>+0(SB), Y6, Y8
+	VFMADD213PD x3fe0000000000000<>+0(SB), Y3, Y5
+	VFMADD213PD x3fe0000000000000<>+0(SB), Y6, Y8
+	VFMADD213PD x3ff0000000000000<>+0(SB), Y3, Y5
+	VFMADD213PD x3ff0000000000000<>+0(SB), Y6, Y8
+	VMULPD      Y3, Y5, Y3
+	VMULPD      Y6, Y8, Y5
+	VPSLLQ      $0x34, Y4, Y4
+	VPSLLQ      $0x34, Y7, Y6
+	VFMADD213PD Y4, Y4, Y3
+	VFMADD213PD Y6, Y6, Y5
+	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Y1, Y1
+	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Y2, Y2
+	VBLENDVPD   Y1, x3ff0000000000000<>+0(SB), Y3, Y1
+	VBLENDVPD   Y2, x3ff0000000000000<>+0(SB), Y5, Y2
+	VADDPD      x3ff0000000000000<>+0(SB), Y3, Y3
+	VADDPD      x3ff0000000000000<>+0(SB), Y5, Y4
+	VDIVPD      Y3, Y1, Y1
+	VDIVPD      Y4, Y2, Y2
+	VMOVUPD     Y1, (CX)(R8*1)
+	VMOVUPD     Y2, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while76
+
+skip77:
+	CMPQ R8, AX
+	JGE  skip79
+
+while78:
 	VMOVUPD     (DI), Y1
 	ADDQ        DX, DI
 	VORPD       x8000000000000000<>+0(SB), Y1, Y2
@@ -2681,70 +4562,109 @@ while52:
 	VMOVUPD     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while52
+	JLT         while78
 
-skip53:
-	CMPQ        (SP), $+0
-	JE          skip54
-	VMASKMOVPD  (DI), Y0, Y1
-	VORPD       x8000000000000000<>+0(SB), Y1, Y2
-	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y3
-	VMAXPD      Y2, Y3, Y2
-	VMOVUPD     x43380000000003ff<>+0(SB), Y3
-	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y2, Y3
-	VSUBPD      x43380000000003ff<>+0(SB), Y3, Y4
-	VFMADD231PD xbfe62e4000000000<>+0(SB), Y4, Y2
-	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y4, Y2
-	VMOVUPD     x3de6124613a86d09<>+0(SB), Y4
-	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y2, Y4
-	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y2, Y4
-	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y2, Y4
-	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y2, Y4
-	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y2, Y4
-	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y2, Y4
-	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y2, Y4
-	VFMADD213PD x3f81111111111111<>+0(SB), Y2, Y4
-	VFMADD213PD x3fa5555555555555<>+0(SB), Y2, Y4
-	VFMADD213PD x3fc5555555555555<>+0(SB), Y2, Y4
-	VFMADD213PD x3fe0000000000000<>+0(SB), Y2, Y4
-	VFMADD213PD x3ff0000000000000<>+0(SB), Y2, Y4
-	VMULPD      Y2, Y4, Y2
-	VPSLLQ      $0x34, Y3, Y3
-	VFMADD213PD Y3, Y3, Y2
-	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Y1, Y1
-	VBLENDVPD   Y1, x3ff0000000000000<>+0(SB), Y2, Y1
-	VADDPD      x3ff0000000000000<>+0(SB), Y2, Y2
-	VDIVPD      Y2, Y1, Y1
-	VMASKMOVPD  Y1, Y0, (CX)(R8*1)
+skip79:
+	CMPQ         (SP), $+0
+	JE           skip80
+	VMASKMOVPD   (DI), Y0, Y1
+	VORPD        x8000000000000000<>+0(SB), Y1, Y2
+	VMOVUPD      xc08628b76e3a7b61<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VMOVUPD      x43380000000003ff<>+0(SB), Y3
+	VFMADD231PD  x3ff71547652b82fe<>+0(SB), Y2, Y3
+	VSUBPD       x43380000000003ff<>+0(SB), Y3, Y4
+	VFMADD231PD  xbfe62e4000000000<>+0(SB), Y4, Y2
+	VFMADD231PD  xbeb7f7d1cf79abca<>+0(SB), Y4, Y2
+	VMOVUPD      x3de6124613a86d09<>+0(SB), Y4
+	VFMADD213PD  x3e21eed8eff8d898<>+0(SB), Y2, Y4
+	VFMADD213PD  x3e5ae64567f544e4<>+0(SB), Y2, Y4
+	VFMADD213PD  x3e927e4fb7789f5c<>+0(SB), Y2, Y4
+	VFMADD213PD  x3ec71de3a556c734<>+0(SB), Y2, Y4
+	VFMADD213PD  x3efa01a01a01a01a<>+0(SB), Y2, Y4
+	VFMADD213PD  x3f2a01a01a01a01a<>+0(SB), Y2, Y4
+	VFMADD213PD  x3f56c16c16c16c17<>+0(SB), Y2, Y4
+	VFMADD213PD  x3f81111111111111<>+0(SB), Y2, Y4
+	VFMADD213PD  x3fa5555555555555<>+0(SB), Y2, Y4
+	VFMADD213PD  x3fc5555555555555<>+0(SB), Y2, Y4
+	VFMADD213PD  x3fe0000000000000<>+0(SB), Y2, Y4
+	VFMADD213PD  x3ff0000000000000<>+0(SB), Y2, Y4
+	VMULPD       Y2, Y4, Y2
+	VPSLLQ       $0x34, Y3, Y3
+	VFMADD213PD  Y3, Y3, Y2
+	VCMPPD       $0x1d, x0000000000000000<>+0(SB), Y1, Y1
+	VBLENDVPD    Y1, x3ff0000000000000<>+0(SB), Y2, Y1
+	VADDPD       x3ff0000000000000<>+0(SB), Y2, Y2
+	VDIVPD       Y2, Y1, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip81
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip54:
+skip81:
+	TESTB  $0x01, (SP)
+	JE     skip82
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip82:
+skip80:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat50
-	JMP  end48
+	JNE  repeat74
+	JMP  end72
 
-skip49:
+skip73:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat55:
+repeat83:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip56
+	JNE          skip84
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip56:
+skip84:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip58
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip86
 
-while57:
+while85:
+	VMOVUPD   (DI), Y1
+	ADDQ      DX, DI
+	VMOVUPD   (DI), Y2
+	ADDQ      DX, DI
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Y1, Y3
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Y2, Y4
+	VANDPD    x3ff0000000000000<>+0(SB), Y3, Y3
+	VANDPD    x3ff0000000000000<>+0(SB), Y4, Y5
+	VCMPPD    $0x03, Y1, Y1, Y4
+	VCMPPD    $0x03, Y2, Y2, Y6
+	VBLENDVPD Y4, Y1, Y3, Y1
+	VBLENDVPD Y6, Y2, Y5, Y2
+	VMOVUPD   Y1, (CX)(R8*1)
+	VMOVUPD   Y2, 32(CX)(R8*1)
+	ADDQ      $+64, R8
+	CMPQ      R8, R9
+	JLT       while85
+
+skip86:
+	CMPQ R8, AX
+	JGE  skip88
+
+while87:
 	VMOVUPD   (DI), Y1
 	ADDQ      DX, DI
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Y1, Y2
@@ -2754,50 +4674,91 @@ while57:
 	VMOVUPD   Y1, (CX)(R8*1)
 	ADDQ      $+32, R8
 	CMPQ      R8, AX
-	JLT       while57
+	JLT       while87
 
-skip58:
-	CMPQ       (SP), $+0
-	JE         skip59
-	VMASKMOVPD (DI), Y0, Y1
-	VCMPPD     $0x1d, x0000000000000000<>+0(SB), Y1, Y2
-	VANDPD     x3ff0000000000000<>+0(SB), Y2, Y2
-	VCMPPD     $0x03, Y1, Y1, Y3
-	VBLENDVPD  Y3, Y1, Y2, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R8*1)
+skip88:
+	CMPQ         (SP), $+0
+	JE           skip89
+	VMASKMOVPD   (DI), Y0, Y1
+	VCMPPD       $0x1d, x0000000000000000<>+0(SB), Y1, Y2
+	VANDPD       x3ff0000000000000<>+0(SB), Y2, Y2
+	VCMPPD       $0x03, Y1, Y1, Y3
+	VBLENDVPD    Y3, Y1, Y2, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip90
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip59:
+skip90:
+	TESTB  $0x01, (SP)
+	JE     skip91
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip91:
+skip89:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat55
+	JNE  repeat83
 
-end48:
-	JMP end46
+end72:
+	JMP end70
 
-skip47:
+skip71:
 	CMPQ CX, $+6
-	JGE  skip61
+	JGE  skip93
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat62:
+repeat94:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip63
+	JNE          skip95
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip63:
+skip95:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip65
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip97
 
-while64:
+while96:
+	VMOVUPD   (DI), Y1
+	ADDQ      DX, DI
+	VMOVUPD   (DI), Y2
+	ADDQ      DX, DI
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Y1, Y3
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Y2, Y5
+	VMOVUPD   xbff0000000000000<>+0(SB), Y4
+	VMOVUPD   xbff0000000000000<>+0(SB), Y6
+	VBLENDVPD Y3, x3ff0000000000000<>+0(SB), Y4, Y3
+	VBLENDVPD Y5, x3ff0000000000000<>+0(SB), Y6, Y5
+	VCMPPD    $0x03, Y1, Y1, Y4
+	VCMPPD    $0x03, Y2, Y2, Y6
+	VBLENDVPD Y4, Y1, Y3, Y1
+	VBLENDVPD Y6, Y2, Y5, Y2
+	VMOVUPD   Y1, (CX)(R8*1)
+	VMOVUPD   Y2, 32(CX)(R8*1)
+	ADDQ      $+64, R8
+	CMPQ      R8, R9
+	JLT       while96
+
+skip97:
+	CMPQ R8, AX
+	JGE  skip99
+
+while98:
 	VMOVUPD   (DI), Y1
 	ADDQ      DX, DI
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Y1, Y2
@@ -2808,47 +4769,88 @@ while64:
 	VMOVUPD   Y1, (CX)(R8*1)
 	ADDQ      $+32, R8
 	CMPQ      R8, AX
-	JLT       while64
+	JLT       while98
 
-skip65:
-	CMPQ       (SP), $+0
-	JE         skip66
-	VMASKMOVPD (DI), Y0, Y1
-	VCMPPD     $0x1d, x0000000000000000<>+0(SB), Y1, Y2
-	VMOVUPD    xbff0000000000000<>+0(SB), Y3
-	VBLENDVPD  Y2, x3ff0000000000000<>+0(SB), Y3, Y2
-	VCMPPD     $0x03, Y1, Y1, Y3
-	VBLENDVPD  Y3, Y1, Y2, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R8*1)
+skip99:
+	CMPQ         (SP), $+0
+	JE           skip100
+	VMASKMOVPD   (DI), Y0, Y1
+	VCMPPD       $0x1d, x0000000000000000<>+0(SB), Y1, Y2
+	VMOVUPD      xbff0000000000000<>+0(SB), Y3
+	VBLENDVPD    Y2, x3ff0000000000000<>+0(SB), Y3, Y2
+	VCMPPD       $0x03, Y1, Y1, Y3
+	VBLENDVPD    Y3, Y1, Y2, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip101
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip66:
+skip101:
+	TESTB  $0x01, (SP)
+	JE     skip102
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip102:
+skip100:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat62
-	JMP  end60
+	JNE  repeat94
+	JMP  end92
 
-skip61:
+skip93:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat67:
+repeat103:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip68
+	JNE          skip104
 	VBROADCASTSD (DI), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip68:
+skip104:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip70
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip106
 
-while69:
+while105:
+	VMOVUPD     (DI), Y2
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Y3
+	ADDQ        DX, DI
+	VMOVUPD     x3ff0000000000000<>+0(SB), Y4
+	VMOVUPD     x3ff0000000000000<>+0(SB), Y6
+	VXORPD      Y5, Y5, Y5
+	VXORPD      Y7, Y7, Y7
+	VFMADD213PD x3fe0000000000000<>+0(SB), Y1, Y2
+	VFMADD213PD x3fe0000000000000<>+0(SB), Y1, Y3
+	VMAXPD      Y2, Y5, Y2
+	VMAXPD      Y3, Y7, Y3
+	VMINPD      Y2, Y4, Y2
+	VMINPD      Y3, Y6, Y3
+	VMOVUPD     Y2, (CX)(R8*1)
+	VMOVUPD     Y3, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while105
+
+skip106:
+	CMPQ R8, AX
+	JGE  skip108
+
+while107:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPD     x3ff0000000000000<>+0(SB), Y3
@@ -2859,57 +4861,148 @@ while69:
 	VMOVUPD     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while69
+	JLT         while107
 
-skip70:
-	CMPQ        (SP), $+0
-	JE          skip71
-	VMASKMOVPD  (DI), Y0, Y2
-	VMOVUPD     x3ff0000000000000<>+0(SB), Y3
-	VXORPD      Y4, Y4, Y4
-	VFMADD213PD x3fe0000000000000<>+0(SB), Y1, Y2
-	VMAXPD      Y2, Y4, Y2
-	VMINPD      Y2, Y3, Y2
-	VMASKMOVPD  Y2, Y0, (CX)(R8*1)
+skip108:
+	CMPQ         (SP), $+0
+	JE           skip109
+	VMASKMOVPD   (DI), Y0, Y2
+	VMOVUPD      x3ff0000000000000<>+0(SB), Y3
+	VXORPD       Y4, Y4, Y4
+	VFMADD213PD  x3fe0000000000000<>+0(SB), Y1, Y2
+	VMAXPD       Y2, Y4, Y2
+	VMINPD       Y2, Y3, Y2
+	VMOVUPD      Y2, Y2
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip110
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip71:
+skip110:
+	TESTB  $0x01, (SP)
+	JE     skip111
+	MOVQ   DI, R8
+	VMOVSD X2, (R8)
+	ADDQ   $+8, DI
+
+skip111:
+skip109:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat67
+	JNE  repeat103
 
-end60:
-end46:
-end25:
-end18:
+end92:
+end70:
+end37:
+end26:
 end5:
 	JMP end3
 
 skip4:
 	CMPQ CX, $+6
-	JGE  skip73
+	JGE  skip113
 	CMPQ CX, $+5
-	JGE  skip75
+	JGE  skip115
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat76:
+repeat116:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip77
+	JNE          skip117
 	VBROADCASTSD (DI), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip77:
+skip117:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip79
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip119
 
-while78:
+while118:
+	VMOVUPD     (DI), Y2
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Y3
+	ADDQ        DX, DI
+	VMULPD      Y1, Y2, Y2
+	VMULPD      Y1, Y3, Y4
+	VMOVUPD     x40862fa5e32a2993<>+0(SB), Y3
+	VMOVUPD     x40862fa5e32a2993<>+0(SB), Y5
+	VMINPD      Y2, Y3, Y2
+	VMINPD      Y4, Y5, Y4
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y3
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y5
+	VMAXPD      Y2, Y3, Y2
+	VMAXPD      Y4, Y5, Y5
+	VMOVUPD     x43380000000003ff<>+0(SB), Y3
+	VMOVUPD     x43380000000003ff<>+0(SB), Y6
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y2, Y3
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y5, Y6
+	VSUBPD      x43380000000003ff<>+0(SB), Y3, Y4
+	VSUBPD      x43380000000003ff<>+0(SB), Y6, Y7
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Y4, Y2
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Y7, Y5
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y4, Y2
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y7, Y5
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Y4
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Y7
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y2, Y4
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y5, Y7
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y2, Y4
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y5, Y7
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y2, Y4
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y5, Y7
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y2, Y4
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y5, Y7
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y2, Y4
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y5, Y7
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y2, Y4
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y5, Y7
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y2, Y4
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y5, Y7
+	VFMADD213PD x3f81111111111111<>+0(SB), Y2, Y4
+	VFMADD213PD x3f81111111111111<>+0(SB), Y5, Y7
+	VFMADD213PD x3fa5555555555555<>+0(SB), Y2, Y4
+	VFMADD213PD x3fa5555555555555<>+0(SB), Y5, Y7
+	VFMADD213PD x3fc5555555555555<>+0(SB), Y2, Y4
+	VFMADD213PD x3fc5555555555555<>+0(SB), Y5, Y7
+	VFMADD213PD x3fe0000000000000<>+0(SB), Y2, Y4
+	VFMADD213PD x3fe0000000000000<>+0(SB), Y5, Y7
+	VFMADD213PD x3ff0000000000000<>+0(SB), Y2, Y4
+	VFMADD213PD x3ff0000000000000<>+0(SB), Y5, Y7
+	VMULPD      Y2, Y4, Y2
+	VMULPD      Y5, Y7, Y7
+	VMINPD      x43380000000007fe<>+0(SB), Y3, Y4
+	VMINPD      x43380000000007fe<>+0(SB), Y6, Y8
+	VPSLLQ      $0x34, Y4, Y5
+	VPSLLQ      $0x34, Y8, Y9
+	VFMADD213PD Y5, Y5, Y2
+	VFMADD213PD Y9, Y9, Y7
+	VSUBPD      Y4, Y3, Y3
+	VSUBPD      Y8, Y6, Y4
+	VADDPD      x3ff0000000000000<>+0(SB), Y3, Y3
+	VADDPD      x3ff0000000000000<>+0(SB), Y4, Y4
+	VMULPD      Y3, Y2, Y2
+	VMULPD      Y4, Y7, Y3
+	VMOVUPD     Y2, (CX)(R8*1)
+	VMOVUPD     Y3, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while118
+
+skip119:
+	CMPQ R8, AX
+	JGE  skip121
+
+while120:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VMULPD      Y1, Y2, Y2
@@ -2945,72 +5038,175 @@ while78:
 	VMOVUPD     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while78
+	JLT         while120
 
-skip79:
-	CMPQ        (SP), $+0
-	JE          skip80
-	VMASKMOVPD  (DI), Y0, Y2
-	VMULPD      Y1, Y2, Y2
-	VMOVUPD     x40862fa5e32a2993<>+0(SB), Y3
-	VMINPD      Y2, Y3, Y2
-	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y3
-	VMAXPD      Y2, Y3, Y2
-	VMOVUPD     x43380000000003ff<>+0(SB), Y3
-	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y2, Y3
-	VSUBPD      x43380000000003ff<>+0(SB), Y3, Y4
-	VFMADD231PD xbfe62e4000000000<>+0(SB), Y4, Y2
-	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y4, Y2
-	VMOVUPD     x3de6124613a86d09<>+0(SB), Y4
-	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y2, Y4
-	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y2, Y4
-	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y2, Y4
-	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y2, Y4
-	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y2, Y4
-	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y2, Y4
-	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y2, Y4
-	VFMADD213PD x3f81111111111111<>+0(SB), Y2, Y4
-	VFMADD213PD x3fa5555555555555<>+0(SB), Y2, Y4
-	VFMADD213PD x3fc5555555555555<>+0(SB), Y2, Y4
-	VFMADD213PD x3fe0000000000000<>+0(SB), Y2, Y4
-	VFMADD213PD x3ff0000000000000<>+0(SB), Y2, Y4
-	VMULPD      Y2, Y4, Y2
-	VMINPD      x43380000000007fe<>+0(SB), Y3, Y4
-	VPSLLQ      $0x34, Y4, Y5
-	VFMADD213PD Y5, Y5, Y2
-	VSUBPD      Y4, Y3, Y3
-	VADDPD      x3ff0000000000000<>+0(SB), Y3, Y3
-	VMULPD      Y3, Y2, Y2
-	VMASKMOVPD  Y2, Y0, (CX)(R8*1)
+skip121:
+	CMPQ         (SP), $+0
+	JE           skip122
+	VMASKMOVPD   (DI), Y0, Y2
+	VMULPD       Y1, Y2, Y2
+	VMOVUPD      x40862fa5e32a2993<>+0(SB), Y3
+	VMINPD       Y2, Y3, Y2
+	VMOVUPD      xc08628b76e3a7b61<>+0(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VMOVUPD      x43380000000003ff<>+0(SB), Y3
+	VFMADD231PD  x3ff71547652b82fe<>+0(SB), Y2, Y3
+	VSUBPD       x43380000000003ff<>+0(SB), Y3, Y4
+	VFMADD231PD  xbfe62e4000000000<>+0(SB), Y4, Y2
+	VFMADD231PD  xbeb7f7d1cf79abca<>+0(SB), Y4, Y2
+	VMOVUPD      x3de6124613a86d09<>+0(SB), Y4
+	VFMADD213PD  x3e21eed8eff8d898<>+0(SB), Y2, Y4
+	VFMADD213PD  x3e5ae64567f544e4<>+0(SB), Y2, Y4
+	VFMADD213PD  x3e927e4fb7789f5c<>+0(SB), Y2, Y4
+	VFMADD213PD  x3ec71de3a556c734<>+0(SB), Y2, Y4
+	VFMADD213PD  x3efa01a01a01a01a<>+0(SB), Y2, Y4
+	VFMADD213PD  x3f2a01a01a01a01a<>+0(SB), Y2, Y4
+	VFMADD213PD  x3f56c16c16c16c17<>+0(SB), Y2, Y4
+	VFMADD213PD  x3f81111111111111<>+0(SB), Y2, Y4
+	VFMADD213PD  x3fa5555555555555<>+0(SB), Y2, Y4
+	VFMADD213PD  x3fc5555555555555<>+0(SB), Y2, Y4
+	VFMADD213PD  x3fe0000000000000<>+0(SB), Y2, Y4
+	VFMADD213PD  x3ff0000000000000<>+0(SB), Y2, Y4
+	VMULPD       Y2, Y4, Y2
+	VMINPD       x43380000000007fe<>+0(SB), Y3, Y4
+	VPSLLQ       $0x34, Y4, Y5
+	VFMADD213PD  Y5, Y5, Y2
+	VSUBPD       Y4, Y3, Y3
+	VADDPD       x3ff0000000000000<>+0(SB), Y3, Y3
+	VMULPD       Y3, Y2, Y2
+	VMOVUPD      Y2, Y2
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip123
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-skip80:
+skip123:
+	TESTB  $0x01, (SP)
+	JE     skip124
+	MOVQ   DI, R8
+	VMOVSD X2, (R8)
+	ADDQ   $+8, DI
+
+skip124:
+skip122:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat76
-	JMP  end74
+	JNE  repeat116
+	JMP  end114
 
-skip75:
+skip115:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat81:
+repeat125:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip82
+	JNE          skip126
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip82:
+skip126:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip84
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip128
 
-while83:
+while127:
+	VMOVUPD     (DI), Y1
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Y2
+	ADDQ        DX, DI
+	VCMPPD      $0x11, x0010000000000000<>+0(SB), Y1, Y3
+	VCMPPD      $0x11, x0010000000000000<>+0(SB), Y2, Y5
+	VMOVUPD     x3ff0000000000000<>+0(SB), Y4
+	VMOVUPD     x3ff0000000000000<>+0(SB), Y6
+	VBLENDVPD   Y3, x4330000000000000<>+0(SB), Y4, Y4
+	VBLENDVPD   Y5, x4330000000000000<>+0(SB), Y6, Y6
+	VMULPD      Y4, Y1, Y4
+	VMULPD      Y6, Y2, Y6
+	VPADDQ      x00095f619980c433<>+0(SB), Y4, Y4
+	VPADDQ      x00095f619980c433<>+0(SB), Y6, Y7
+	VPSRLQ      $0x34, Y4, Y6
+	VPSRLQ      $0x34, Y7, Y8
+	VORPD       x4330000000000000<>+0(SB), Y6, Y6
+	VORPD       x4330000000000000<>+0(SB), Y8, Y8
+	VSUBPD      x43300000000003ff<>+0(SB), Y6, Y6
+	VSUBPD      x43300000000003ff<>+0(SB), Y8, Y8
+	VANDPD      x404a000000000000<>+0(SB), Y3, Y3
+	VANDPD      x404a000000000000<>+0(SB), Y5, Y5
+	VSUBPD      Y3, Y6, Y3
+	VSUBPD      Y5, Y8, Y5
+	VANDPD      x000fffffffffffff<>+0(SB), Y4, Y4
+	VANDPD      x000fffffffffffff<>+0(SB), Y7, Y6
+	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Y4, Y4
+	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Y6, Y6
+	VSUBPD      x3ff0000000000000<>+0(SB), Y4, Y4
+	VSUBPD      x3ff0000000000000<>+0(SB), Y6, Y7
+	VADDPD      x4000000000000000<>+0(SB), Y4, Y6
+	VADDPD      x4000000000000000<>+0(SB), Y7, Y8
+	VDIVPD      Y6, Y4, Y4
+	VDIVPD      Y8, Y7, Y8
+	VMULPD      Y4, Y4, Y6
+	VMULPD      Y8, Y8, Y9
+	VMOVUPD     x3fb8618618618618<>+0(SB), Y7
+	VMOVUPD     x3fb8618618618618<>+0(SB), Y10
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Y6, Y7
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Y9, Y10
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Y6, Y7
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Y9, Y10
+	VFMADD213PD x3fc1111111111111<>+0(SB), Y6, Y7
+	VFMADD213PD x3fc1111111111111<>+0(SB), Y9, Y10
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Y6, Y7
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Y9, Y10
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Y6, Y7
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Y9, Y10
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Y6, Y7
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Y9, Y10
+	VFMADD213PD x3fd2492492492492<>+0(SB), Y6, Y7
+	VFMADD213PD x3fd2492492492492<>+0(SB), Y9, Y10
+	VFMADD213PD x3fd999999999999a<>+0(SB), Y6, Y7
+	VFMADD213PD x3fd999999999999a<>+0(SB), Y9, Y10
+	VFMADD213PD x3fe5555555555555<>+0(SB), Y6, Y7
+	VFMADD213PD x3fe5555555555555<>+0(SB), Y9, Y10
+	VFMADD213PD x4000000000000000<>+0(SB), Y6, Y7
+	VFMADD213PD x4000000000000000<>+0(SB), Y9, Y10
+	VMULPD      Y4, Y7, Y4
+	VMULPD      Y8, Y10, Y6
+	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Y3, Y4
+	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Y5, Y6
+	VFMADD231PD x3fe62e4000000000<>+0(SB), Y3, Y4
+	VFMADD231PD x3fe62e4000000000<>+0(SB), Y5, Y6
+	VCMPPD      $0x11, x7ff0000000000000<>+0(SB), Y1, Y3
+	VCMPPD      $0x11, x7ff0000000000000<>+0(SB), Y2, Y5
+	VBLENDVPD   Y3, Y4, Y1, Y3
+	VBLENDVPD   Y5, Y6, Y2, Y5
+	VCMPPD      $0x00, x0000000000000000<>+0(SB), Y1, Y4
+	VCMPPD      $0x00, x0000000000000000<>+0(SB), Y2, Y6
+	VBLENDVPD   Y4, xfff0000000000000<>+0(SB), Y3, Y3
+	VBLENDVPD   Y6, xfff0000000000000<>+0(SB), Y5, Y4
+	VCMPPD      $0x11, x0000000000000000<>+0(SB), Y1, Y1
+	VCMPPD      $0x11, x0000000000000000<>+0(SB), Y2, Y2
+	VBLENDVPD   Y1, x7ff8000000000001<>+0(SB), Y3, Y1
+	VBLENDVPD   Y2, x7ff8000000000001<>+0(SB), Y4, Y2
+	VMOVUPD     Y1, (CX)(R8*1)
+	VMOVUPD     Y2, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while127
+
+skip128:
+	CMPQ R8, AX
+	JGE  skip130
+
+while129:
 	VMOVUPD     (DI), Y1
 	ADDQ        DX, DI
 	VCMPPD      $0x11, x0010000000000000<>+0(SB), Y1, Y2
@@ -3052,178 +5248,371 @@ while83:
 	VMOVUPD     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while83
+	JLT         while129
 
-skip84:
-	CMPQ        (SP), $+0
-	JE          skip85
-	VMASKMOVPD  (DI), Y0, Y1
-	VCMPPD      $0x11, x0010000000000000<>+0(SB), Y1, Y2
-	VMOVUPD     x3ff0000000000000<>+0(SB), Y3
-	VBLENDVPD   Y2, x4330000000000000<>+0(SB), Y3, Y3
-	VMULPD      Y3, Y1, Y3
-	VPADDQ      x00095f619980c433<>+0(SB), Y3, Y3
-	VPSRLQ      $0x34, Y3, Y4
-	VORPD       x4330000000000000<>+0(SB), Y4, Y4
-	VSUBPD      x43300000000003ff<>+0(SB), Y4, Y4
-	VANDPD      x404a000000000000<>+0(SB), Y2, Y2
-	VSUBPD      Y2, Y4, Y2
-	VANDPD      x000fffffffffffff<>+0(SB), Y3, Y3
-	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Y3, Y3
-	VSUBPD      x3ff0000000000000<>+0(SB), Y3, Y3
-	VADDPD      x4000000000000000<>+0(SB), Y3, Y4
-	VDIVPD      Y4, Y3, Y3
-	VMULPD      Y3, Y3, Y4
-	VMOVUPD     x3fb8618618618618<>+0(SB), Y5
-	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Y4, Y5
-	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Y4, Y5
-	VFMADD213PD x3fc1111111111111<>+0(SB), Y4, Y5
-	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Y4, Y5
-	VFMADD213PD x3fc745d1745d1746<>+0(SB), Y4, Y5
-	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Y4, Y5
-	VFMADD213PD x3fd2492492492492<>+0(SB), Y4, Y5
-	VFMADD213PD x3fd999999999999a<>+0(SB), Y4, Y5
-	VFMADD213PD x3fe5555555555555<>+0(SB), Y4, Y5
-	VFMADD213PD x4000000000000000<>+0(SB), Y4, Y5
-	VMULPD      Y3, Y5, Y3
-	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Y2, Y3
-	VFMADD231PD x3fe62e4000000000<>+0(SB), Y2, Y3
-	VCMPPD      $0x11, x7ff0000000000000<>+0(SB), Y1, Y2
-	VBLENDVPD   Y2, Y3, Y1, Y2
-	VCMPPD      $0x00, x0000000000000000<>+0(SB), Y1, Y3
-	VBLENDVPD   Y3, xfff0000000000000<>+0(SB), Y2, Y2
-	VCMPPD      $0x11, x0000000000000000<>+0(SB), Y1, Y1
-	VBLENDVPD   Y1, x7ff8000000000001<>+0(SB), Y2, Y1
-	VMASKMOVPD  Y1, Y0, (CX)(R8*1)
+skip130:
+	CMPQ         (SP), $+0
+	JE           skip131
+	VMASKMOVPD   (DI), Y0, Y1
+	VCMPPD       $0x11, x0010000000000000<>+0(SB), Y1, Y2
+	VMOVUPD      x3ff0000000000000<>+0(SB), Y3
+	VBLENDVPD    Y2, x4330000000000000<>+0(SB), Y3, Y3
+	VMULPD       Y3, Y1, Y3
+	VPADDQ       x00095f619980c433<>+0(SB), Y3, Y3
+	VPSRLQ       $0x34, Y3, Y4
+	VORPD        x4330000000000000<>+0(SB), Y4, Y4
+	VSUBPD       x43300000000003ff<>+0(SB), Y4, Y4
+	VANDPD       x404a000000000000<>+0(SB), Y2, Y2
+	VSUBPD       Y2, Y4, Y2
+	VANDPD       x000fffffffffffff<>+0(SB), Y3, Y3
+	VPADDQ       x3fe6a09e667f3bcd<>+0(SB), Y3, Y3
+	VSUBPD       x3ff0000000000000<>+0(SB), Y3, Y3
+	VADDPD       x4000000000000000<>+0(SB), Y3, Y4
+	VDIVPD       Y4, Y3, Y3
+	VMULPD       Y3, Y3, Y4
+	VMOVUPD      x3fb8618618618618<>+0(SB), Y5
+	VFMADD213PD  x3fbaf286bca1af28<>+0(SB), Y4, Y5
+	VFMADD213PD  x3fbe1e1e1e1e1e1e<>+0(SB), Y4, Y5
+	VFMADD213PD  x3fc1111111111111<>+0(SB), Y4, Y5
+	VFMADD213PD  x3fc3b13b13b13b14<>+0(SB), Y4, Y5
+	VFMADD213PD  x3fc745d1745d1746<>+0(SB), Y4, Y5
+	VFMADD213PD  x3fcc71c71c71c71c<>+0(SB), Y4, Y5
+	VFMADD213PD  x3fd2492492492492<>+0(SB), Y4, Y5
+	VFMADD213PD  x3fd999999999999a<>+0(SB), Y4, Y5
+	VFMADD213PD  x3fe5555555555555<>+0(SB), Y4, Y5
+	VFMADD213PD  x4000000000000000<>+0(SB), Y4, Y5
+	VMULPD       Y3, Y5, Y3
+	VFMADD231PD  x3eb7f7d1cf79abca<>+0(SB), Y2, Y3
+	VFMADD231PD  x3fe62e4000000000<>+0(SB), Y2, Y3
+	VCMPPD       $0x11, x7ff0000000000000<>+0(SB), Y1, Y2
+	VBLENDVPD    Y2, Y3, Y1, Y2
+	VCMPPD       $0x00, x0000000000000000<>+0(SB), Y1, Y3
+	VBLENDVPD    Y3, xfff0000000000000<>+0(SB), Y2, Y2
+	VCMPPD       $0x11, x0000000000000000<>+0(SB), Y1, Y1
+	VBLENDVPD    Y1, x7ff8000000000001<>+0(SB), Y2, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip132
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip85:
+skip132:
+	TESTB  $0x01, (SP)
+	JE     skip133
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip133:
+skip131:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat81
+	JNE  repeat125
 
-end74:
-	JMP end72
+end114:
+	JMP end112
 
-skip73:
+skip113:
 	CMPQ CX, $+7
-	JGE  skip87
+	JGE  skip135
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat88:
+repeat136:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip89
+	JNE          skip137
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip89:
+skip137:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip91
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip139
 
-while90:
+while138:
+	VMOVUPD (DI), Y1
+	ADDQ    DX, DI
+	VMOVUPD (DI), Y2
+	ADDQ    DX, DI
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VMOVUPD Y1, (CX)(R8*1)
+	VMOVUPD Y2, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, R9
+	JLT     while138
+
+skip139:
+	CMPQ R8, AX
+	JGE  skip141
+
+while140:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VSQRTPD Y1, Y1
 	VMOVUPD Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while90
+	JLT     while140
 
-skip91:
-	CMPQ       (SP), $+0
-	JE         skip92
-	VMASKMOVPD (DI), Y0, Y1
-	VSQRTPD    Y1, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R8*1)
+skip141:
+	CMPQ         (SP), $+0
+	JE           skip142
+	VMASKMOVPD   (DI), Y0, Y1
+	VSQRTPD      Y1, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip143
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip92:
+skip143:
+	TESTB  $0x01, (SP)
+	JE     skip144
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip144:
+skip142:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat88
-	JMP  end86
+	JNE  repeat136
+	JMP  end134
 
-skip87:
+skip135:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat93:
+repeat145:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip94
+	JNE          skip146
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip94:
+skip146:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip96
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip148
 
-while95:
+while147:
+	VMOVUPD (DI), Y1
+	ADDQ    DX, DI
+	VMOVUPD (DI), Y2
+	ADDQ    DX, DI
+	VANDPD  x7fffffffffffffff<>+0(SB), Y1, Y1
+	VANDPD  x7fffffffffffffff<>+0(SB), Y2, Y2
+	VMOVUPD Y1, (CX)(R8*1)
+	VMOVUPD Y2, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, R9
+	JLT     while147
+
+skip148:
+	CMPQ R8, AX
+	JGE  skip150
+
+while149:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VANDPD  x7fffffffffffffff<>+0(SB), Y1, Y1
 	VMOVUPD Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while95
+	JLT     while149
 
-skip96:
-	CMPQ       (SP), $+0
-	JE         skip97
-	VMASKMOVPD (DI), Y0, Y1
-	VANDPD     x7fffffffffffffff<>+0(SB), Y1, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R8*1)
+skip150:
+	CMPQ         (SP), $+0
+	JE           skip151
+	VMASKMOVPD   (DI), Y0, Y1
+	VANDPD       x7fffffffffffffff<>+0(SB), Y1, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip152
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip97:
+skip152:
+	TESTB  $0x01, (SP)
+	JE     skip153
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip153:
+skip151:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat93
+	JNE  repeat145
 
-end86:
-end72:
+end134:
+end112:
 end3:
 	JMP end1
 
 skip2:
 	CMPQ CX, $+12
-	JGE  skip99
+	JGE  skip155
 	CMPQ CX, $+10
-	JGE  skip101
+	JGE  skip157
 	CMPQ CX, $+9
-	JGE  skip103
+	JGE  skip159
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat104:
+repeat160:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip105
+	JNE          skip161
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip105:
+skip161:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip107
+	LEAQ -32(AX), R9
+	CMPQ R8, R9
+	JGE  skip163
 
-while106:
+while162:
+	VMOVUPD     (DI), Y1
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Y2
+	ADDQ        DX, DI
+	VXORPD      Y3, Y3, Y3
+	VXORPD      Y4, Y4, Y4
+	VMAXPD      Y1, Y3, Y3
+	VMAXPD      Y2, Y4, Y4
+	VORPD       x8000000000000000<>+0(SB), Y1, Y1
+	VORPD       x8000000000000000<>+0(SB), Y2, Y5
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y2
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y6
+	VMAXPD      Y1, Y2, Y1
+	VMAXPD      Y5, Y6, Y6
+	VMOVUPD     x43380000000003ff<>+0(SB), Y2
+	VMOVUPD     x43380000000003ff<>+0(SB), Y7
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y1, Y2
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y6, Y7
+	VSUBPD      x43380000000003ff<>+0(SB), Y2, Y5
+	VSUBPD      x43380000000003ff<>+0(SB), Y7, Y8
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Y5, Y1
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Y8, Y6
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y5, Y1
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y8, Y6
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Y5
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Y8
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y1, Y5
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y6, Y8
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y1, Y5
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y6, Y8
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y1, Y5
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y6, Y8
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y1, Y5
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y6, Y8
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y1, Y5
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y6, Y8
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y1, Y5
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y6, Y8
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y1, Y5
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y6, Y8
+	VFMADD213PD x3f81111111111111<>+0(SB), Y1, Y5
+	VFMADD213PD x3f81111111111111<>+0(SB), Y6, Y8
+	VFMADD213PD x3fa5555555555555<>+0(SB), Y1, Y5
+	VFMADD213PD x3fa5555555555555<>+0(SB), Y6, Y8
+	VFMADD213PD x3fc5555555555555<>+0(SB), Y1, Y5
+	VFMADD213PD x3fc5555555555555<>+0(SB), Y6, Y8
+	VFMADD213PD x3fe0000000000000<>+0(SB), Y1, Y5
+	VFMADD213PD x3fe0000000000000<>+0(SB), Y6, Y8
+	VFMADD213PD x3ff0000000000000<>+0(SB), Y1, Y5
+	VFMADD213PD x3ff0000000000000<>+0(SB), Y6, Y8
+	VMULPD      Y1, Y5, Y1
+	VMULPD      Y6, Y8, Y5
+	VPSLLQ      $0x34, Y2, Y2
+	VPSLLQ      $0x34, Y7, Y6
+	VFMADD213PD Y2, Y2, Y1
+	VFMADD213PD Y6, Y6, Y5
+	VADDPD      x4000000000000000<>+0(SB), Y1, Y2
+	VADDPD      x4000000000000000<>+0(SB), Y5, Y6
+	VDIVPD      Y2, Y1, Y1
+	VDIVPD      Y6, Y5, Y6
+	VMULPD      Y1, Y1, Y2
+	VMULPD      Y6, Y6, Y7
+	VMOVUPD     x3faf07c1f07c1f08<>+0(SB), Y5
+	VMOVUPD     x3faf07c1f07c1f08<>+0(SB), Y8
+	VFMADD213PD x3fb0842108421084<>+0(SB), Y2, Y5
+	VFMADD213PD x3fb0842108421084<>+0(SB), Y7, Y8
+	VFMADD213PD x3fb1a7b9611a7b96<>+0(SB), Y2, Y5
+	VFMADD213PD x3fb1a7b9611a7b96<>+0(SB), Y7, Y8
+	VFMADD213PD x3fb2f684bda12f68<>+0(SB), Y2, Y5
+	VFMADD213PD x3fb2f684bda12f68<>+0(SB), Y7, Y8
+	VFMADD213PD x3fb47ae147ae147b<>+0(SB), Y2, Y5
+	VFMADD213PD x3fb47ae147ae147b<>+0(SB), Y7, Y8
+	VFMADD213PD x3fb642c8590b2164<>+0(SB), Y2, Y5
+	VFMADD213PD x3fb642c8590b2164<>+0(SB), Y7, Y8
+	VFMADD213PD x3fb8618618618618<>+0(SB), Y2, Y5
+	VFMADD213PD x3fb8618618618618<>+0(SB), Y7, Y8
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Y2, Y5
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Y7, Y8
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Y2, Y5
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Y7, Y8
+	VFMADD213PD x3fc1111111111111<>+0(SB), Y2, Y5
+	VFMADD213PD x3fc1111111111111<>+0(SB), Y7, Y8
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Y2, Y5
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Y7, Y8
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Y2, Y5
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Y7, Y8
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Y2, Y5
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Y7, Y8
+	VFMADD213PD x3fd2492492492492<>+0(SB), Y2, Y5
+	VFMADD213PD x3fd2492492492492<>+0(SB), Y7, Y8
+	VFMADD213PD x3fd999999999999a<>+0(SB), Y2, Y5
+	VFMADD213PD x3fd999999999999a<>+0(SB), Y7, Y8
+	VFMADD213PD x3fe5555555555555<>+0(SB), Y2, Y5
+	VFMADD213PD x3fe5555555555555<>+0(SB), Y7, Y8
+	VFMADD213PD x4000000000000000<>+0(SB), Y2, Y5
+	VFMADD213PD x4000000000000000<>+0(SB), Y7, Y8
+	VMULPD      Y1, Y5, Y1
+	VMULPD      Y6, Y8, Y2
+	VADDPD      Y1, Y3, Y1
+	VADDPD      Y2, Y4, Y2
+	VMOVUPD     Y1, (CX)(R8*1)
+	VMOVUPD     Y2, 32(CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
+	JLT         while162
+
+skip163:
+	CMPQ R8, AX
+	JGE  skip165
+
+while164:
 	VMOVUPD     (DI), Y1
 	ADDQ        DX, DI
 	VXORPD      Y2, Y2, Y2
@@ -3277,69 +5666,84 @@ while106:
 	VMOVUPD     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while106
+	JLT         while164
 
-skip107:
-	CMPQ        (SP), $+0
-	JE          skip108
-	VMASKMOVPD  (DI), Y0, Y1
-	VXORPD      Y2, Y2, Y2
-	VMAXPD      Y1, Y2, Y2
-	VORPD       x8000000000000000<>+0(SB), Y1, Y1
-	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Y3
-	VMAXPD      Y1, Y3, Y1
-	VMOVUPD     x43380000000003ff<>+0(SB), Y3
-	VFMADD231PD x3ff71547652b82fe<>+0(SB), Y1, Y3
-	VSUBPD      x43380000000003ff<>+0(SB), Y3, Y4
-	VFMADD231PD xbfe62e4000000000<>+0(SB), Y4, Y1
-	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Y4, Y1
-	VMOVUPD     x3de6124613a86d09<>+0(SB), Y4
-	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Y1, Y4
-	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Y1, Y4
-	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Y1, Y4
-	VFMADD213PD x3ec71de3a556c734<>+0(SB), Y1, Y4
-	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Y1, Y4
-	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Y1, Y4
-	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Y1, Y4
-	VFMADD213PD x3f81111111111111<>+0(SB), Y1, Y4
-	VFMADD213PD x3fa5555555555555<>+0(SB), Y1, Y4
-	VFMADD213PD x3fc5555555555555<>+0(SB), Y1, Y4
-	VFMADD213PD x3fe0000000000000<>+0(SB), Y1, Y4
-	VFMADD213PD x3ff0000000000000<>+0(SB), Y1, Y4
-	VMULPD      Y1, Y4, Y1
-	VPSLLQ      $0x34, Y3, Y3
-	VFMADD213PD Y3, Y3, Y1
-	VADDPD      x4000000000000000<>+0(SB), Y1, Y3
-	VDIVPD      Y3, Y1, Y1
-	VMULPD      Y1, Y1, Y3
-	VMOVUPD     x3faf07c1f07c1f08<>+0(SB), Y4
-	VFMADD213PD x3fb0842108421084<>+0(SB), Y3, Y4
-	VFMADD213PD x3fb1a7b9611a7b96<>+0(SB), Y3, Y4
-	VFMADD213PD x3fb2f684bda12f68<>+0(SB), Y3, Y4
-	VFMADD213PD x3fb47ae147ae147b<>+0(SB), Y3, Y4
-	VFMADD213PD x3fb642c8590b2164<>+0(SB), Y3, Y4
-	VFMADD213PD x3fb8618618618618<>+0(SB), Y3, Y4
-	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Y3, Y4
-	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Y3, Y4
-	VFMADD213PD x3fc1111111111111<>+0(SB), Y3, Y4
-	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Y3, Y4
-	VFMADD213PD x3fc745d1745d1746<>+0(SB), Y3, Y4
-	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Y3, Y4
-	VFMADD213PD x3fd2492492492492<>+0(SB), Y3, Y4
-	VFMADD213PD x3fd999999999999a<>+0(SB), Y3, Y4
-	VFMADD213PD x3fe5555555555555<>+0(SB), Y3, Y4
-	VFMADD213PD x4000000000000000<>+0(SB), Y3, Y4
-	VMULPD      Y1, Y4, Y1
-	VADDPD      Y1, Y2, Y1
-	VMASKMOVPD  Y1, Y0, (CX)(R8*1)
+skip165:
+	CMPQ         (SP), $+0
+	JE           skip166
+	VMASKMOVPD   (DI), Y0, Y1
+	VXORPD       Y2, Y2, Y2
+	VMAXPD       Y1, Y2, Y2
+	VORPD        x8000000000000000<>+0(SB), Y1, Y1
+	VMOVUPD      xc08628b76e3a7b61<>+0(SB), Y3
+	VMAXPD       Y1, Y3, Y1
+	VMOVUPD      x43380000000003ff<>+0(SB), Y3
+	VFMADD231PD  x3ff71547652b82fe<>+0(SB), Y1, Y3
+	VSUBPD       x43380000000003ff<>+0(SB), Y3, Y4
+	VFMADD231PD  xbfe62e4000000000<>+0(SB), Y4, Y1
+	VFMADD231PD  xbeb7f7d1cf79abca<>+0(SB), Y4, Y1
+	VMOVUPD      x3de6124613a86d09<>+0(SB), Y4
+	VFMADD213PD  x3e21eed8eff8d898<>+0(SB), Y1, Y4
+	VFMADD213PD  x3e5ae64567f544e4<>+0(SB), Y1, Y4
+	VFMADD213PD  x3e927e4fb7789f5c<>+0(SB), Y1, Y4
+	VFMADD213PD  x3ec71de3a556c734<>+0(SB), Y1, Y4
+	VFMADD213PD  x3efa01a01a01a01a<>+0(SB), Y1, Y4
+	VFMADD213PD  x3f2a01a01a01a01a<>+0(SB), Y1, Y4
+	VFMADD213PD  x3f56c16c16c16c17<>+0(SB), Y1, Y4
+	VFMADD213PD  x3f81111111111111<>+0(SB), Y1, Y4
+	VFMADD213PD  x3fa5555555555555<>+0(SB), Y1, Y4
+	VFMADD213PD  x3fc5555555555555<>+0(SB), Y1, Y4
+	VFMADD213PD  x3fe0000000000000<>+0(SB), Y1, Y4
+	VFMADD213PD  x3ff0000000000000<>+0(SB), Y1, Y4
+	VMULPD       Y1, Y4, Y1
+	VPSLLQ       $0x34, Y3, Y3
+	VFMADD213PD  Y3, Y3, Y1
+	VADDPD       x4000000000000000<>+0(SB), Y1, Y3
+	VDIVPD       Y3, Y1, Y1
+	VMULPD       Y1, Y1, Y3
+	VMOVUPD      x3faf07c1f07c1f08<>+0(SB), Y4
+	VFMADD213PD  x3fb0842108421084<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fb1a7b9611a7b96<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fb2f684bda12f68<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fb47ae147ae147b<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fb642c8590b2164<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fb8618618618618<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fbaf286bca1af28<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fbe1e1e1e1e1e1e<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fc1111111111111<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fc3b13b13b13b14<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fc745d1745d1746<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fcc71c71c71c71c<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fd2492492492492<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fd999999999999a<>+0(SB), Y3, Y4
+	VFMADD213PD  x3fe5555555555555<>+0(SB), Y3, Y4
+	VFMADD213PD  x4000000000000000<>+0(SB), Y3, Y4
+	VMULPD       Y1, Y4, Y1
+	VADDPD       Y1, Y2, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R8*1), DI
+	TESTB        $0x02, (SP)
+	JE           skip167
+	MOVQ         DI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
 
-skip108:
+skip167:
+	TESTB  $0x01, (SP)
+	JE     skip168
+	MOVQ   DI, R8
+	VMOVSD X1, (R8)
+	ADDQ   $+8, DI
+
+skip168:
+skip166:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat104
-	JMP  end102
+	JNE  repeat160
+	JMP  end158
 
-skip103:
+skip159:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3349,30 +5753,56 @@ skip103:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat109:
+repeat169:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip110
+	JNE          skip170
 	VBROADCASTSD (R9), Y4
 	VMOVUPD      Y4, 8(SP)
 	LEAQ         8(SP), R9
 
-skip110:
+skip170:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip111
+	JNE          skip171
 	VBROADCASTSD (R10), Y4
 	VMOVUPD      Y4, 40(SP)
 	LEAQ         40(SP), R10
 
-skip111:
+skip171:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip113
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip173
 
-while112:
+while172:
+	VMOVUPD     (R9), Y4
+	ADDQ        DX, R9
+	VMOVUPD     (R10), Y5
+	ADDQ        SI, R10
+	VMOVUPD     (R9), Y6
+	ADDQ        DX, R9
+	VMOVUPD     (R10), Y7
+	ADDQ        SI, R10
+	VMULPD      Y2, Y5, Y5
+	VMULPD      Y2, Y7, Y7
+	VFMADD213PD Y5, Y1, Y4
+	VFMADD213PD Y7, Y1, Y6
+	VADDPD      Y3, Y4, Y4
+	VADDPD      Y3, Y6, Y5
+	VMOVUPD     Y4, (CX)(R11*1)
+	VMOVUPD     Y5, 32(CX)(R11*1)
+	ADDQ        $+64, R11
+	CMPQ        R11, R12
+	JLT         while172
+
+skip173:
+	CMPQ R11, AX
+	JGE  skip175
+
+while174:
 	VMOVUPD     (R9), Y4
 	ADDQ        DX, R9
 	VMOVUPD     (R10), Y5
@@ -3383,29 +5813,44 @@ while112:
 	VMOVUPD     Y4, (CX)(R11*1)
 	ADDQ        $+32, R11
 	CMPQ        R11, AX
-	JLT         while112
+	JLT         while174
 
-skip113:
-	CMPQ        (SP), $+0
-	JE          skip114
-	VMASKMOVPD  (R9), Y0, Y4
-	VMASKMOVPD  (R10), Y0, Y5
-	VMULPD      Y2, Y5, Y5
-	VFMADD213PD Y5, Y1, Y4
-	VADDPD      Y3, Y4, Y4
-	VMASKMOVPD  Y4, Y0, (CX)(R11*1)
+skip175:
+	CMPQ         (SP), $+0
+	JE           skip176
+	VMASKMOVPD   (R9), Y0, Y4
+	VMASKMOVPD   (R10), Y0, Y5
+	VMULPD       Y2, Y5, Y5
+	VFMADD213PD  Y5, Y1, Y4
+	VADDPD       Y3, Y4, Y4
+	VMOVUPD      Y4, Y4
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip177
+	MOVQ         R9, R10
+	VMOVUPS      X4, (R10)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R9
 
-skip114:
+skip177:
+	TESTB  $0x01, (SP)
+	JE     skip178
+	MOVQ   R9, R10
+	VMOVSD X4, (R10)
+	ADDQ   $+8, R9
+
+skip178:
+skip176:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat109
+	JNE  repeat169
 
-end102:
-	JMP end100
+end158:
+	JMP end156
 
-skip101:
+skip157:
 	CMPQ CX, $+11
-	JGE  skip116
+	JGE  skip180
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3415,30 +5860,54 @@ skip101:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat117:
+repeat181:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip118
+	JNE          skip182
 	VBROADCASTSD (R9), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip118:
+skip182:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip119
+	JNE          skip183
 	VBROADCASTSD (R10), Y2
 	VMOVUPD      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip119:
+skip183:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip121
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip185
 
-while120:
+while184:
+	VMOVUPD (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y3
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y4
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y5
+	ADDQ    SI, R10
+	VMULPD  Y1, Y2, Y2
+	VMULPD  Y1, Y4, Y4
+	VMULPD  Y3, Y2, Y2
+	VMULPD  Y5, Y4, Y3
+	VMOVUPD Y2, (CX)(R11*1)
+	VMOVUPD Y3, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while184
+
+skip185:
+	CMPQ R11, AX
+	JGE  skip187
+
+while186:
 	VMOVUPD (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y3
@@ -3448,24 +5917,39 @@ while120:
 	VMOVUPD Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while120
+	JLT     while186
 
-skip121:
-	CMPQ       (SP), $+0
-	JE         skip122
-	VMASKMOVPD (R9), Y0, Y2
-	VMASKMOVPD (R10), Y0, Y3
-	VMULPD     Y1, Y2, Y2
-	VMULPD     Y3, Y2, Y2
-	VMASKMOVPD Y2, Y0, (CX)(R11*1)
+skip187:
+	CMPQ         (SP), $+0
+	JE           skip188
+	VMASKMOVPD   (R9), Y0, Y2
+	VMASKMOVPD   (R10), Y0, Y3
+	VMULPD       Y1, Y2, Y2
+	VMULPD       Y3, Y2, Y2
+	VMOVUPD      Y2, Y2
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip189
+	MOVQ         R9, R10
+	VMOVUPS      X2, (R10)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, R9
 
-skip122:
+skip189:
+	TESTB  $0x01, (SP)
+	JE     skip190
+	MOVQ   R9, R10
+	VMOVSD X2, (R10)
+	ADDQ   $+8, R9
+
+skip190:
+skip188:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat117
-	JMP  end115
+	JNE  repeat181
+	JMP  end179
 
-skip116:
+skip180:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3475,30 +5959,52 @@ skip116:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat123:
+repeat191:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip124
+	JNE          skip192
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip124:
+skip192:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip125
+	JNE          skip193
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip125:
+skip193:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip127
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip195
 
-while126:
+while194:
+	VMOVUPD (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y3
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y4
+	ADDQ    SI, R10
+	VDIVPD  Y2, Y1, Y1
+	VDIVPD  Y4, Y3, Y2
+	VMOVUPD Y1, (CX)(R11*1)
+	VMOVUPD Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while194
+
+skip195:
+	CMPQ R11, AX
+	JGE  skip197
+
+while196:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -3507,30 +6013,45 @@ while126:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while126
+	JLT     while196
 
-skip127:
-	CMPQ       (SP), $+0
-	JE         skip128
-	VMASKMOVPD (R9), Y0, Y1
-	VMASKMOVPD (R10), Y0, Y2
-	VDIVPD     Y2, Y1, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R11*1)
+skip197:
+	CMPQ         (SP), $+0
+	JE           skip198
+	VMASKMOVPD   (R9), Y0, Y1
+	VMASKMOVPD   (R10), Y0, Y2
+	VDIVPD       Y2, Y1, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip199
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip128:
+skip199:
+	TESTB  $0x01, (SP)
+	JE     skip200
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip200:
+skip198:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat123
+	JNE  repeat191
 
-end115:
-end100:
-	JMP end98
+end179:
+end156:
+	JMP end154
 
-skip99:
+skip155:
 	CMPQ CX, $+14
-	JGE  skip130
+	JGE  skip202
 	CMPQ CX, $+13
-	JGE  skip132
+	JGE  skip204
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3540,30 +6061,56 @@ skip99:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat133:
+repeat205:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip134
+	JNE          skip206
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip134:
+skip206:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip135
+	JNE          skip207
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip135:
+skip207:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip137
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip209
 
-while136:
+while208:
+	VMOVUPD   (R9), Y1
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Y2
+	ADDQ      SI, R10
+	VMOVUPD   (R9), Y3
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Y4
+	ADDQ      SI, R10
+	VMAXPD    Y2, Y1, Y2
+	VMAXPD    Y4, Y3, Y5
+	VCMPPD    $0x03, Y1, Y1, Y4
+	VCMPPD    $0x03, Y3, Y3, Y6
+	VBLENDVPD Y4, Y1, Y2, Y1
+	VBLENDVPD Y6, Y3, Y5, Y2
+	VMOVUPD   Y1, (CX)(R11*1)
+	VMOVUPD   Y2, 32(CX)(R11*1)
+	ADDQ      $+64, R11
+	CMPQ      R11, R12
+	JLT       while208
+
+skip209:
+	CMPQ R11, AX
+	JGE  skip211
+
+while210:
 	VMOVUPD   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Y2
@@ -3574,25 +6121,40 @@ while136:
 	VMOVUPD   Y1, (CX)(R11*1)
 	ADDQ      $+32, R11
 	CMPQ      R11, AX
-	JLT       while136
+	JLT       while210
 
-skip137:
-	CMPQ       (SP), $+0
-	JE         skip138
-	VMASKMOVPD (R9), Y0, Y1
-	VMASKMOVPD (R10), Y0, Y2
-	VMAXPD     Y2, Y1, Y2
-	VCMPPD     $0x03, Y1, Y1, Y3
-	VBLENDVPD  Y3, Y1, Y2, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R11*1)
+skip211:
+	CMPQ         (SP), $+0
+	JE           skip212
+	VMASKMOVPD   (R9), Y0, Y1
+	VMASKMOVPD   (R10), Y0, Y2
+	VMAXPD       Y2, Y1, Y2
+	VCMPPD       $0x03, Y1, Y1, Y3
+	VBLENDVPD    Y3, Y1, Y2, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip213
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip138:
+skip213:
+	TESTB  $0x01, (SP)
+	JE     skip214
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip214:
+skip212:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat133
-	JMP  end131
+	JNE  repeat205
+	JMP  end203
 
-skip132:
+skip204:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3602,30 +6164,56 @@ skip132:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat139:
+repeat215:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip140
+	JNE          skip216
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip140:
+skip216:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip141
+	JNE          skip217
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip141:
+skip217:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip143
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip219
 
-while142:
+while218:
+	VMOVUPD   (R9), Y1
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Y2
+	ADDQ      SI, R10
+	VMOVUPD   (R9), Y3
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Y4
+	ADDQ      SI, R10
+	VMINPD    Y2, Y1, Y2
+	VMINPD    Y4, Y3, Y5
+	VCMPPD    $0x03, Y1, Y1, Y4
+	VCMPPD    $0x03, Y3, Y3, Y6
+	VBLENDVPD Y4, Y1, Y2, Y1
+	VBLENDVPD Y6, Y3, Y5, Y2
+	VMOVUPD   Y1, (CX)(R11*1)
+	VMOVUPD   Y2, 32(CX)(R11*1)
+	ADDQ      $+64, R11
+	CMPQ      R11, R12
+	JLT       while218
+
+skip219:
+	CMPQ R11, AX
+	JGE  skip221
+
+while220:
 	VMOVUPD   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Y2
@@ -3636,29 +6224,44 @@ while142:
 	VMOVUPD   Y1, (CX)(R11*1)
 	ADDQ      $+32, R11
 	CMPQ      R11, AX
-	JLT       while142
+	JLT       while220
 
-skip143:
-	CMPQ       (SP), $+0
-	JE         skip144
-	VMASKMOVPD (R9), Y0, Y1
-	VMASKMOVPD (R10), Y0, Y2
-	VMINPD     Y2, Y1, Y2
-	VCMPPD     $0x03, Y1, Y1, Y3
-	VBLENDVPD  Y3, Y1, Y2, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R11*1)
+skip221:
+	CMPQ         (SP), $+0
+	JE           skip222
+	VMASKMOVPD   (R9), Y0, Y1
+	VMASKMOVPD   (R10), Y0, Y2
+	VMINPD       Y2, Y1, Y2
+	VCMPPD       $0x03, Y1, Y1, Y3
+	VBLENDVPD    Y3, Y1, Y2, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip223
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip144:
+skip223:
+	TESTB  $0x01, (SP)
+	JE     skip224
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip224:
+skip222:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat139
+	JNE  repeat215
 
-end131:
-	JMP end129
+end203:
+	JMP end201
 
-skip130:
+skip202:
 	CMPQ CX, $+15
-	JGE  skip146
+	JGE  skip226
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3668,30 +6271,54 @@ skip130:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat147:
+repeat227:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip148
+	JNE          skip228
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip148:
+skip228:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip149
+	JNE          skip229
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip149:
+skip229:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip151
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip231
 
-while150:
+while230:
+	VMOVUPD (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y3
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y4
+	ADDQ    SI, R10
+	VCMPPD  $0x11, Y2, Y1, Y1
+	VCMPPD  $0x11, Y4, Y3, Y2
+	VANDPD  x3ff0000000000000<>+0(SB), Y1, Y1
+	VANDPD  x3ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD Y1, (CX)(R11*1)
+	VMOVUPD Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while230
+
+skip231:
+	CMPQ R11, AX
+	JGE  skip233
+
+while232:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -3701,26 +6328,41 @@ while150:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while150
+	JLT     while232
 
-skip151:
-	CMPQ       (SP), $+0
-	JE         skip152
-	VMASKMOVPD (R9), Y0, Y1
-	VMASKMOVPD (R10), Y0, Y2
-	VCMPPD     $0x11, Y2, Y1, Y1
-	VANDPD     x3ff0000000000000<>+0(SB), Y1, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R11*1)
+skip233:
+	CMPQ         (SP), $+0
+	JE           skip234
+	VMASKMOVPD   (R9), Y0, Y1
+	VMASKMOVPD   (R10), Y0, Y2
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VANDPD       x3ff0000000000000<>+0(SB), Y1, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip235
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip152:
+skip235:
+	TESTB  $0x01, (SP)
+	JE     skip236
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip236:
+skip234:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat147
-	JMP  end145
+	JNE  repeat227
+	JMP  end225
 
-skip146:
+skip226:
 	CMPQ CX, $+16
-	JGE  skip154
+	JGE  skip238
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3730,30 +6372,54 @@ skip146:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat155:
+repeat239:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip156
+	JNE          skip240
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip156:
+skip240:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip157
+	JNE          skip241
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip157:
+skip241:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip159
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip243
 
-while158:
+while242:
+	VMOVUPD (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y3
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y4
+	ADDQ    SI, R10
+	VCMPPD  $0x00, Y2, Y1, Y1
+	VCMPPD  $0x00, Y4, Y3, Y2
+	VANDPD  x3ff0000000000000<>+0(SB), Y1, Y1
+	VANDPD  x3ff0000000000000<>+0(SB), Y2, Y2
+	VMOVUPD Y1, (CX)(R11*1)
+	VMOVUPD Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while242
+
+skip243:
+	CMPQ R11, AX
+	JGE  skip245
+
+while244:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -3763,29 +6429,44 @@ while158:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while158
+	JLT     while244
 
-skip159:
-	CMPQ       (SP), $+0
-	JE         skip160
-	VMASKMOVPD (R9), Y0, Y1
-	VMASKMOVPD (R10), Y0, Y2
-	VCMPPD     $0x00, Y2, Y1, Y1
-	VANDPD     x3ff0000000000000<>+0(SB), Y1, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R11*1)
+skip245:
+	CMPQ         (SP), $+0
+	JE           skip246
+	VMASKMOVPD   (R9), Y0, Y1
+	VMASKMOVPD   (R10), Y0, Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VANDPD       x3ff0000000000000<>+0(SB), Y1, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip247
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip160:
+skip247:
+	TESTB  $0x01, (SP)
+	JE     skip248
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip248:
+skip246:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat155
-	JMP  end153
+	JNE  repeat239
+	JMP  end237
 
-skip154:
+skip238:
 	MOVBQZX m_formula_kind+129(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip162
+	JGE     skip250
 	CMPQ    CX, $+1
-	JGE     skip164
+	JGE     skip252
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x05, DX
@@ -3795,30 +6476,50 @@ skip154:
 	MOVQ    m_y_base+48(FP), DI
 	MOVQ    m_rows+112(FP), R8
 
-repeat165:
+repeat253:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip166
+	JNE          skip254
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip166:
+skip254:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip167
+	JNE          skip255
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip167:
+skip255:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip169
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip257
 
-while168:
+while256:
+	VMOVUPD (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y3
+	ADDQ    SI, R10
+	VMOVUPD Y1, (CX)(R11*1)
+	VMOVUPD Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while256
+
+skip257:
+	CMPQ R11, AX
+	JGE  skip259
+
+while258:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -3826,24 +6527,39 @@ while168:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while168
+	JLT     while258
 
-skip169:
-	CMPQ       (SP), $+0
-	JE         skip170
-	VMASKMOVPD (R9), Y0, Y1
-	VMASKMOVPD (R10), Y0, Y2
-	VMASKMOVPD Y1, Y0, (CX)(R11*1)
+skip259:
+	CMPQ         (SP), $+0
+	JE           skip260
+	VMASKMOVPD   (R9), Y0, Y1
+	VMASKMOVPD   (R10), Y0, Y2
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip261
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip170:
+skip261:
+	TESTB  $0x01, (SP)
+	JE     skip262
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip262:
+skip260:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat165
-	JMP  end163
+	JNE  repeat253
+	JMP  end251
 
-skip164:
+skip252:
 	CMPQ CX, $+2
-	JGE  skip172
+	JGE  skip264
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3853,30 +6569,56 @@ skip164:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat173:
+repeat265:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip174
+	JNE          skip266
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip174:
+skip266:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip175
+	JNE          skip267
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip175:
+skip267:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip177
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip269
 
-while176:
+while268:
+	VMOVUPD (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y3
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y4
+	ADDQ    SI, R10
+	VCMPPD  $0x1e, x0000000000000000<>+0(SB), Y2, Y2
+	VCMPPD  $0x1e, x0000000000000000<>+0(SB), Y4, Y4
+	VANDPD  x3ff0000000000000<>+0(SB), Y2, Y2
+	VANDPD  x3ff0000000000000<>+0(SB), Y4, Y4
+	VMULPD  Y2, Y1, Y1
+	VMULPD  Y4, Y3, Y2
+	VMOVUPD Y1, (CX)(R11*1)
+	VMOVUPD Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while268
+
+skip269:
+	CMPQ R11, AX
+	JGE  skip271
+
+while270:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -3887,25 +6629,40 @@ while176:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while176
+	JLT     while270
 
-skip177:
-	CMPQ       (SP), $+0
-	JE         skip178
-	VMASKMOVPD (R9), Y0, Y1
-	VMASKMOVPD (R10), Y0, Y2
-	VCMPPD     $0x1e, x0000000000000000<>+0(SB), Y2, Y2
-	VANDPD     x3ff0000000000000<>+0(SB), Y2, Y2
-	VMULPD     Y2, Y1, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R11*1)
+skip271:
+	CMPQ         (SP), $+0
+	JE           skip272
+	VMASKMOVPD   (R9), Y0, Y1
+	VMASKMOVPD   (R10), Y0, Y2
+	VCMPPD       $0x1e, x0000000000000000<>+0(SB), Y2, Y2
+	VANDPD       x3ff0000000000000<>+0(SB), Y2, Y2
+	VMULPD       Y2, Y1, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip273
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip178:
+skip273:
+	TESTB  $0x01, (SP)
+	JE     skip274
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip274:
+skip272:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat173
-	JMP  end171
+	JNE  repeat265
+	JMP  end263
 
-skip172:
+skip264:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3915,30 +6672,62 @@ skip172:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat179:
+repeat275:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip180
+	JNE          skip276
 	VBROADCASTSD (R9), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip180:
+skip276:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip181
+	JNE          skip277
 	VBROADCASTSD (R10), Y2
 	VMOVUPD      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip181:
+skip277:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip183
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip279
 
-while182:
+while278:
+	VMOVUPD (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y3
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y4
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y5
+	ADDQ    SI, R10
+	VMULPD  Y1, Y2, Y2
+	VMULPD  Y1, Y4, Y6
+	VMOVUPD x3ff0000000000000<>+0(SB), Y4
+	VMOVUPD x3ff0000000000000<>+0(SB), Y7
+	VSUBPD  Y3, Y4, Y4
+	VSUBPD  Y5, Y7, Y7
+	VADDPD  x3ff0000000000000<>+0(SB), Y3, Y3
+	VADDPD  x3ff0000000000000<>+0(SB), Y5, Y5
+	VMULPD  Y3, Y4, Y3
+	VMULPD  Y5, Y7, Y4
+	VMULPD  Y3, Y2, Y2
+	VMULPD  Y4, Y6, Y3
+	VMOVUPD Y2, (CX)(R11*1)
+	VMOVUPD Y3, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while278
+
+skip279:
+	CMPQ R11, AX
+	JGE  skip281
+
+while280:
 	VMOVUPD (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y3
@@ -3952,35 +6741,50 @@ while182:
 	VMOVUPD Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while182
+	JLT     while280
 
-skip183:
-	CMPQ       (SP), $+0
-	JE         skip184
-	VMASKMOVPD (R9), Y0, Y2
-	VMASKMOVPD (R10), Y0, Y3
-	VMULPD     Y1, Y2, Y2
-	VMOVUPD    x3ff0000000000000<>+0(SB), Y4
-	VSUBPD     Y3, Y4, Y4
-	VADDPD     x3ff0000000000000<>+0(SB), Y3, Y3
-	VMULPD     Y3, Y4, Y3
-	VMULPD     Y3, Y2, Y2
-	VMASKMOVPD Y2, Y0, (CX)(R11*1)
+skip281:
+	CMPQ         (SP), $+0
+	JE           skip282
+	VMASKMOVPD   (R9), Y0, Y2
+	VMASKMOVPD   (R10), Y0, Y3
+	VMULPD       Y1, Y2, Y2
+	VMOVUPD      x3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y3, Y4, Y4
+	VADDPD       x3ff0000000000000<>+0(SB), Y3, Y3
+	VMULPD       Y3, Y4, Y3
+	VMULPD       Y3, Y2, Y2
+	VMOVUPD      Y2, Y2
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip283
+	MOVQ         R9, R10
+	VMOVUPS      X2, (R10)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, R9
 
-skip184:
+skip283:
+	TESTB  $0x01, (SP)
+	JE     skip284
+	MOVQ   R9, R10
+	VMOVSD X2, (R10)
+	ADDQ   $+8, R9
+
+skip284:
+skip282:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat179
+	JNE  repeat275
 
-end171:
-end163:
-	JMP end161
+end263:
+end251:
+	JMP end249
 
-skip162:
+skip250:
 	CMPQ CX, $+5
-	JGE  skip186
+	JGE  skip286
 	CMPQ CX, $+4
-	JGE  skip188
+	JGE  skip288
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3990,30 +6794,58 @@ skip162:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat189:
+repeat289:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip190
+	JNE          skip290
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip190:
+skip290:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip191
+	JNE          skip291
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip191:
+skip291:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip193
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip293
 
-while192:
+while292:
+	VMOVUPD (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y3
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y4
+	ADDQ    SI, R10
+	VMOVUPD x3ff0000000000000<>+0(SB), Y5
+	VMOVUPD x3ff0000000000000<>+0(SB), Y6
+	VSUBPD  Y2, Y5, Y5
+	VSUBPD  Y4, Y6, Y6
+	VMULPD  Y5, Y2, Y2
+	VMULPD  Y6, Y4, Y4
+	VMULPD  Y2, Y1, Y1
+	VMULPD  Y4, Y3, Y2
+	VMOVUPD Y1, (CX)(R11*1)
+	VMOVUPD Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while292
+
+skip293:
+	CMPQ R11, AX
+	JGE  skip295
+
+while294:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -4025,26 +6857,41 @@ while192:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while192
+	JLT     while294
 
-skip193:
-	CMPQ       (SP), $+0
-	JE         skip194
-	VMASKMOVPD (R9), Y0, Y1
-	VMASKMOVPD (R10), Y0, Y2
-	VMOVUPD    x3ff0000000000000<>+0(SB), Y3
-	VSUBPD     Y2, Y3, Y3
-	VMULPD     Y3, Y2, Y2
-	VMULPD     Y2, Y1, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R11*1)
+skip295:
+	CMPQ         (SP), $+0
+	JE           skip296
+	VMASKMOVPD   (R9), Y0, Y1
+	VMASKMOVPD   (R10), Y0, Y2
+	VMOVUPD      x3ff0000000000000<>+0(SB), Y3
+	VSUBPD       Y2, Y3, Y3
+	VMULPD       Y3, Y2, Y2
+	VMULPD       Y2, Y1, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip297
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip194:
+skip297:
+	TESTB  $0x01, (SP)
+	JE     skip298
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip298:
+skip296:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat189
-	JMP  end187
+	JNE  repeat289
+	JMP  end287
 
-skip188:
+skip288:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -4054,30 +6901,52 @@ skip188:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat195:
+repeat299:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip196
+	JNE          skip300
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip196:
+skip300:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip197
+	JNE          skip301
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip197:
+skip301:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip199
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip303
 
-while198:
+while302:
+	VMOVUPD (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y3
+	ADDQ    SI, R10
+	VMULPD  x0000000000000000<>+0(SB), Y1, Y1
+	VMULPD  x0000000000000000<>+0(SB), Y2, Y2
+	VMOVUPD Y1, (CX)(R11*1)
+	VMOVUPD Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while302
+
+skip303:
+	CMPQ R11, AX
+	JGE  skip305
+
+while304:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -4086,27 +6955,42 @@ while198:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while198
+	JLT     while304
 
-skip199:
-	CMPQ       (SP), $+0
-	JE         skip200
-	VMASKMOVPD (R9), Y0, Y1
-	VMASKMOVPD (R10), Y0, Y2
-	VMULPD     x0000000000000000<>+0(SB), Y1, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R11*1)
+skip305:
+	CMPQ         (SP), $+0
+	JE           skip306
+	VMASKMOVPD   (R9), Y0, Y1
+	VMASKMOVPD   (R10), Y0, Y2
+	VMULPD       x0000000000000000<>+0(SB), Y1, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip307
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip200:
+skip307:
+	TESTB  $0x01, (SP)
+	JE     skip308
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip308:
+skip306:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat195
+	JNE  repeat299
 
-end187:
-	JMP end185
+end287:
+	JMP end285
 
-skip186:
+skip286:
 	CMPQ CX, $+6
-	JGE  skip202
+	JGE  skip310
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -4116,30 +7000,52 @@ skip186:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat203:
+repeat311:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip204
+	JNE          skip312
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip204:
+skip312:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip205
+	JNE          skip313
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip205:
+skip313:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip207
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip315
 
-while206:
+while314:
+	VMOVUPD (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y3
+	ADDQ    SI, R10
+	VMULPD  x0000000000000000<>+0(SB), Y1, Y1
+	VMULPD  x0000000000000000<>+0(SB), Y2, Y2
+	VMOVUPD Y1, (CX)(R11*1)
+	VMOVUPD Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while314
+
+skip315:
+	CMPQ R11, AX
+	JGE  skip317
+
+while316:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -4148,23 +7054,38 @@ while206:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while206
+	JLT     while316
 
-skip207:
-	CMPQ       (SP), $+0
-	JE         skip208
-	VMASKMOVPD (R9), Y0, Y1
-	VMASKMOVPD (R10), Y0, Y2
-	VMULPD     x0000000000000000<>+0(SB), Y1, Y1
-	VMASKMOVPD Y1, Y0, (CX)(R11*1)
+skip317:
+	CMPQ         (SP), $+0
+	JE           skip318
+	VMASKMOVPD   (R9), Y0, Y1
+	VMASKMOVPD   (R10), Y0, Y2
+	VMULPD       x0000000000000000<>+0(SB), Y1, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip319
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
 
-skip208:
+skip319:
+	TESTB  $0x01, (SP)
+	JE     skip320
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip320:
+skip318:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat203
-	JMP  end201
+	JNE  repeat311
+	JMP  end309
 
-skip202:
+skip310:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -4174,30 +7095,62 @@ skip202:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat209:
+repeat321:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip210
+	JNE          skip322
 	VBROADCASTSD (R9), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip210:
+skip322:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip211
+	JNE          skip323
 	VBROADCASTSD (R10), Y2
 	VMOVUPD      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip211:
+skip323:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip213
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip325
 
-while212:
+while324:
+	VMOVUPD (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y3
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y4
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y5
+	ADDQ    SI, R10
+	VMOVUPD x3ff0000000000000<>+0(SB), Y6
+	VMOVUPD x3ff0000000000000<>+0(SB), Y7
+	VSUBPD  Y3, Y6, Y6
+	VSUBPD  Y5, Y7, Y7
+	VMINPD  Y6, Y3, Y3
+	VMINPD  Y7, Y5, Y5
+	VCMPPD  $0x1e, x0000000000000000<>+0(SB), Y3, Y3
+	VCMPPD  $0x1e, x0000000000000000<>+0(SB), Y5, Y5
+	VANDPD  Y1, Y3, Y3
+	VANDPD  Y1, Y5, Y5
+	VMULPD  Y3, Y2, Y2
+	VMULPD  Y5, Y4, Y3
+	VMOVUPD Y2, (CX)(R11*1)
+	VMOVUPD Y3, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while324
+
+skip325:
+	CMPQ R11, AX
+	JGE  skip327
+
+while326:
 	VMOVUPD (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y3
@@ -4211,33 +7164,48 @@ while212:
 	VMOVUPD Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while212
+	JLT     while326
 
-skip213:
-	CMPQ       (SP), $+0
-	JE         skip214
-	VMASKMOVPD (R9), Y0, Y2
-	VMASKMOVPD (R10), Y0, Y3
-	VMOVUPD    x3ff0000000000000<>+0(SB), Y4
-	VSUBPD     Y3, Y4, Y4
-	VMINPD     Y4, Y3, Y3
-	VCMPPD     $0x1e, x0000000000000000<>+0(SB), Y3, Y3
-	VANDPD     Y1, Y3, Y3
-	VMULPD     Y3, Y2, Y2
-	VMASKMOVPD Y2, Y0, (CX)(R11*1)
+skip327:
+	CMPQ         (SP), $+0
+	JE           skip328
+	VMASKMOVPD   (R9), Y0, Y2
+	VMASKMOVPD   (R10), Y0, Y3
+	VMOVUPD      x3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMINPD       Y4, Y3, Y3
+	VCMPPD       $0x1e, x0000000000000000<>+0(SB), Y3, Y3
+	VANDPD       Y1, Y3, Y3
+	VMULPD       Y3, Y2, Y2
+	VMOVUPD      Y2, Y2
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip329
+	MOVQ         R9, R10
+	VMOVUPS      X2, (R10)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, R9
 
-skip214:
+skip329:
+	TESTB  $0x01, (SP)
+	JE     skip330
+	MOVQ   R9, R10
+	VMOVSD X2, (R10)
+	ADDQ   $+8, R9
+
+skip330:
+skip328:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat209
+	JNE  repeat321
 
+end309:
+end285:
+end249:
+end237:
+end225:
 end201:
-end185:
-end161:
-end153:
-end145:
-end129:
-end98:
+end154:
 end1:
 	VZEROUPPER
 	RET
@@ -4805,21 +7773,35 @@ TEXT ·mapAVX512F32(SB), NOSPLIT, $136-144
 
 repeat9:
 	MOVQ $+0, BX
-	CMPQ BX, AX
+	LEAQ -64(AX), SI
+	CMPQ BX, SI
 	JGE  skip11
 
 while10:
 	VMOVUPS Z2, (CX)(BX*1)
-	ADDQ    $+64, BX
-	CMPQ    BX, AX
+	VMOVUPS Z2, 64(CX)(BX*1)
+	ADDQ    $+128, BX
+	CMPQ    BX, SI
 	JLT     while10
 
 skip11:
-	CMPQ    (SP), $+0
-	JE      skip12
-	VMOVUPS Z2, K1, (CX)(BX*1)
+	CMPQ BX, AX
+	JGE  skip13
 
-skip12:
+while12:
+	VMOVUPS Z2, (CX)(BX*1)
+	ADDQ    $+64, BX
+	CMPQ    BX, AX
+	JLT     while12
+
+skip13:
+	CMPQ    (SP), $+0
+	JE      skip14
+	VMOVUPS Z2, Z0
+	LEAQ    (CX)(BX*1), BX
+	VMOVUPS Z0, K1, (BX)
+
+skip14:
 	ADDQ m_outRow+72(FP), CX
 	DECQ DX
 	JNE  repeat9
@@ -4832,157 +7814,233 @@ skip8:
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat13:
+repeat15:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip14
+	JNE          skip16
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip14:
+skip16:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip16
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip18
 
-while15:
+while17:
+	VMOVUPS (DI), Z0
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z1
+	ADDQ    DX, DI
+	VMOVUPS Z0, (CX)(R8*1)
+	VMOVUPS Z1, 64(CX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     while17
+
+skip18:
+	CMPQ R8, AX
+	JGE  skip20
+
+while19:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while15
+	JLT     while19
 
-skip16:
+skip20:
 	CMPQ      (SP), $+0
-	JE        skip17
+	JE        skip21
 	VMOVUPS.Z (DI), K1, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPS   Z0, K1, (DI)
 
-skip17:
+skip21:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat13
+	JNE  repeat15
 
 end7:
 	JMP end5
 
 skip6:
 	CMPQ CX, $+3
-	JGE  skip19
+	JGE  skip23
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat20:
+repeat24:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip21
+	JNE          skip25
 	VBROADCASTSS (DI), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip21:
+skip25:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip23
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip27
 
-while22:
+while26:
+	VMOVUPS     (DI), Z1
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Z3
+	ADDQ        DX, DI
+	VFMADD213PS Z2, Z0, Z1
+	VFMADD213PS Z2, Z0, Z3
+	VMOVUPS     Z1, (CX)(R8*1)
+	VMOVUPS     Z3, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while26
+
+skip27:
+	CMPQ R8, AX
+	JGE  skip29
+
+while28:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VFMADD213PS Z2, Z0, Z1
 	VMOVUPS     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while22
+	JLT         while28
 
-skip23:
+skip29:
 	CMPQ        (SP), $+0
-	JE          skip24
+	JE          skip30
 	VMOVUPS.Z   (DI), K1, Z1
 	VFMADD213PS Z2, Z0, Z1
-	VMOVUPS     Z1, K1, (CX)(R8*1)
+	VMOVUPS     Z1, Z1
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPS     Z1, K1, (DI)
 
-skip24:
+skip30:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat20
-	JMP  end18
+	JNE  repeat24
+	JMP  end22
 
-skip19:
+skip23:
 	MOVBQZX m_formula_kind+129(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip26
+	JGE     skip32
 	CMPQ    CX, $+1
-	JGE     skip28
+	JGE     skip34
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x06, DX
 	MOVQ    m_x_base+24(FP), BX
 	MOVQ    m_rows+112(FP), SI
 
-repeat29:
+repeat35:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip30
+	JNE          skip36
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip30:
+skip36:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip32
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip38
 
-while31:
+while37:
+	VMOVUPS (DI), Z0
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z1
+	ADDQ    DX, DI
+	VMOVUPS Z0, (CX)(R8*1)
+	VMOVUPS Z1, 64(CX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     while37
+
+skip38:
+	CMPQ R8, AX
+	JGE  skip40
+
+while39:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while31
+	JLT     while39
 
-skip32:
+skip40:
 	CMPQ      (SP), $+0
-	JE        skip33
+	JE        skip41
 	VMOVUPS.Z (DI), K1, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPS   Z0, K1, (DI)
 
-skip33:
+skip41:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat29
-	JMP  end27
+	JNE  repeat35
+	JMP  end33
 
-skip28:
+skip34:
 	CMPQ CX, $+2
-	JGE  skip35
+	JGE  skip43
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat36:
+repeat44:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip37
+	JNE          skip45
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip37:
+skip45:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip39
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip47
 
-while38:
+while46:
+	VMOVUPS (DI), Z0
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z1
+	ADDQ    DX, DI
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VMAXPS  Z0, Z2, Z0
+	VMAXPS  Z1, Z3, Z1
+	VMOVUPS Z0, (CX)(R8*1)
+	VMOVUPS Z1, 64(CX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     while46
+
+skip47:
+	CMPQ R8, AX
+	JGE  skip49
+
+while48:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VXORPS  Z1, Z1, Z1
@@ -4990,44 +8048,110 @@ while38:
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while38
+	JLT     while48
 
-skip39:
+skip49:
 	CMPQ      (SP), $+0
-	JE        skip40
+	JE        skip50
 	VMOVUPS.Z (DI), K1, Z0
 	VXORPS    Z1, Z1, Z1
 	VMAXPS    Z0, Z1, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPS   Z0, K1, (DI)
 
-skip40:
+skip50:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat36
-	JMP  end34
+	JNE  repeat44
+	JMP  end42
 
-skip35:
+skip43:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat41:
+repeat51:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip42
+	JNE          skip52
 	VBROADCASTSS (DI), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip42:
+skip52:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip44
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip54
 
-while43:
+while53:
+	VMOVUPS     (DI), Z1
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Z2
+	ADDQ        DX, DI
+	VMULPS      Z0, Z1, Z1
+	VMULPS      Z0, Z2, Z3
+	VMOVUPS     x4220000042200000<>+0(SB), Z2
+	VMOVUPS     x4220000042200000<>+0(SB), Z4
+	VADDPS      Z1, Z1, Z1
+	VADDPS      Z3, Z3, Z3
+	VMINPS      Z1, Z2, Z1
+	VMINPS      Z3, Z4, Z3
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z2
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z4
+	VMAXPS      Z1, Z2, Z1
+	VMAXPS      Z3, Z4, Z4
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z2
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z5
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z1, Z2
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z4, Z5
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z2, Z3
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z5, Z6
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z3, Z1
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z6, Z4
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z3, Z1
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z6, Z4
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z3
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z6
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z1, Z3
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z4, Z6
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z1, Z3
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z4, Z6
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z4, Z6
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z4, Z6
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z1, Z3
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z4, Z6
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z1, Z3
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z4, Z6
+	VMULPS      Z1, Z3, Z1
+	VMULPS      Z4, Z6, Z3
+	VPSLLD      $0x17, Z2, Z2
+	VPSLLD      $0x17, Z5, Z5
+	VSUBPS      x3f8000003f800000<>+0(SB), Z2, Z4
+	VSUBPS      x3f8000003f800000<>+0(SB), Z5, Z6
+	VFMADD213PS Z4, Z2, Z1
+	VFMADD213PS Z6, Z5, Z3
+	VADDPS      x4000000040000000<>+0(SB), Z1, Z2
+	VADDPS      x4000000040000000<>+0(SB), Z3, Z4
+	VDIVPS      Z2, Z1, Z1
+	VDIVPS      Z4, Z3, Z2
+	VMOVUPS     Z1, (CX)(R8*1)
+	VMOVUPS     Z2, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while53
+
+skip54:
+	CMPQ R8, AX
+	JGE  skip56
+
+while55:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VMULPS      Z0, Z1, Z1
@@ -5057,11 +8181,11 @@ while43:
 	VMOVUPS     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while43
+	JLT         while55
 
-skip44:
+skip56:
 	CMPQ        (SP), $+0
-	JE          skip45
+	JE          skip57
 	VMOVUPS.Z   (DI), K1, Z1
 	VMULPS      Z0, Z1, Z1
 	VMOVUPS     x4220000042200000<>+0(SB), Z2
@@ -5087,159 +8211,23 @@ skip44:
 	VFMADD213PS Z3, Z2, Z1
 	VADDPS      x4000000040000000<>+0(SB), Z1, Z2
 	VDIVPS      Z2, Z1, Z1
-	VMOVUPS     Z1, K1, (CX)(R8*1)
+	VMOVUPS     Z1, Z1
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPS     Z1, K1, (DI)
 
-skip45:
+skip57:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat41
+	JNE  repeat51
 
-end34:
-end27:
-	JMP end25
+end42:
+end33:
+	JMP end31
 
-skip26:
+skip32:
 	CMPQ CX, $+5
-	JGE  skip47
+	JGE  skip59
 	CMPQ CX, $+4
-	JGE  skip49
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_rows+112(FP), SI
-
-repeat50:
-	MOVQ         BX, DI
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip51
-	VBROADCASTSS (DI), Z0
-	VMOVUPS      Z0, 8(SP)
-	LEAQ         8(SP), DI
-
-skip51:
-	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip53
-
-while52:
-	VMOVUPS     (DI), Z0
-	ADDQ        DX, DI
-	VORPS       x8000000080000000<>+0(SB), Z0, Z1
-	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z2
-	VMAXPS      Z1, Z2, Z1
-	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z2
-	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z1, Z2
-	VSUBPS      x4b40007f4b40007f<>+0(SB), Z2, Z5
-	VFMADD231PS xbf317200bf317200<>+0(SB), Z5, Z1
-	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z5, Z1
-	VMOVUPS     x39500d0139500d01<>+0(SB), Z5
-	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z1, Z5
-	VFMADD213PS x3c0888893c088889<>+0(SB), Z1, Z5
-	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z1, Z5
-	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z1, Z5
-	VFMADD213PS x3f0000003f000000<>+0(SB), Z1, Z5
-	VFMADD213PS x3f8000003f800000<>+0(SB), Z1, Z5
-	VMULPS      Z1, Z5, Z1
-	VPSLLD      $0x17, Z2, Z2
-	VFMADD213PS Z2, Z2, Z1
-	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   x3f8000003f800000<>+0(SB), Z1, K2, Z3
-	VADDPS      x3f8000003f800000<>+0(SB), Z1, Z0
-	VDIVPS      Z0, Z3, Z0
-	VMOVUPS     Z0, (CX)(R8*1)
-	ADDQ        $+64, R8
-	CMPQ        R8, AX
-	JLT         while52
-
-skip53:
-	CMPQ        (SP), $+0
-	JE          skip54
-	VMOVUPS.Z   (DI), K1, Z0
-	VORPS       x8000000080000000<>+0(SB), Z0, Z1
-	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z2
-	VMAXPS      Z1, Z2, Z1
-	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z2
-	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z1, Z2
-	VSUBPS      x4b40007f4b40007f<>+0(SB), Z2, Z5
-	VFMADD231PS xbf317200bf317200<>+0(SB), Z5, Z1
-	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z5, Z1
-	VMOVUPS     x39500d0139500d01<>+0(SB), Z5
-	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z1, Z5
-	VFMADD213PS x3c0888893c088889<>+0(SB), Z1, Z5
-	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z1, Z5
-	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z1, Z5
-	VFMADD213PS x3f0000003f000000<>+0(SB), Z1, Z5
-	VFMADD213PS x3f8000003f800000<>+0(SB), Z1, Z5
-	VMULPS      Z1, Z5, Z1
-	VPSLLD      $0x17, Z2, Z2
-	VFMADD213PS Z2, Z2, Z1
-	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   x3f8000003f800000<>+0(SB), Z1, K2, Z4
-	VADDPS      x3f8000003f800000<>+0(SB), Z1, Z0
-	VDIVPS      Z0, Z4, Z0
-	VMOVUPS     Z0, K1, (CX)(R8*1)
-
-skip54:
-	ADDQ m_outRow+72(FP), CX
-	DECQ SI
-	JNE  repeat50
-	JMP  end48
-
-skip49:
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_rows+112(FP), SI
-
-repeat55:
-	MOVQ         BX, DI
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip56
-	VBROADCASTSS (DI), Z0
-	VMOVUPS      Z0, 8(SP)
-	LEAQ         8(SP), DI
-
-skip56:
-	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip58
-
-while57:
-	VMOVUPS   (DI), Z0
-	ADDQ      DX, DI
-	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z1
-	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z3
-	VMOVUPS   Z3, (CX)(R8*1)
-	ADDQ      $+64, R8
-	CMPQ      R8, AX
-	JLT       while57
-
-skip58:
-	CMPQ      (SP), $+0
-	JE        skip59
-	VMOVUPS.Z (DI), K1, Z0
-	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z1
-	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z4
-	VMOVUPS   Z4, K1, (CX)(R8*1)
-
-skip59:
-	ADDQ m_outRow+72(FP), CX
-	DECQ SI
-	JNE  repeat55
-
-end48:
-	JMP end46
-
-skip47:
-	CMPQ CX, $+6
 	JGE  skip61
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
@@ -5258,34 +8246,130 @@ repeat62:
 
 skip63:
 	MOVQ $+0, R8
-	CMPQ R8, AX
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
 	JGE  skip65
 
 while64:
-	VMOVUPS   (DI), Z0
-	ADDQ      DX, DI
-	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPS   xbf800000bf800000<>+0(SB), Z1
-	VBLENDMPS x3f8000003f800000<>+0(SB), Z1, K2, Z3
-	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z3, K2, Z4
-	VMOVUPS   Z4, (CX)(R8*1)
-	ADDQ      $+64, R8
-	CMPQ      R8, AX
-	JLT       while64
+	VMOVUPS     (DI), Z0
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Z1
+	ADDQ        DX, DI
+	VORPS       x8000000080000000<>+0(SB), Z0, Z2
+	VORPS       x8000000080000000<>+0(SB), Z1, Z8
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z7
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z9
+	VMAXPS      Z2, Z7, Z2
+	VMAXPS      Z8, Z9, Z9
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z7
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z10
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z2, Z7
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z9, Z10
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z7, Z8
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z10, Z11
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z8, Z2
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z11, Z9
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z8, Z2
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z11, Z9
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z8
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z11
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z2, Z8
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z9, Z11
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z2, Z8
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z9, Z11
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z2, Z8
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z9, Z11
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z2, Z8
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z9, Z11
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z2, Z8
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z9, Z11
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z2, Z8
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z9, Z11
+	VMULPS      Z2, Z8, Z2
+	VMULPS      Z9, Z11, Z8
+	VPSLLD      $0x17, Z7, Z7
+	VPSLLD      $0x17, Z10, Z9
+	VFMADD213PS Z7, Z7, Z2
+	VFMADD213PS Z9, Z9, Z8
+	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Z1, K3
+	VBLENDMPS   x3f8000003f800000<>+0(SB), Z2, K2, Z3
+	VBLENDMPS   x3f8000003f800000<>+0(SB), Z8, K3, Z4
+	VADDPS      x3f8000003f800000<>+0(SB), Z2, Z0
+	VADDPS      x3f8000003f800000<>+0(SB), Z8, Z1
+	VDIVPS      Z0, Z3, Z0
+	VDIVPS      Z1, Z4, Z1
+	VMOVUPS     Z0, (CX)(R8*1)
+	VMOVUPS     Z1, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while64
 
 skip65:
-	CMPQ      (SP), $+0
-	JE        skip66
-	VMOVUPS.Z (DI), K1, Z0
-	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPS   xbf800000bf800000<>+0(SB), Z1
-	VBLENDMPS x3f8000003f800000<>+0(SB), Z1, K2, Z5
-	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z5, K2, Z6
-	VMOVUPS   Z6, K1, (CX)(R8*1)
+	CMPQ R8, AX
+	JGE  skip67
 
-skip66:
+while66:
+	VMOVUPS     (DI), Z0
+	ADDQ        DX, DI
+	VORPS       x8000000080000000<>+0(SB), Z0, Z1
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z2
+	VMAXPS      Z1, Z2, Z1
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z2
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z1, Z2
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z2, Z7
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z7, Z1
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z7, Z1
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z7
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z1, Z7
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z1, Z7
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z1, Z7
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z1, Z7
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z1, Z7
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z1, Z7
+	VMULPS      Z1, Z7, Z1
+	VPSLLD      $0x17, Z2, Z2
+	VFMADD213PS Z2, Z2, Z1
+	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VBLENDMPS   x3f8000003f800000<>+0(SB), Z1, K2, Z5
+	VADDPS      x3f8000003f800000<>+0(SB), Z1, Z0
+	VDIVPS      Z0, Z5, Z0
+	VMOVUPS     Z0, (CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, AX
+	JLT         while66
+
+skip67:
+	CMPQ        (SP), $+0
+	JE          skip68
+	VMOVUPS.Z   (DI), K1, Z0
+	VORPS       x8000000080000000<>+0(SB), Z0, Z1
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z2
+	VMAXPS      Z1, Z2, Z1
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z2
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z1, Z2
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z2, Z7
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z7, Z1
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z7, Z1
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z7
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z1, Z7
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z1, Z7
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z1, Z7
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z1, Z7
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z1, Z7
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z1, Z7
+	VMULPS      Z1, Z7, Z1
+	VPSLLD      $0x17, Z2, Z2
+	VFMADD213PS Z2, Z2, Z1
+	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VBLENDMPS   x3f8000003f800000<>+0(SB), Z1, K2, Z6
+	VADDPS      x3f8000003f800000<>+0(SB), Z1, Z0
+	VDIVPS      Z0, Z6, Z0
+	VMOVUPS     Z0, Z0
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPS     Z0, K1, (DI)
+
+skip68:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
 	JNE  repeat62
@@ -5298,21 +8382,205 @@ skip61:
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat67:
+repeat69:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip68
+	JNE          skip70
+	VBROADCASTSS (DI), Z0
+	VMOVUPS      Z0, 8(SP)
+	LEAQ         8(SP), DI
+
+skip70:
+	MOVQ $+0, R8
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip72
+
+while71:
+	VMOVUPS   (DI), Z0
+	ADDQ      DX, DI
+	VMOVUPS   (DI), Z1
+	ADDQ      DX, DI
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z1, K3
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z2
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K3, Z7
+	VCMPPS    $0x03, Z0, Z0, K2
+	VCMPPS    $0x03, Z1, Z1, K3
+	VBLENDMPS Z0, Z2, K2, Z3
+	VBLENDMPS Z1, Z7, K3, Z4
+	VMOVUPS   Z3, (CX)(R8*1)
+	VMOVUPS   Z4, 64(CX)(R8*1)
+	ADDQ      $+128, R8
+	CMPQ      R8, R9
+	JLT       while71
+
+skip72:
+	CMPQ R8, AX
+	JGE  skip74
+
+while73:
+	VMOVUPS   (DI), Z0
+	ADDQ      DX, DI
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z1
+	VCMPPS    $0x03, Z0, Z0, K2
+	VBLENDMPS Z0, Z1, K2, Z5
+	VMOVUPS   Z5, (CX)(R8*1)
+	ADDQ      $+64, R8
+	CMPQ      R8, AX
+	JLT       while73
+
+skip74:
+	CMPQ      (SP), $+0
+	JE        skip75
+	VMOVUPS.Z (DI), K1, Z0
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z1
+	VCMPPS    $0x03, Z0, Z0, K2
+	VBLENDMPS Z0, Z1, K2, Z6
+	VMOVUPS   Z6, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPS   Z0, K1, (DI)
+
+skip75:
+	ADDQ m_outRow+72(FP), CX
+	DECQ SI
+	JNE  repeat69
+
+end60:
+	JMP end58
+
+skip59:
+	CMPQ CX, $+6
+	JGE  skip77
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_rows+112(FP), SI
+
+repeat78:
+	MOVQ         BX, DI
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip79
+	VBROADCASTSS (DI), Z0
+	VMOVUPS      Z0, 8(SP)
+	LEAQ         8(SP), DI
+
+skip79:
+	MOVQ $+0, R8
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip81
+
+while80:
+	VMOVUPS   (DI), Z0
+	ADDQ      DX, DI
+	VMOVUPS   (DI), Z1
+	ADDQ      DX, DI
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z1, K3
+	VMOVUPS   xbf800000bf800000<>+0(SB), Z2
+	VMOVUPS   xbf800000bf800000<>+0(SB), Z11
+	VBLENDMPS x3f8000003f800000<>+0(SB), Z2, K2, Z3
+	VBLENDMPS x3f8000003f800000<>+0(SB), Z11, K3, Z5
+	VCMPPS    $0x03, Z0, Z0, K2
+	VCMPPS    $0x03, Z1, Z1, K3
+	VBLENDMPS Z0, Z3, K2, Z4
+	VBLENDMPS Z1, Z5, K3, Z6
+	VMOVUPS   Z4, (CX)(R8*1)
+	VMOVUPS   Z6, 64(CX)(R8*1)
+	ADDQ      $+128, R8
+	CMPQ      R8, R9
+	JLT       while80
+
+skip81:
+	CMPQ R8, AX
+	JGE  skip83
+
+while82:
+	VMOVUPS   (DI), Z0
+	ADDQ      DX, DI
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPS   xbf800000bf800000<>+0(SB), Z1
+	VBLENDMPS x3f8000003f800000<>+0(SB), Z1, K2, Z7
+	VCMPPS    $0x03, Z0, Z0, K2
+	VBLENDMPS Z0, Z7, K2, Z8
+	VMOVUPS   Z8, (CX)(R8*1)
+	ADDQ      $+64, R8
+	CMPQ      R8, AX
+	JLT       while82
+
+skip83:
+	CMPQ      (SP), $+0
+	JE        skip84
+	VMOVUPS.Z (DI), K1, Z0
+	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPS   xbf800000bf800000<>+0(SB), Z1
+	VBLENDMPS x3f8000003f800000<>+0(SB), Z1, K2, Z9
+	VCMPPS    $0x03, Z0, Z0, K2
+	VBLENDMPS Z0, Z9, K2, Z10
+	VMOVUPS   Z10, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPS   Z0, K1, (DI)
+
+skip84:
+	ADDQ m_outRow+72(FP), CX
+	DECQ SI
+	JNE  repeat78
+	JMP  end76
+
+skip77:
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_rows+112(FP), SI
+
+repeat85:
+	MOVQ         BX, DI
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip86
 	VBROADCASTSS (DI), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip68:
+skip86:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip70
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip88
 
-while69:
+while87:
+	VMOVUPS     (DI), Z1
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Z2
+	ADDQ        DX, DI
+	VMOVUPS     x3f8000003f800000<>+0(SB), Z3
+	VMOVUPS     x3f8000003f800000<>+0(SB), Z5
+	VXORPS      Z4, Z4, Z4
+	VXORPS      Z6, Z6, Z6
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z0, Z1
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z0, Z2
+	VMAXPS      Z1, Z4, Z1
+	VMAXPS      Z2, Z6, Z2
+	VMINPS      Z1, Z3, Z1
+	VMINPS      Z2, Z5, Z2
+	VMOVUPS     Z1, (CX)(R8*1)
+	VMOVUPS     Z2, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while87
+
+skip88:
+	CMPQ R8, AX
+	JGE  skip90
+
+while89:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPS     x3f8000003f800000<>+0(SB), Z2
@@ -5323,57 +8591,123 @@ while69:
 	VMOVUPS     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while69
+	JLT         while89
 
-skip70:
+skip90:
 	CMPQ        (SP), $+0
-	JE          skip71
+	JE          skip91
 	VMOVUPS.Z   (DI), K1, Z1
 	VMOVUPS     x3f8000003f800000<>+0(SB), Z2
 	VXORPS      Z3, Z3, Z3
 	VFMADD213PS x3f0000003f000000<>+0(SB), Z0, Z1
 	VMAXPS      Z1, Z3, Z1
 	VMINPS      Z1, Z2, Z1
-	VMOVUPS     Z1, K1, (CX)(R8*1)
+	VMOVUPS     Z1, Z1
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPS     Z1, K1, (DI)
 
-skip71:
+skip91:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat67
+	JNE  repeat85
 
-end60:
-end46:
-end25:
-end18:
+end76:
+end58:
+end31:
+end22:
 end5:
 	JMP end3
 
 skip4:
 	CMPQ CX, $+6
-	JGE  skip73
+	JGE  skip93
 	CMPQ CX, $+5
-	JGE  skip75
+	JGE  skip95
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat76:
+repeat96:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip77
+	JNE          skip97
 	VBROADCASTSS (DI), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip77:
+skip97:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip79
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip99
 
-while78:
+while98:
+	VMOVUPS     (DI), Z1
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Z2
+	ADDQ        DX, DI
+	VMULPS      Z0, Z1, Z1
+	VMULPS      Z0, Z2, Z3
+	VMOVUPS     x42b1cad142b1cad1<>+0(SB), Z2
+	VMOVUPS     x42b1cad142b1cad1<>+0(SB), Z4
+	VMINPS      Z1, Z2, Z1
+	VMINPS      Z3, Z4, Z3
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z2
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z4
+	VMAXPS      Z1, Z2, Z1
+	VMAXPS      Z3, Z4, Z4
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z2
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z5
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z1, Z2
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z4, Z5
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z2, Z3
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z5, Z6
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z3, Z1
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z6, Z4
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z3, Z1
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z6, Z4
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z3
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z6
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z1, Z3
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z4, Z6
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z1, Z3
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z4, Z6
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z4, Z6
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z4, Z6
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z1, Z3
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z4, Z6
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z1, Z3
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z4, Z6
+	VMULPS      Z1, Z3, Z1
+	VMULPS      Z4, Z6, Z6
+	VMINPS      x4b4000fe4b4000fe<>+0(SB), Z2, Z3
+	VMINPS      x4b4000fe4b4000fe<>+0(SB), Z5, Z7
+	VPSLLD      $0x17, Z3, Z4
+	VPSLLD      $0x17, Z7, Z8
+	VFMADD213PS Z4, Z4, Z1
+	VFMADD213PS Z8, Z8, Z6
+	VSUBPS      Z3, Z2, Z2
+	VSUBPS      Z7, Z5, Z3
+	VADDPS      x3f8000003f800000<>+0(SB), Z2, Z2
+	VADDPS      x3f8000003f800000<>+0(SB), Z3, Z3
+	VMULPS      Z2, Z1, Z1
+	VMULPS      Z3, Z6, Z2
+	VMOVUPS     Z1, (CX)(R8*1)
+	VMOVUPS     Z2, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while98
+
+skip99:
+	CMPQ R8, AX
+	JGE  skip101
+
+while100:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VMULPS      Z0, Z1, Z1
@@ -5403,11 +8737,11 @@ while78:
 	VMOVUPS     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while78
+	JLT         while100
 
-skip79:
+skip101:
 	CMPQ        (SP), $+0
-	JE          skip80
+	JE          skip102
 	VMOVUPS.Z   (DI), K1, Z1
 	VMULPS      Z0, Z1, Z1
 	VMOVUPS     x42b1cad142b1cad1<>+0(SB), Z2
@@ -5433,237 +8767,439 @@ skip79:
 	VSUBPS      Z3, Z2, Z2
 	VADDPS      x3f8000003f800000<>+0(SB), Z2, Z2
 	VMULPS      Z2, Z1, Z1
-	VMOVUPS     Z1, K1, (CX)(R8*1)
+	VMOVUPS     Z1, Z1
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPS     Z1, K1, (DI)
 
-skip80:
+skip102:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat76
-	JMP  end74
+	JNE  repeat96
+	JMP  end94
 
-skip75:
+skip95:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat81:
+repeat103:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip82
+	JNE          skip104
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip82:
+skip104:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip84
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip106
 
-while83:
+while105:
+	VMOVUPS     (DI), Z0
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Z1
+	ADDQ        DX, DI
+	VCMPPS      $0x11, x0080000000800000<>+0(SB), Z0, K2
+	VCMPPS      $0x11, x0080000000800000<>+0(SB), Z1, K3
+	VMOVUPS     x3f8000003f800000<>+0(SB), Z2
+	VMOVUPS     x3f8000003f800000<>+0(SB), Z19
+	VBLENDMPS   x4b0000004b000000<>+0(SB), Z2, K2, Z3
+	VBLENDMPS   x4b0000004b000000<>+0(SB), Z19, K3, Z7
+	VMULPS      Z3, Z0, Z2
+	VMULPS      Z7, Z1, Z19
+	VPADDD      x004afb0d004afb0d<>+0(SB), Z2, Z2
+	VPADDD      x004afb0d004afb0d<>+0(SB), Z19, Z20
+	VPSRLD      $0x17, Z2, Z19
+	VPSRLD      $0x17, Z20, Z21
+	VORPS       x4b0000004b000000<>+0(SB), Z19, Z19
+	VORPS       x4b0000004b000000<>+0(SB), Z21, Z21
+	VSUBPS      x4b00007f4b00007f<>+0(SB), Z19, Z19
+	VSUBPS      x4b00007f4b00007f<>+0(SB), Z21, Z22
+	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K2, Z21
+	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K3, Z23
+	VSUBPS      Z21, Z19, Z19
+	VSUBPS      Z23, Z22, Z21
+	VANDPS      x007fffff007fffff<>+0(SB), Z2, Z2
+	VANDPS      x007fffff007fffff<>+0(SB), Z20, Z20
+	VPADDD      x3f3504f33f3504f3<>+0(SB), Z2, Z2
+	VPADDD      x3f3504f33f3504f3<>+0(SB), Z20, Z20
+	VSUBPS      x3f8000003f800000<>+0(SB), Z2, Z2
+	VSUBPS      x3f8000003f800000<>+0(SB), Z20, Z22
+	VADDPS      x4000000040000000<>+0(SB), Z2, Z20
+	VADDPS      x4000000040000000<>+0(SB), Z22, Z23
+	VDIVPS      Z20, Z2, Z2
+	VDIVPS      Z23, Z22, Z23
+	VMULPS      Z2, Z2, Z20
+	VMULPS      Z23, Z23, Z24
+	VMOVUPS     x3e638e393e638e39<>+0(SB), Z22
+	VMOVUPS     x3e638e393e638e39<>+0(SB), Z25
+	VFMADD213PS x3e9249253e924925<>+0(SB), Z20, Z22
+	VFMADD213PS x3e9249253e924925<>+0(SB), Z24, Z25
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z20, Z22
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z24, Z25
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z20, Z22
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z24, Z25
+	VFMADD213PS x4000000040000000<>+0(SB), Z20, Z22
+	VFMADD213PS x4000000040000000<>+0(SB), Z24, Z25
+	VMULPS      Z2, Z22, Z2
+	VMULPS      Z23, Z25, Z20
+	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Z19, Z2
+	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Z21, Z20
+	VFMADD231PS x3f3172003f317200<>+0(SB), Z19, Z2
+	VFMADD231PS x3f3172003f317200<>+0(SB), Z21, Z20
+	VCMPPS      $0x11, x7f8000007f800000<>+0(SB), Z0, K2
+	VCMPPS      $0x11, x7f8000007f800000<>+0(SB), Z1, K3
+	VBLENDMPS   Z2, Z0, K2, Z4
+	VBLENDMPS   Z20, Z1, K3, Z8
+	VCMPPS      $0x00, x0000000000000000<>+0(SB), Z0, K2
+	VCMPPS      $0x00, x0000000000000000<>+0(SB), Z1, K3
+	VBLENDMPS   xff800000ff800000<>+0(SB), Z4, K2, Z5
+	VBLENDMPS   xff800000ff800000<>+0(SB), Z8, K3, Z9
+	VCMPPS      $0x11, x0000000000000000<>+0(SB), Z0, K2
+	VCMPPS      $0x11, x0000000000000000<>+0(SB), Z1, K3
+	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z5, K2, Z6
+	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z9, K3, Z10
+	VMOVUPS     Z6, (CX)(R8*1)
+	VMOVUPS     Z10, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while105
+
+skip106:
+	CMPQ R8, AX
+	JGE  skip108
+
+while107:
 	VMOVUPS     (DI), Z0
 	ADDQ        DX, DI
 	VCMPPS      $0x11, x0080000000800000<>+0(SB), Z0, K2
 	VMOVUPS     x3f8000003f800000<>+0(SB), Z1
-	VBLENDMPS   x4b0000004b000000<>+0(SB), Z1, K2, Z3
-	VMULPS      Z3, Z0, Z1
+	VBLENDMPS   x4b0000004b000000<>+0(SB), Z1, K2, Z11
+	VMULPS      Z11, Z0, Z1
 	VPADDD      x004afb0d004afb0d<>+0(SB), Z1, Z1
 	VPSRLD      $0x17, Z1, Z2
 	VORPS       x4b0000004b000000<>+0(SB), Z2, Z2
 	VSUBPS      x4b00007f4b00007f<>+0(SB), Z2, Z2
-	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K2, Z11
-	VSUBPS      Z11, Z2, Z2
+	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K2, Z19
+	VSUBPS      Z19, Z2, Z2
 	VANDPS      x007fffff007fffff<>+0(SB), Z1, Z1
 	VPADDD      x3f3504f33f3504f3<>+0(SB), Z1, Z1
 	VSUBPS      x3f8000003f800000<>+0(SB), Z1, Z1
-	VADDPS      x4000000040000000<>+0(SB), Z1, Z11
-	VDIVPS      Z11, Z1, Z1
-	VMULPS      Z1, Z1, Z11
-	VMOVUPS     x3e638e393e638e39<>+0(SB), Z12
-	VFMADD213PS x3e9249253e924925<>+0(SB), Z11, Z12
-	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z11, Z12
-	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z11, Z12
-	VFMADD213PS x4000000040000000<>+0(SB), Z11, Z12
-	VMULPS      Z1, Z12, Z1
+	VADDPS      x4000000040000000<>+0(SB), Z1, Z19
+	VDIVPS      Z19, Z1, Z1
+	VMULPS      Z1, Z1, Z19
+	VMOVUPS     x3e638e393e638e39<>+0(SB), Z20
+	VFMADD213PS x3e9249253e924925<>+0(SB), Z19, Z20
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z19, Z20
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z19, Z20
+	VFMADD213PS x4000000040000000<>+0(SB), Z19, Z20
+	VMULPS      Z1, Z20, Z1
 	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Z2, Z1
 	VFMADD231PS x3f3172003f317200<>+0(SB), Z2, Z1
 	VCMPPS      $0x11, x7f8000007f800000<>+0(SB), Z0, K2
-	VBLENDMPS   Z1, Z0, K2, Z4
+	VBLENDMPS   Z1, Z0, K2, Z12
 	VCMPPS      $0x00, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   xff800000ff800000<>+0(SB), Z4, K2, Z5
+	VBLENDMPS   xff800000ff800000<>+0(SB), Z12, K2, Z13
 	VCMPPS      $0x11, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z5, K2, Z6
-	VMOVUPS     Z6, (CX)(R8*1)
+	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z13, K2, Z14
+	VMOVUPS     Z14, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while83
+	JLT         while107
 
-skip84:
+skip108:
 	CMPQ        (SP), $+0
-	JE          skip85
+	JE          skip109
 	VMOVUPS.Z   (DI), K1, Z0
 	VCMPPS      $0x11, x0080000000800000<>+0(SB), Z0, K2
 	VMOVUPS     x3f8000003f800000<>+0(SB), Z1
-	VBLENDMPS   x4b0000004b000000<>+0(SB), Z1, K2, Z7
-	VMULPS      Z7, Z0, Z1
+	VBLENDMPS   x4b0000004b000000<>+0(SB), Z1, K2, Z15
+	VMULPS      Z15, Z0, Z1
 	VPADDD      x004afb0d004afb0d<>+0(SB), Z1, Z1
 	VPSRLD      $0x17, Z1, Z2
 	VORPS       x4b0000004b000000<>+0(SB), Z2, Z2
 	VSUBPS      x4b00007f4b00007f<>+0(SB), Z2, Z2
-	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K2, Z11
-	VSUBPS      Z11, Z2, Z2
+	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K2, Z19
+	VSUBPS      Z19, Z2, Z2
 	VANDPS      x007fffff007fffff<>+0(SB), Z1, Z1
 	VPADDD      x3f3504f33f3504f3<>+0(SB), Z1, Z1
 	VSUBPS      x3f8000003f800000<>+0(SB), Z1, Z1
-	VADDPS      x4000000040000000<>+0(SB), Z1, Z11
-	VDIVPS      Z11, Z1, Z1
-	VMULPS      Z1, Z1, Z11
-	VMOVUPS     x3e638e393e638e39<>+0(SB), Z12
-	VFMADD213PS x3e9249253e924925<>+0(SB), Z11, Z12
-	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z11, Z12
-	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z11, Z12
-	VFMADD213PS x4000000040000000<>+0(SB), Z11, Z12
-	VMULPS      Z1, Z12, Z1
+	VADDPS      x4000000040000000<>+0(SB), Z1, Z19
+	VDIVPS      Z19, Z1, Z1
+	VMULPS      Z1, Z1, Z19
+	VMOVUPS     x3e638e393e638e39<>+0(SB), Z20
+	VFMADD213PS x3e9249253e924925<>+0(SB), Z19, Z20
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z19, Z20
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z19, Z20
+	VFMADD213PS x4000000040000000<>+0(SB), Z19, Z20
+	VMULPS      Z1, Z20, Z1
 	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Z2, Z1
 	VFMADD231PS x3f3172003f317200<>+0(SB), Z2, Z1
 	VCMPPS      $0x11, x7f8000007f800000<>+0(SB), Z0, K2
-	VBLENDMPS   Z1, Z0, K2, Z8
+	VBLENDMPS   Z1, Z0, K2, Z16
 	VCMPPS      $0x00, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   xff800000ff800000<>+0(SB), Z8, K2, Z9
+	VBLENDMPS   xff800000ff800000<>+0(SB), Z16, K2, Z17
 	VCMPPS      $0x11, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z9, K2, Z10
-	VMOVUPS     Z10, K1, (CX)(R8*1)
+	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z17, K2, Z18
+	VMOVUPS     Z18, Z0
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPS     Z0, K1, (DI)
 
-skip85:
+skip109:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat81
+	JNE  repeat103
 
-end74:
-	JMP end72
+end94:
+	JMP end92
 
-skip73:
+skip93:
 	CMPQ CX, $+7
-	JGE  skip87
+	JGE  skip111
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat88:
+repeat112:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip89
+	JNE          skip113
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip89:
+skip113:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip91
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip115
 
-while90:
+while114:
+	VMOVUPS (DI), Z0
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z1
+	ADDQ    DX, DI
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VMOVUPS Z0, (CX)(R8*1)
+	VMOVUPS Z1, 64(CX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     while114
+
+skip115:
+	CMPQ R8, AX
+	JGE  skip117
+
+while116:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while90
+	JLT     while116
 
-skip91:
+skip117:
 	CMPQ      (SP), $+0
-	JE        skip92
+	JE        skip118
 	VMOVUPS.Z (DI), K1, Z0
 	VSQRTPS   Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPS   Z0, K1, (DI)
 
-skip92:
+skip118:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat88
-	JMP  end86
+	JNE  repeat112
+	JMP  end110
 
-skip87:
+skip111:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat93:
+repeat119:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip94
+	JNE          skip120
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip94:
+skip120:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip96
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip122
 
-while95:
+while121:
+	VMOVUPS (DI), Z0
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z1
+	ADDQ    DX, DI
+	VANDPS  x7fffffff7fffffff<>+0(SB), Z0, Z0
+	VANDPS  x7fffffff7fffffff<>+0(SB), Z1, Z1
+	VMOVUPS Z0, (CX)(R8*1)
+	VMOVUPS Z1, 64(CX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     while121
+
+skip122:
+	CMPQ R8, AX
+	JGE  skip124
+
+while123:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VANDPS  x7fffffff7fffffff<>+0(SB), Z0, Z0
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while95
+	JLT     while123
 
-skip96:
+skip124:
 	CMPQ      (SP), $+0
-	JE        skip97
+	JE        skip125
 	VMOVUPS.Z (DI), K1, Z0
 	VANDPS    x7fffffff7fffffff<>+0(SB), Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPS   Z0, K1, (DI)
 
-skip97:
+skip125:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat93
+	JNE  repeat119
 
-end86:
-end72:
+end110:
+end92:
 end3:
 	JMP end1
 
 skip2:
 	CMPQ CX, $+12
-	JGE  skip99
+	JGE  skip127
 	CMPQ CX, $+10
-	JGE  skip101
+	JGE  skip129
 	CMPQ CX, $+9
-	JGE  skip103
+	JGE  skip131
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat104:
+repeat132:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip105
+	JNE          skip133
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip105:
+skip133:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip107
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip135
 
-while106:
+while134:
+	VMOVUPS     (DI), Z0
+	ADDQ        DX, DI
+	VMOVUPS     (DI), Z1
+	ADDQ        DX, DI
+	VXORPS      Z2, Z2, Z2
+	VXORPS      Z3, Z3, Z3
+	VMAXPS      Z0, Z2, Z2
+	VMAXPS      Z1, Z3, Z3
+	VORPS       x8000000080000000<>+0(SB), Z0, Z0
+	VORPS       x8000000080000000<>+0(SB), Z1, Z4
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z1
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z5
+	VMAXPS      Z0, Z1, Z0
+	VMAXPS      Z4, Z5, Z5
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z1
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z6
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z0, Z1
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z5, Z6
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z1, Z4
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z6, Z7
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z4, Z0
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z7, Z5
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z4, Z0
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z7, Z5
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z4
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z7
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z0, Z4
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z5, Z7
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z0, Z4
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z5, Z7
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z0, Z4
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z5, Z7
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z0, Z4
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z5, Z7
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z0, Z4
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z5, Z7
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z0, Z4
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z5, Z7
+	VMULPS      Z0, Z4, Z0
+	VMULPS      Z5, Z7, Z4
+	VPSLLD      $0x17, Z1, Z1
+	VPSLLD      $0x17, Z6, Z5
+	VFMADD213PS Z1, Z1, Z0
+	VFMADD213PS Z5, Z5, Z4
+	VADDPS      x4000000040000000<>+0(SB), Z0, Z1
+	VADDPS      x4000000040000000<>+0(SB), Z4, Z5
+	VDIVPS      Z1, Z0, Z0
+	VDIVPS      Z5, Z4, Z5
+	VMULPS      Z0, Z0, Z1
+	VMULPS      Z5, Z5, Z6
+	VMOVUPS     x3e0888893e088889<>+0(SB), Z4
+	VMOVUPS     x3e0888893e088889<>+0(SB), Z7
+	VFMADD213PS x3e1d89d93e1d89d9<>+0(SB), Z1, Z4
+	VFMADD213PS x3e1d89d93e1d89d9<>+0(SB), Z6, Z7
+	VFMADD213PS x3e3a2e8c3e3a2e8c<>+0(SB), Z1, Z4
+	VFMADD213PS x3e3a2e8c3e3a2e8c<>+0(SB), Z6, Z7
+	VFMADD213PS x3e638e393e638e39<>+0(SB), Z1, Z4
+	VFMADD213PS x3e638e393e638e39<>+0(SB), Z6, Z7
+	VFMADD213PS x3e9249253e924925<>+0(SB), Z1, Z4
+	VFMADD213PS x3e9249253e924925<>+0(SB), Z6, Z7
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z1, Z4
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z6, Z7
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z1, Z4
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z6, Z7
+	VFMADD213PS x4000000040000000<>+0(SB), Z1, Z4
+	VFMADD213PS x4000000040000000<>+0(SB), Z6, Z7
+	VMULPS      Z0, Z4, Z0
+	VMULPS      Z5, Z7, Z1
+	VADDPS      Z0, Z2, Z0
+	VADDPS      Z1, Z3, Z1
+	VMOVUPS     Z0, (CX)(R8*1)
+	VMOVUPS     Z1, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while134
+
+skip135:
+	CMPQ R8, AX
+	JGE  skip137
+
+while136:
 	VMOVUPS     (DI), Z0
 	ADDQ        DX, DI
 	VXORPS      Z1, Z1, Z1
@@ -5702,11 +9238,11 @@ while106:
 	VMOVUPS     Z0, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while106
+	JLT         while136
 
-skip107:
+skip137:
 	CMPQ        (SP), $+0
-	JE          skip108
+	JE          skip138
 	VMOVUPS.Z   (DI), K1, Z0
 	VXORPS      Z1, Z1, Z1
 	VMAXPS      Z0, Z1, Z1
@@ -5741,268 +9277,17 @@ skip107:
 	VFMADD213PS x4000000040000000<>+0(SB), Z2, Z3
 	VMULPS      Z0, Z3, Z0
 	VADDPS      Z0, Z1, Z0
-	VMOVUPS     Z0, K1, (CX)(R8*1)
-
-skip108:
-	ADDQ m_outRow+72(FP), CX
-	DECQ SI
-	JNE  repeat104
-	JMP  end102
-
-skip103:
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x06, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat109:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip110
-	VBROADCASTSS (R9), Z3
-	VMOVUPS      Z3, 8(SP)
-	LEAQ         8(SP), R9
-
-skip110:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip111
-	VBROADCASTSS (R10), Z3
-	VMOVUPS      Z3, 72(SP)
-	LEAQ         72(SP), R10
-
-skip111:
-	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip113
-
-while112:
-	VMOVUPS     (R9), Z3
-	ADDQ        DX, R9
-	VMOVUPS     (R10), Z4
-	ADDQ        SI, R10
-	VMULPS      Z1, Z4, Z4
-	VFMADD213PS Z4, Z0, Z3
-	VADDPS      Z2, Z3, Z3
-	VMOVUPS     Z3, (CX)(R11*1)
-	ADDQ        $+64, R11
-	CMPQ        R11, AX
-	JLT         while112
-
-skip113:
-	CMPQ        (SP), $+0
-	JE          skip114
-	VMOVUPS.Z   (R9), K1, Z3
-	VMOVUPS.Z   (R10), K1, Z4
-	VMULPS      Z1, Z4, Z4
-	VFMADD213PS Z4, Z0, Z3
-	VADDPS      Z2, Z3, Z3
-	VMOVUPS     Z3, K1, (CX)(R11*1)
-
-skip114:
-	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat109
-
-end102:
-	JMP end100
-
-skip101:
-	CMPQ CX, $+11
-	JGE  skip116
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x06, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat117:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip118
-	VBROADCASTSS (R9), Z1
-	VMOVUPS      Z1, 8(SP)
-	LEAQ         8(SP), R9
-
-skip118:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip119
-	VBROADCASTSS (R10), Z1
-	VMOVUPS      Z1, 72(SP)
-	LEAQ         72(SP), R10
-
-skip119:
-	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip121
-
-while120:
-	VMOVUPS (R9), Z1
-	ADDQ    DX, R9
-	VMOVUPS (R10), Z2
-	ADDQ    SI, R10
-	VMULPS  Z0, Z1, Z1
-	VMULPS  Z2, Z1, Z1
-	VMOVUPS Z1, (CX)(R11*1)
-	ADDQ    $+64, R11
-	CMPQ    R11, AX
-	JLT     while120
-
-skip121:
-	CMPQ      (SP), $+0
-	JE        skip122
-	VMOVUPS.Z (R9), K1, Z1
-	VMOVUPS.Z (R10), K1, Z2
-	VMULPS    Z0, Z1, Z1
-	VMULPS    Z2, Z1, Z1
-	VMOVUPS   Z1, K1, (CX)(R11*1)
-
-skip122:
-	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat117
-	JMP  end115
-
-skip116:
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x06, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat123:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip124
-	VBROADCASTSS (R9), Z0
-	VMOVUPS      Z0, 8(SP)
-	LEAQ         8(SP), R9
-
-skip124:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip125
-	VBROADCASTSS (R10), Z0
-	VMOVUPS      Z0, 72(SP)
-	LEAQ         72(SP), R10
-
-skip125:
-	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip127
-
-while126:
-	VMOVUPS (R9), Z0
-	ADDQ    DX, R9
-	VMOVUPS (R10), Z1
-	ADDQ    SI, R10
-	VDIVPS  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(R11*1)
-	ADDQ    $+64, R11
-	CMPQ    R11, AX
-	JLT     while126
-
-skip127:
-	CMPQ      (SP), $+0
-	JE        skip128
-	VMOVUPS.Z (R9), K1, Z0
-	VMOVUPS.Z (R10), K1, Z1
-	VDIVPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R11*1)
-
-skip128:
-	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat123
-
-end115:
-end100:
-	JMP end98
-
-skip99:
-	CMPQ CX, $+14
-	JGE  skip130
-	CMPQ CX, $+13
-	JGE  skip132
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x06, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat133:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip134
-	VBROADCASTSS (R9), Z0
-	VMOVUPS      Z0, 8(SP)
-	LEAQ         8(SP), R9
-
-skip134:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip135
-	VBROADCASTSS (R10), Z0
-	VMOVUPS      Z0, 72(SP)
-	LEAQ         72(SP), R10
-
-skip135:
-	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip137
-
-while136:
-	VMOVUPS   (R9), Z0
-	ADDQ      DX, R9
-	VMOVUPS   (R10), Z1
-	ADDQ      SI, R10
-	VMAXPS    Z1, Z0, Z1
-	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z3
-	VMOVUPS   Z3, (CX)(R11*1)
-	ADDQ      $+64, R11
-	CMPQ      R11, AX
-	JLT       while136
-
-skip137:
-	CMPQ      (SP), $+0
-	JE        skip138
-	VMOVUPS.Z (R9), K1, Z0
-	VMOVUPS.Z (R10), K1, Z1
-	VMAXPS    Z1, Z0, Z1
-	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z4
-	VMOVUPS   Z4, K1, (CX)(R11*1)
+	VMOVUPS     Z0, Z0
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPS     Z0, K1, (DI)
 
 skip138:
 	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat133
-	JMP  end131
+	DECQ SI
+	JNE  repeat132
+	JMP  end130
 
-skip132:
+skip131:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -6017,8 +9302,8 @@ repeat139:
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
 	JNE          skip140
-	VBROADCASTSS (R9), Z0
-	VMOVUPS      Z0, 8(SP)
+	VBROADCASTSS (R9), Z3
+	VMOVUPS      Z3, 8(SP)
 	LEAQ         8(SP), R9
 
 skip140:
@@ -6026,49 +9311,77 @@ skip140:
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
 	JNE          skip141
-	VBROADCASTSS (R10), Z0
-	VMOVUPS      Z0, 72(SP)
+	VBROADCASTSS (R10), Z3
+	VMOVUPS      Z3, 72(SP)
 	LEAQ         72(SP), R10
 
 skip141:
 	MOVQ $+0, R11
-	CMPQ R11, AX
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
 	JGE  skip143
 
 while142:
-	VMOVUPS   (R9), Z0
-	ADDQ      DX, R9
-	VMOVUPS   (R10), Z1
-	ADDQ      SI, R10
-	VMINPS    Z1, Z0, Z1
-	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z3
-	VMOVUPS   Z3, (CX)(R11*1)
-	ADDQ      $+64, R11
-	CMPQ      R11, AX
-	JLT       while142
+	VMOVUPS     (R9), Z3
+	ADDQ        DX, R9
+	VMOVUPS     (R10), Z4
+	ADDQ        SI, R10
+	VMOVUPS     (R9), Z5
+	ADDQ        DX, R9
+	VMOVUPS     (R10), Z6
+	ADDQ        SI, R10
+	VMULPS      Z1, Z4, Z4
+	VMULPS      Z1, Z6, Z6
+	VFMADD213PS Z4, Z0, Z3
+	VFMADD213PS Z6, Z0, Z5
+	VADDPS      Z2, Z3, Z3
+	VADDPS      Z2, Z5, Z4
+	VMOVUPS     Z3, (CX)(R11*1)
+	VMOVUPS     Z4, 64(CX)(R11*1)
+	ADDQ        $+128, R11
+	CMPQ        R11, R12
+	JLT         while142
 
 skip143:
-	CMPQ      (SP), $+0
-	JE        skip144
-	VMOVUPS.Z (R9), K1, Z0
-	VMOVUPS.Z (R10), K1, Z1
-	VMINPS    Z1, Z0, Z1
-	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z4
-	VMOVUPS   Z4, K1, (CX)(R11*1)
+	CMPQ R11, AX
+	JGE  skip145
 
-skip144:
+while144:
+	VMOVUPS     (R9), Z3
+	ADDQ        DX, R9
+	VMOVUPS     (R10), Z4
+	ADDQ        SI, R10
+	VMULPS      Z1, Z4, Z4
+	VFMADD213PS Z4, Z0, Z3
+	VADDPS      Z2, Z3, Z3
+	VMOVUPS     Z3, (CX)(R11*1)
+	ADDQ        $+64, R11
+	CMPQ        R11, AX
+	JLT         while144
+
+skip145:
+	CMPQ        (SP), $+0
+	JE          skip146
+	VMOVUPS.Z   (R9), K1, Z3
+	VMOVUPS.Z   (R10), K1, Z4
+	VMULPS      Z1, Z4, Z4
+	VFMADD213PS Z4, Z0, Z3
+	VADDPS      Z2, Z3, Z3
+	VMOVUPS     Z3, Z3
+	LEAQ        (CX)(R11*1), R9
+	VMOVUPS     Z3, K1, (R9)
+
+skip146:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
 	JNE  repeat139
 
-end131:
-	JMP end129
+end130:
+	JMP end128
 
-skip130:
-	CMPQ CX, $+15
-	JGE  skip146
+skip129:
+	CMPQ CX, $+11
+	JGE  skip148
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -6078,59 +9391,83 @@ skip130:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat147:
+repeat149:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip148
-	VBROADCASTSS (R9), Z0
-	VMOVUPS      Z0, 8(SP)
+	JNE          skip150
+	VBROADCASTSS (R9), Z1
+	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip148:
+skip150:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip149
-	VBROADCASTSS (R10), Z0
-	VMOVUPS      Z0, 72(SP)
+	JNE          skip151
+	VBROADCASTSS (R10), Z1
+	VMOVUPS      Z1, 72(SP)
 	LEAQ         72(SP), R10
-
-skip149:
-	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip151
-
-while150:
-	VMOVUPS   (R9), Z0
-	ADDQ      DX, R9
-	VMOVUPS   (R10), Z1
-	ADDQ      SI, R10
-	VCMPPS    $0x11, Z1, Z0, K2
-	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z0
-	VMOVUPS   Z0, (CX)(R11*1)
-	ADDQ      $+64, R11
-	CMPQ      R11, AX
-	JLT       while150
 
 skip151:
-	CMPQ      (SP), $+0
-	JE        skip152
-	VMOVUPS.Z (R9), K1, Z0
-	VMOVUPS.Z (R10), K1, Z1
-	VCMPPS    $0x11, Z1, Z0, K2
-	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z0
-	VMOVUPS   Z0, K1, (CX)(R11*1)
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip153
 
-skip152:
+while152:
+	VMOVUPS (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z2
+	ADDQ    SI, R10
+	VMOVUPS (R9), Z3
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z4
+	ADDQ    SI, R10
+	VMULPS  Z0, Z1, Z1
+	VMULPS  Z0, Z3, Z3
+	VMULPS  Z2, Z1, Z1
+	VMULPS  Z4, Z3, Z2
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z2, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while152
+
+skip153:
+	CMPQ R11, AX
+	JGE  skip155
+
+while154:
+	VMOVUPS (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z2
+	ADDQ    SI, R10
+	VMULPS  Z0, Z1, Z1
+	VMULPS  Z2, Z1, Z1
+	VMOVUPS Z1, (CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, AX
+	JLT     while154
+
+skip155:
+	CMPQ      (SP), $+0
+	JE        skip156
+	VMOVUPS.Z (R9), K1, Z1
+	VMOVUPS.Z (R10), K1, Z2
+	VMULPS    Z0, Z1, Z1
+	VMULPS    Z2, Z1, Z1
+	VMOVUPS   Z1, Z1
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z1, K1, (R9)
+
+skip156:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat147
-	JMP  end145
+	JNE  repeat149
+	JMP  end147
 
-skip146:
-	CMPQ CX, $+16
-	JGE  skip154
+skip148:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -6140,30 +9477,415 @@ skip146:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat155:
+repeat157:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip156
+	JNE          skip158
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip156:
+skip158:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip157
+	JNE          skip159
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip157:
+skip159:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip159
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip161
 
-while158:
+while160:
+	VMOVUPS (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPS (R9), Z2
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z3
+	ADDQ    SI, R10
+	VDIVPS  Z1, Z0, Z0
+	VDIVPS  Z3, Z2, Z1
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while160
+
+skip161:
+	CMPQ R11, AX
+	JGE  skip163
+
+while162:
+	VMOVUPS (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z1
+	ADDQ    SI, R10
+	VDIVPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, AX
+	JLT     while162
+
+skip163:
+	CMPQ      (SP), $+0
+	JE        skip164
+	VMOVUPS.Z (R9), K1, Z0
+	VMOVUPS.Z (R10), K1, Z1
+	VDIVPS    Z1, Z0, Z0
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
+
+skip164:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat157
+
+end147:
+end128:
+	JMP end126
+
+skip127:
+	CMPQ CX, $+14
+	JGE  skip166
+	CMPQ CX, $+13
+	JGE  skip168
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x06, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat169:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip170
+	VBROADCASTSS (R9), Z0
+	VMOVUPS      Z0, 8(SP)
+	LEAQ         8(SP), R9
+
+skip170:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip171
+	VBROADCASTSS (R10), Z0
+	VMOVUPS      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip171:
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip173
+
+while172:
+	VMOVUPS   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z1
+	ADDQ      SI, R10
+	VMOVUPS   (R9), Z2
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z7
+	ADDQ      SI, R10
+	VMAXPS    Z1, Z0, Z1
+	VMAXPS    Z7, Z2, Z7
+	VCMPPS    $0x03, Z0, Z0, K2
+	VCMPPS    $0x03, Z2, Z2, K3
+	VBLENDMPS Z0, Z1, K2, Z3
+	VBLENDMPS Z2, Z7, K3, Z4
+	VMOVUPS   Z3, (CX)(R11*1)
+	VMOVUPS   Z4, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while172
+
+skip173:
+	CMPQ R11, AX
+	JGE  skip175
+
+while174:
+	VMOVUPS   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z1
+	ADDQ      SI, R10
+	VMAXPS    Z1, Z0, Z1
+	VCMPPS    $0x03, Z0, Z0, K2
+	VBLENDMPS Z0, Z1, K2, Z5
+	VMOVUPS   Z5, (CX)(R11*1)
+	ADDQ      $+64, R11
+	CMPQ      R11, AX
+	JLT       while174
+
+skip175:
+	CMPQ      (SP), $+0
+	JE        skip176
+	VMOVUPS.Z (R9), K1, Z0
+	VMOVUPS.Z (R10), K1, Z1
+	VMAXPS    Z1, Z0, Z1
+	VCMPPS    $0x03, Z0, Z0, K2
+	VBLENDMPS Z0, Z1, K2, Z6
+	VMOVUPS   Z6, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
+
+skip176:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat169
+	JMP  end167
+
+skip168:
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x06, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat177:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip178
+	VBROADCASTSS (R9), Z0
+	VMOVUPS      Z0, 8(SP)
+	LEAQ         8(SP), R9
+
+skip178:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip179
+	VBROADCASTSS (R10), Z0
+	VMOVUPS      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip179:
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip181
+
+while180:
+	VMOVUPS   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z1
+	ADDQ      SI, R10
+	VMOVUPS   (R9), Z2
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z7
+	ADDQ      SI, R10
+	VMINPS    Z1, Z0, Z1
+	VMINPS    Z7, Z2, Z7
+	VCMPPS    $0x03, Z0, Z0, K2
+	VCMPPS    $0x03, Z2, Z2, K3
+	VBLENDMPS Z0, Z1, K2, Z3
+	VBLENDMPS Z2, Z7, K3, Z4
+	VMOVUPS   Z3, (CX)(R11*1)
+	VMOVUPS   Z4, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while180
+
+skip181:
+	CMPQ R11, AX
+	JGE  skip183
+
+while182:
+	VMOVUPS   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z1
+	ADDQ      SI, R10
+	VMINPS    Z1, Z0, Z1
+	VCMPPS    $0x03, Z0, Z0, K2
+	VBLENDMPS Z0, Z1, K2, Z5
+	VMOVUPS   Z5, (CX)(R11*1)
+	ADDQ      $+64, R11
+	CMPQ      R11, AX
+	JLT       while182
+
+skip183:
+	CMPQ      (SP), $+0
+	JE        skip184
+	VMOVUPS.Z (R9), K1, Z0
+	VMOVUPS.Z (R10), K1, Z1
+	VMINPS    Z1, Z0, Z1
+	VCMPPS    $0x03, Z0, Z0, K2
+	VBLENDMPS Z0, Z1, K2, Z6
+	VMOVUPS   Z6, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
+
+skip184:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat177
+
+end167:
+	JMP end165
+
+skip166:
+	CMPQ CX, $+15
+	JGE  skip186
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x06, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat187:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip188
+	VBROADCASTSS (R9), Z0
+	VMOVUPS      Z0, 8(SP)
+	LEAQ         8(SP), R9
+
+skip188:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip189
+	VBROADCASTSS (R10), Z0
+	VMOVUPS      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip189:
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip191
+
+while190:
+	VMOVUPS   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z1
+	ADDQ      SI, R10
+	VMOVUPS   (R9), Z2
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z3
+	ADDQ      SI, R10
+	VCMPPS    $0x11, Z1, Z0, K2
+	VCMPPS    $0x11, Z3, Z2, K3
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z0
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K3, Z1
+	VMOVUPS   Z0, (CX)(R11*1)
+	VMOVUPS   Z1, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while190
+
+skip191:
+	CMPQ R11, AX
+	JGE  skip193
+
+while192:
+	VMOVUPS   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z1
+	ADDQ      SI, R10
+	VCMPPS    $0x11, Z1, Z0, K2
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z0
+	VMOVUPS   Z0, (CX)(R11*1)
+	ADDQ      $+64, R11
+	CMPQ      R11, AX
+	JLT       while192
+
+skip193:
+	CMPQ      (SP), $+0
+	JE        skip194
+	VMOVUPS.Z (R9), K1, Z0
+	VMOVUPS.Z (R10), K1, Z1
+	VCMPPS    $0x11, Z1, Z0, K2
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z0
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
+
+skip194:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat187
+	JMP  end185
+
+skip186:
+	CMPQ CX, $+16
+	JGE  skip196
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x06, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat197:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip198
+	VBROADCASTSS (R9), Z0
+	VMOVUPS      Z0, 8(SP)
+	LEAQ         8(SP), R9
+
+skip198:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip199
+	VBROADCASTSS (R10), Z0
+	VMOVUPS      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip199:
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip201
+
+while200:
+	VMOVUPS   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z1
+	ADDQ      SI, R10
+	VMOVUPS   (R9), Z2
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z3
+	ADDQ      SI, R10
+	VCMPPS    $0x00, Z1, Z0, K2
+	VCMPPS    $0x00, Z3, Z2, K3
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z0
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K3, Z1
+	VMOVUPS   Z0, (CX)(R11*1)
+	VMOVUPS   Z1, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while200
+
+skip201:
+	CMPQ R11, AX
+	JGE  skip203
+
+while202:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
@@ -6173,29 +9895,31 @@ while158:
 	VMOVUPS   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while158
+	JLT       while202
 
-skip159:
+skip203:
 	CMPQ      (SP), $+0
-	JE        skip160
+	JE        skip204
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VCMPPS    $0x00, Z1, Z0, K2
 	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z0
-	VMOVUPS   Z0, K1, (CX)(R11*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
 
-skip160:
+skip204:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat155
-	JMP  end153
+	JNE  repeat197
+	JMP  end195
 
-skip154:
+skip196:
 	MOVBQZX m_formula_kind+129(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip162
+	JGE     skip206
 	CMPQ    CX, $+1
-	JGE     skip164
+	JGE     skip208
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x06, DX
@@ -6205,30 +9929,50 @@ skip154:
 	MOVQ    m_y_base+48(FP), DI
 	MOVQ    m_rows+112(FP), R8
 
-repeat165:
+repeat209:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip166
+	JNE          skip210
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip166:
+skip210:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip167
+	JNE          skip211
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip167:
+skip211:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip169
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip213
 
-while168:
+while212:
+	VMOVUPS (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPS (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z2
+	ADDQ    SI, R10
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while212
+
+skip213:
+	CMPQ R11, AX
+	JGE  skip215
+
+while214:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -6236,24 +9980,26 @@ while168:
 	VMOVUPS Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while168
+	JLT     while214
 
-skip169:
+skip215:
 	CMPQ      (SP), $+0
-	JE        skip170
+	JE        skip216
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
-	VMOVUPS   Z0, K1, (CX)(R11*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
 
-skip170:
+skip216:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat165
-	JMP  end163
+	JNE  repeat209
+	JMP  end207
 
-skip164:
+skip208:
 	CMPQ CX, $+2
-	JGE  skip172
+	JGE  skip218
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -6263,30 +10009,56 @@ skip164:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat173:
+repeat219:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip174
+	JNE          skip220
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip174:
+skip220:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip175
+	JNE          skip221
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip175:
+skip221:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip177
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip223
 
-while176:
+while222:
+	VMOVUPS   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z1
+	ADDQ      SI, R10
+	VMOVUPS   (R9), Z2
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z3
+	ADDQ      SI, R10
+	VCMPPS    $0x1e, x0000000000000000<>+0(SB), Z1, K2
+	VCMPPS    $0x1e, x0000000000000000<>+0(SB), Z3, K3
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z1
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K3, Z3
+	VMULPS    Z1, Z0, Z0
+	VMULPS    Z3, Z2, Z1
+	VMOVUPS   Z0, (CX)(R11*1)
+	VMOVUPS   Z1, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while222
+
+skip223:
+	CMPQ R11, AX
+	JGE  skip225
+
+while224:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
@@ -6297,25 +10069,27 @@ while176:
 	VMOVUPS   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while176
+	JLT       while224
 
-skip177:
+skip225:
 	CMPQ      (SP), $+0
-	JE        skip178
+	JE        skip226
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VCMPPS    $0x1e, x0000000000000000<>+0(SB), Z1, K2
 	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z1
 	VMULPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R11*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
 
-skip178:
+skip226:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat173
-	JMP  end171
+	JNE  repeat219
+	JMP  end217
 
-skip172:
+skip218:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -6325,30 +10099,62 @@ skip172:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat179:
+repeat227:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip180
+	JNE          skip228
 	VBROADCASTSS (R9), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip180:
+skip228:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip181
+	JNE          skip229
 	VBROADCASTSS (R10), Z1
 	VMOVUPS      Z1, 72(SP)
 	LEAQ         72(SP), R10
 
-skip181:
+skip229:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip183
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip231
 
-while182:
+while230:
+	VMOVUPS (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z2
+	ADDQ    SI, R10
+	VMOVUPS (R9), Z3
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z4
+	ADDQ    SI, R10
+	VMULPS  Z0, Z1, Z1
+	VMULPS  Z0, Z3, Z5
+	VMOVUPS x3f8000003f800000<>+0(SB), Z3
+	VMOVUPS x3f8000003f800000<>+0(SB), Z6
+	VSUBPS  Z2, Z3, Z3
+	VSUBPS  Z4, Z6, Z6
+	VADDPS  x3f8000003f800000<>+0(SB), Z2, Z2
+	VADDPS  x3f8000003f800000<>+0(SB), Z4, Z4
+	VMULPS  Z2, Z3, Z2
+	VMULPS  Z4, Z6, Z3
+	VMULPS  Z2, Z1, Z1
+	VMULPS  Z3, Z5, Z2
+	VMOVUPS Z1, (CX)(R11*1)
+	VMOVUPS Z2, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while230
+
+skip231:
+	CMPQ R11, AX
+	JGE  skip233
+
+while232:
 	VMOVUPS (R9), Z1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z2
@@ -6362,11 +10168,11 @@ while182:
 	VMOVUPS Z1, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while182
+	JLT     while232
 
-skip183:
+skip233:
 	CMPQ      (SP), $+0
-	JE        skip184
+	JE        skip234
 	VMOVUPS.Z (R9), K1, Z1
 	VMOVUPS.Z (R10), K1, Z2
 	VMULPS    Z0, Z1, Z1
@@ -6375,22 +10181,24 @@ skip183:
 	VADDPS    x3f8000003f800000<>+0(SB), Z2, Z2
 	VMULPS    Z2, Z3, Z2
 	VMULPS    Z2, Z1, Z1
-	VMOVUPS   Z1, K1, (CX)(R11*1)
+	VMOVUPS   Z1, Z1
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z1, K1, (R9)
 
-skip184:
+skip234:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat179
+	JNE  repeat227
 
-end171:
-end163:
-	JMP end161
+end217:
+end207:
+	JMP end205
 
-skip162:
+skip206:
 	CMPQ CX, $+5
-	JGE  skip186
+	JGE  skip236
 	CMPQ CX, $+4
-	JGE  skip188
+	JGE  skip238
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -6400,30 +10208,58 @@ skip162:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat189:
+repeat239:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip190
+	JNE          skip240
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip190:
+skip240:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip191
+	JNE          skip241
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip191:
+skip241:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip193
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip243
 
-while192:
+while242:
+	VMOVUPS (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPS (R9), Z2
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z3
+	ADDQ    SI, R10
+	VMOVUPS x3f8000003f800000<>+0(SB), Z4
+	VMOVUPS x3f8000003f800000<>+0(SB), Z5
+	VSUBPS  Z1, Z4, Z4
+	VSUBPS  Z3, Z5, Z5
+	VMULPS  Z4, Z1, Z1
+	VMULPS  Z5, Z3, Z3
+	VMULPS  Z1, Z0, Z0
+	VMULPS  Z3, Z2, Z1
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while242
+
+skip243:
+	CMPQ R11, AX
+	JGE  skip245
+
+while244:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -6435,26 +10271,28 @@ while192:
 	VMOVUPS Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while192
+	JLT     while244
 
-skip193:
+skip245:
 	CMPQ      (SP), $+0
-	JE        skip194
+	JE        skip246
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VMOVUPS   x3f8000003f800000<>+0(SB), Z2
 	VSUBPS    Z1, Z2, Z2
 	VMULPS    Z2, Z1, Z1
 	VMULPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R11*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
 
-skip194:
+skip246:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat189
-	JMP  end187
+	JNE  repeat239
+	JMP  end237
 
-skip188:
+skip238:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -6464,30 +10302,52 @@ skip188:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat195:
+repeat247:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip196
+	JNE          skip248
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip196:
+skip248:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip197
+	JNE          skip249
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip197:
+skip249:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip199
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip251
 
-while198:
+while250:
+	VMOVUPS (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPS (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z2
+	ADDQ    SI, R10
+	VMULPS  x0000000000000000<>+0(SB), Z0, Z0
+	VMULPS  x0000000000000000<>+0(SB), Z1, Z1
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while250
+
+skip251:
+	CMPQ R11, AX
+	JGE  skip253
+
+while252:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -6496,27 +10356,29 @@ while198:
 	VMOVUPS Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while198
+	JLT     while252
 
-skip199:
+skip253:
 	CMPQ      (SP), $+0
-	JE        skip200
+	JE        skip254
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VMULPS    x0000000000000000<>+0(SB), Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R11*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
 
-skip200:
+skip254:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat195
+	JNE  repeat247
 
-end187:
-	JMP end185
+end237:
+	JMP end235
 
-skip186:
+skip236:
 	CMPQ CX, $+6
-	JGE  skip202
+	JGE  skip256
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -6526,30 +10388,52 @@ skip186:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat203:
+repeat257:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip204
+	JNE          skip258
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip204:
+skip258:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip205
+	JNE          skip259
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip205:
+skip259:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip207
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip261
 
-while206:
+while260:
+	VMOVUPS (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPS (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z2
+	ADDQ    SI, R10
+	VMULPS  x0000000000000000<>+0(SB), Z0, Z0
+	VMULPS  x0000000000000000<>+0(SB), Z1, Z1
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while260
+
+skip261:
+	CMPQ R11, AX
+	JGE  skip263
+
+while262:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -6558,23 +10442,25 @@ while206:
 	VMOVUPS Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while206
+	JLT     while262
 
-skip207:
+skip263:
 	CMPQ      (SP), $+0
-	JE        skip208
+	JE        skip264
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VMULPS    x0000000000000000<>+0(SB), Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R11*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
 
-skip208:
+skip264:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat203
-	JMP  end201
+	JNE  repeat257
+	JMP  end255
 
-skip202:
+skip256:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -6584,30 +10470,62 @@ skip202:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat209:
+repeat265:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip210
+	JNE          skip266
 	VBROADCASTSS (R9), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip210:
+skip266:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip211
+	JNE          skip267
 	VBROADCASTSS (R10), Z1
 	VMOVUPS      Z1, 72(SP)
 	LEAQ         72(SP), R10
 
-skip211:
+skip267:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip213
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip269
 
-while212:
+while268:
+	VMOVUPS   (R9), Z1
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z2
+	ADDQ      SI, R10
+	VMOVUPS   (R9), Z3
+	ADDQ      DX, R9
+	VMOVUPS   (R10), Z4
+	ADDQ      SI, R10
+	VMOVUPS   x3f8000003f800000<>+0(SB), Z5
+	VMOVUPS   x3f8000003f800000<>+0(SB), Z6
+	VSUBPS    Z2, Z5, Z5
+	VSUBPS    Z4, Z6, Z6
+	VMINPS    Z5, Z2, Z2
+	VMINPS    Z6, Z4, Z4
+	VCMPPS    $0x1e, x0000000000000000<>+0(SB), Z2, K2
+	VCMPPS    $0x1e, x0000000000000000<>+0(SB), Z4, K3
+	VMOVUPS.Z Z0, K2, Z2
+	VMOVUPS.Z Z0, K3, Z4
+	VMULPS    Z2, Z1, Z1
+	VMULPS    Z4, Z3, Z2
+	VMOVUPS   Z1, (CX)(R11*1)
+	VMOVUPS   Z2, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while268
+
+skip269:
+	CMPQ R11, AX
+	JGE  skip271
+
+while270:
 	VMOVUPS   (R9), Z1
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z2
@@ -6621,11 +10539,11 @@ while212:
 	VMOVUPS   Z1, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while212
+	JLT       while270
 
-skip213:
+skip271:
 	CMPQ      (SP), $+0
-	JE        skip214
+	JE        skip272
 	VMOVUPS.Z (R9), K1, Z1
 	VMOVUPS.Z (R10), K1, Z2
 	VMOVUPS   x3f8000003f800000<>+0(SB), Z3
@@ -6634,20 +10552,22 @@ skip213:
 	VCMPPS    $0x1e, x0000000000000000<>+0(SB), Z2, K2
 	VMOVUPS.Z Z0, K2, Z2
 	VMULPS    Z2, Z1, Z1
-	VMOVUPS   Z1, K1, (CX)(R11*1)
+	VMOVUPS   Z1, Z1
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z1, K1, (R9)
 
-skip214:
+skip272:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat209
+	JNE  repeat265
 
-end201:
+end255:
+end235:
+end205:
+end195:
 end185:
-end161:
-end153:
-end145:
-end129:
-end98:
+end165:
+end126:
 end1:
 	VZEROUPPER
 	RET
@@ -6685,21 +10605,35 @@ TEXT ·mapAVX512F64(SB), NOSPLIT, $136-160
 
 repeat9:
 	MOVQ $+0, BX
-	CMPQ BX, AX
+	LEAQ -64(AX), SI
+	CMPQ BX, SI
 	JGE  skip11
 
 while10:
 	VMOVUPD Z2, (CX)(BX*1)
-	ADDQ    $+64, BX
-	CMPQ    BX, AX
+	VMOVUPD Z2, 64(CX)(BX*1)
+	ADDQ    $+128, BX
+	CMPQ    BX, SI
 	JLT     while10
 
 skip11:
-	CMPQ    (SP), $+0
-	JE      skip12
-	VMOVUPD Z2, K1, (CX)(BX*1)
+	CMPQ BX, AX
+	JGE  skip13
 
-skip12:
+while12:
+	VMOVUPD Z2, (CX)(BX*1)
+	ADDQ    $+64, BX
+	CMPQ    BX, AX
+	JLT     while12
+
+skip13:
+	CMPQ    (SP), $+0
+	JE      skip14
+	VMOVUPD Z2, Z0
+	LEAQ    (CX)(BX*1), BX
+	VMOVUPD Z0, K1, (BX)
+
+skip14:
 	ADDQ m_outRow+72(FP), CX
 	DECQ DX
 	JNE  repeat9
@@ -6712,157 +10646,233 @@ skip8:
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat13:
+repeat15:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip14
+	JNE          skip16
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip14:
+skip16:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip16
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip18
 
-while15:
+while17:
+	VMOVUPD (DI), Z0
+	ADDQ    DX, DI
+	VMOVUPD (DI), Z1
+	ADDQ    DX, DI
+	VMOVUPD Z0, (CX)(R8*1)
+	VMOVUPD Z1, 64(CX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     while17
+
+skip18:
+	CMPQ R8, AX
+	JGE  skip20
+
+while19:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPD Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while15
+	JLT     while19
 
-skip16:
+skip20:
 	CMPQ      (SP), $+0
-	JE        skip17
+	JE        skip21
 	VMOVUPD.Z (DI), K1, Z0
-	VMOVUPD   Z0, K1, (CX)(R8*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPD   Z0, K1, (DI)
 
-skip17:
+skip21:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat13
+	JNE  repeat15
 
 end7:
 	JMP end5
 
 skip6:
 	CMPQ CX, $+3
-	JGE  skip19
+	JGE  skip23
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat20:
+repeat24:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip21
+	JNE          skip25
 	VBROADCASTSD (DI), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip21:
+skip25:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip23
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip27
 
-while22:
+while26:
+	VMOVUPD     (DI), Z1
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Z3
+	ADDQ        DX, DI
+	VFMADD213PD Z2, Z0, Z1
+	VFMADD213PD Z2, Z0, Z3
+	VMOVUPD     Z1, (CX)(R8*1)
+	VMOVUPD     Z3, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while26
+
+skip27:
+	CMPQ R8, AX
+	JGE  skip29
+
+while28:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VFMADD213PD Z2, Z0, Z1
 	VMOVUPD     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while22
+	JLT         while28
 
-skip23:
+skip29:
 	CMPQ        (SP), $+0
-	JE          skip24
+	JE          skip30
 	VMOVUPD.Z   (DI), K1, Z1
 	VFMADD213PD Z2, Z0, Z1
-	VMOVUPD     Z1, K1, (CX)(R8*1)
+	VMOVUPD     Z1, Z1
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPD     Z1, K1, (DI)
 
-skip24:
+skip30:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat20
-	JMP  end18
+	JNE  repeat24
+	JMP  end22
 
-skip19:
+skip23:
 	MOVBQZX m_formula_kind+129(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip26
+	JGE     skip32
 	CMPQ    CX, $+1
-	JGE     skip28
+	JGE     skip34
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x06, DX
 	MOVQ    m_x_base+24(FP), BX
 	MOVQ    m_rows+112(FP), SI
 
-repeat29:
+repeat35:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip30
+	JNE          skip36
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip30:
+skip36:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip32
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip38
 
-while31:
+while37:
+	VMOVUPD (DI), Z0
+	ADDQ    DX, DI
+	VMOVUPD (DI), Z1
+	ADDQ    DX, DI
+	VMOVUPD Z0, (CX)(R8*1)
+	VMOVUPD Z1, 64(CX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     while37
+
+skip38:
+	CMPQ R8, AX
+	JGE  skip40
+
+while39:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPD Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while31
+	JLT     while39
 
-skip32:
+skip40:
 	CMPQ      (SP), $+0
-	JE        skip33
+	JE        skip41
 	VMOVUPD.Z (DI), K1, Z0
-	VMOVUPD   Z0, K1, (CX)(R8*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPD   Z0, K1, (DI)
 
-skip33:
+skip41:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat29
-	JMP  end27
+	JNE  repeat35
+	JMP  end33
 
-skip28:
+skip34:
 	CMPQ CX, $+2
-	JGE  skip35
+	JGE  skip43
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat36:
+repeat44:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip37
+	JNE          skip45
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip37:
+skip45:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip39
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip47
 
-while38:
+while46:
+	VMOVUPD (DI), Z0
+	ADDQ    DX, DI
+	VMOVUPD (DI), Z1
+	ADDQ    DX, DI
+	VXORPD  Z2, Z2, Z2
+	VXORPD  Z3, Z3, Z3
+	VMAXPD  Z0, Z2, Z0
+	VMAXPD  Z1, Z3, Z1
+	VMOVUPD Z0, (CX)(R8*1)
+	VMOVUPD Z1, 64(CX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     while46
+
+skip47:
+	CMPQ R8, AX
+	JGE  skip49
+
+while48:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VXORPD  Z1, Z1, Z1
@@ -6870,44 +10880,122 @@ while38:
 	VMOVUPD Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while38
+	JLT     while48
 
-skip39:
+skip49:
 	CMPQ      (SP), $+0
-	JE        skip40
+	JE        skip50
 	VMOVUPD.Z (DI), K1, Z0
 	VXORPD    Z1, Z1, Z1
 	VMAXPD    Z0, Z1, Z0
-	VMOVUPD   Z0, K1, (CX)(R8*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPD   Z0, K1, (DI)
 
-skip40:
+skip50:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat36
-	JMP  end34
+	JNE  repeat44
+	JMP  end42
 
-skip35:
+skip43:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat41:
+repeat51:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip42
+	JNE          skip52
 	VBROADCASTSD (DI), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip42:
+skip52:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip44
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip54
 
-while43:
+while53:
+	VMOVUPD     (DI), Z1
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Z2
+	ADDQ        DX, DI
+	VMULPD      Z0, Z1, Z1
+	VMULPD      Z0, Z2, Z3
+	VMOVUPD     x4044000000000000<>+0(SB), Z2
+	VMOVUPD     x4044000000000000<>+0(SB), Z4
+	VADDPD      Z1, Z1, Z1
+	VADDPD      Z3, Z3, Z3
+	VMINPD      Z1, Z2, Z1
+	VMINPD      Z3, Z4, Z3
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z2
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z4
+	VMAXPD      Z1, Z2, Z1
+	VMAXPD      Z3, Z4, Z4
+	VMOVUPD     x43380000000003ff<>+0(SB), Z2
+	VMOVUPD     x43380000000003ff<>+0(SB), Z5
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z1, Z2
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z4, Z5
+	VSUBPD      x43380000000003ff<>+0(SB), Z2, Z3
+	VSUBPD      x43380000000003ff<>+0(SB), Z5, Z6
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z3, Z1
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z6, Z4
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z3, Z1
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z6, Z4
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z3
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z6
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z1, Z3
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z4, Z6
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z1, Z3
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z4, Z6
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z1, Z3
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z4, Z6
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z1, Z3
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z4, Z6
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z1, Z3
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z4, Z6
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z1, Z3
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z4, Z6
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z1, Z3
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z4, Z6
+	VFMADD213PD x3f81111111111111<>+0(SB), Z1, Z3
+	VFMADD213PD x3f81111111111111<>+0(SB), Z4, Z6
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z1, Z3
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z4, Z6
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z1, Z3
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z4, Z6
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z1, Z3
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z4, Z6
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z1, Z3
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z4, Z6
+	VMULPD      Z1, Z3, Z1
+	VMULPD      Z4, Z6, Z3
+	VPSLLQ      $0x34, Z2, Z2
+	VPSLLQ      $0x34, Z5, Z5
+	VSUBPD      x3ff0000000000000<>+0(SB), Z2, Z4
+	VSUBPD      x3ff0000000000000<>+0(SB), Z5, Z6
+	VFMADD213PD Z4, Z2, Z1
+	VFMADD213PD Z6, Z5, Z3
+	VADDPD      x4000000000000000<>+0(SB), Z1, Z2
+	VADDPD      x4000000000000000<>+0(SB), Z3, Z4
+	VDIVPD      Z2, Z1, Z1
+	VDIVPD      Z4, Z3, Z2
+	VMOVUPD     Z1, (CX)(R8*1)
+	VMOVUPD     Z2, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while53
+
+skip54:
+	CMPQ R8, AX
+	JGE  skip56
+
+while55:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VMULPD      Z0, Z1, Z1
@@ -6943,11 +11031,11 @@ while43:
 	VMOVUPD     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while43
+	JLT         while55
 
-skip44:
+skip56:
 	CMPQ        (SP), $+0
-	JE          skip45
+	JE          skip57
 	VMOVUPD.Z   (DI), K1, Z1
 	VMULPD      Z0, Z1, Z1
 	VMOVUPD     x4044000000000000<>+0(SB), Z2
@@ -6979,171 +11067,23 @@ skip44:
 	VFMADD213PD Z3, Z2, Z1
 	VADDPD      x4000000000000000<>+0(SB), Z1, Z2
 	VDIVPD      Z2, Z1, Z1
-	VMOVUPD     Z1, K1, (CX)(R8*1)
+	VMOVUPD     Z1, Z1
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPD     Z1, K1, (DI)
 
-skip45:
+skip57:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat41
+	JNE  repeat51
 
-end34:
-end27:
-	JMP end25
+end42:
+end33:
+	JMP end31
 
-skip26:
+skip32:
 	CMPQ CX, $+5
-	JGE  skip47
+	JGE  skip59
 	CMPQ CX, $+4
-	JGE  skip49
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_rows+112(FP), SI
-
-repeat50:
-	MOVQ         BX, DI
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip51
-	VBROADCASTSD (DI), Z0
-	VMOVUPD      Z0, 8(SP)
-	LEAQ         8(SP), DI
-
-skip51:
-	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip53
-
-while52:
-	VMOVUPD     (DI), Z0
-	ADDQ        DX, DI
-	VORPD       x8000000000000000<>+0(SB), Z0, Z1
-	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z2
-	VMAXPD      Z1, Z2, Z1
-	VMOVUPD     x43380000000003ff<>+0(SB), Z2
-	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z1, Z2
-	VSUBPD      x43380000000003ff<>+0(SB), Z2, Z5
-	VFMADD231PD xbfe62e4000000000<>+0(SB), Z5, Z1
-	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z5, Z1
-	VMOVUPD     x3de6124613a86d09<>+0(SB), Z5
-	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z1, Z5
-	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z1, Z5
-	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z1, Z5
-	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z1, Z5
-	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z1, Z5
-	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z1, Z5
-	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z1, Z5
-	VFMADD213PD x3f81111111111111<>+0(SB), Z1, Z5
-	VFMADD213PD x3fa5555555555555<>+0(SB), Z1, Z5
-	VFMADD213PD x3fc5555555555555<>+0(SB), Z1, Z5
-	VFMADD213PD x3fe0000000000000<>+0(SB), Z1, Z5
-	VFMADD213PD x3ff0000000000000<>+0(SB), Z1, Z5
-	VMULPD      Z1, Z5, Z1
-	VPSLLQ      $0x34, Z2, Z2
-	VFMADD213PD Z2, Z2, Z1
-	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   x3ff0000000000000<>+0(SB), Z1, K2, Z3
-	VADDPD      x3ff0000000000000<>+0(SB), Z1, Z0
-	VDIVPD      Z0, Z3, Z0
-	VMOVUPD     Z0, (CX)(R8*1)
-	ADDQ        $+64, R8
-	CMPQ        R8, AX
-	JLT         while52
-
-skip53:
-	CMPQ        (SP), $+0
-	JE          skip54
-	VMOVUPD.Z   (DI), K1, Z0
-	VORPD       x8000000000000000<>+0(SB), Z0, Z1
-	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z2
-	VMAXPD      Z1, Z2, Z1
-	VMOVUPD     x43380000000003ff<>+0(SB), Z2
-	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z1, Z2
-	VSUBPD      x43380000000003ff<>+0(SB), Z2, Z5
-	VFMADD231PD xbfe62e4000000000<>+0(SB), Z5, Z1
-	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z5, Z1
-	VMOVUPD     x3de6124613a86d09<>+0(SB), Z5
-	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z1, Z5
-	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z1, Z5
-	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z1, Z5
-	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z1, Z5
-	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z1, Z5
-	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z1, Z5
-	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z1, Z5
-	VFMADD213PD x3f81111111111111<>+0(SB), Z1, Z5
-	VFMADD213PD x3fa5555555555555<>+0(SB), Z1, Z5
-	VFMADD213PD x3fc5555555555555<>+0(SB), Z1, Z5
-	VFMADD213PD x3fe0000000000000<>+0(SB), Z1, Z5
-	VFMADD213PD x3ff0000000000000<>+0(SB), Z1, Z5
-	VMULPD      Z1, Z5, Z1
-	VPSLLQ      $0x34, Z2, Z2
-	VFMADD213PD Z2, Z2, Z1
-	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   x3ff0000000000000<>+0(SB), Z1, K2, Z4
-	VADDPD      x3ff0000000000000<>+0(SB), Z1, Z0
-	VDIVPD      Z0, Z4, Z0
-	VMOVUPD     Z0, K1, (CX)(R8*1)
-
-skip54:
-	ADDQ m_outRow+72(FP), CX
-	DECQ SI
-	JNE  repeat50
-	JMP  end48
-
-skip49:
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_rows+112(FP), SI
-
-repeat55:
-	MOVQ         BX, DI
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip56
-	VBROADCASTSD (DI), Z0
-	VMOVUPD      Z0, 8(SP)
-	LEAQ         8(SP), DI
-
-skip56:
-	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip58
-
-while57:
-	VMOVUPD   (DI), Z0
-	ADDQ      DX, DI
-	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z1
-	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z3
-	VMOVUPD   Z3, (CX)(R8*1)
-	ADDQ      $+64, R8
-	CMPQ      R8, AX
-	JLT       while57
-
-skip58:
-	CMPQ      (SP), $+0
-	JE        skip59
-	VMOVUPD.Z (DI), K1, Z0
-	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z1
-	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z4
-	VMOVUPD   Z4, K1, (CX)(R8*1)
-
-skip59:
-	ADDQ m_outRow+72(FP), CX
-	DECQ SI
-	JNE  repeat55
-
-end48:
-	JMP end46
-
-skip47:
-	CMPQ CX, $+6
 	JGE  skip61
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
@@ -7162,34 +11102,154 @@ repeat62:
 
 skip63:
 	MOVQ $+0, R8
-	CMPQ R8, AX
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
 	JGE  skip65
 
 while64:
-	VMOVUPD   (DI), Z0
-	ADDQ      DX, DI
-	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPD   xbff0000000000000<>+0(SB), Z1
-	VBLENDMPD x3ff0000000000000<>+0(SB), Z1, K2, Z3
-	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z3, K2, Z4
-	VMOVUPD   Z4, (CX)(R8*1)
-	ADDQ      $+64, R8
-	CMPQ      R8, AX
-	JLT       while64
+	VMOVUPD     (DI), Z0
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Z1
+	ADDQ        DX, DI
+	VORPD       x8000000000000000<>+0(SB), Z0, Z2
+	VORPD       x8000000000000000<>+0(SB), Z1, Z8
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z7
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z9
+	VMAXPD      Z2, Z7, Z2
+	VMAXPD      Z8, Z9, Z9
+	VMOVUPD     x43380000000003ff<>+0(SB), Z7
+	VMOVUPD     x43380000000003ff<>+0(SB), Z10
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z2, Z7
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z9, Z10
+	VSUBPD      x43380000000003ff<>+0(SB), Z7, Z8
+	VSUBPD      x43380000000003ff<>+0(SB), Z10, Z11
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z8, Z2
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z11, Z9
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z8, Z2
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z11, Z9
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z8
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z11
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z2, Z8
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z9, Z11
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z2, Z8
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z9, Z11
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z2, Z8
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z9, Z11
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z2, Z8
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z9, Z11
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z2, Z8
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z9, Z11
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z2, Z8
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z9, Z11
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z2, Z8
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z9, Z11
+	VFMADD213PD x3f81111111111111<>+0(SB), Z2, Z8
+	VFMADD213PD x3f81111111111111<>+0(SB), Z9, Z11
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z2, Z8
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z9, Z11
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z2, Z8
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z9, Z11
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z2, Z8
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z9, Z11
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z2, Z8
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z9, Z11
+	VMULPD      Z2, Z8, Z2
+	VMULPD      Z9, Z11, Z8
+	VPSLLQ      $0x34, Z7, Z7
+	VPSLLQ      $0x34, Z10, Z9
+	VFMADD213PD Z7, Z7, Z2
+	VFMADD213PD Z9, Z9, Z8
+	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Z1, K3
+	VBLENDMPD   x3ff0000000000000<>+0(SB), Z2, K2, Z3
+	VBLENDMPD   x3ff0000000000000<>+0(SB), Z8, K3, Z4
+	VADDPD      x3ff0000000000000<>+0(SB), Z2, Z0
+	VADDPD      x3ff0000000000000<>+0(SB), Z8, Z1
+	VDIVPD      Z0, Z3, Z0
+	VDIVPD      Z1, Z4, Z1
+	VMOVUPD     Z0, (CX)(R8*1)
+	VMOVUPD     Z1, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while64
 
 skip65:
-	CMPQ      (SP), $+0
-	JE        skip66
-	VMOVUPD.Z (DI), K1, Z0
-	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPD   xbff0000000000000<>+0(SB), Z1
-	VBLENDMPD x3ff0000000000000<>+0(SB), Z1, K2, Z5
-	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z5, K2, Z6
-	VMOVUPD   Z6, K1, (CX)(R8*1)
+	CMPQ R8, AX
+	JGE  skip67
 
-skip66:
+while66:
+	VMOVUPD     (DI), Z0
+	ADDQ        DX, DI
+	VORPD       x8000000000000000<>+0(SB), Z0, Z1
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z2
+	VMAXPD      Z1, Z2, Z1
+	VMOVUPD     x43380000000003ff<>+0(SB), Z2
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z1, Z2
+	VSUBPD      x43380000000003ff<>+0(SB), Z2, Z7
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z7, Z1
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z7, Z1
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z7
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z1, Z7
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z1, Z7
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z1, Z7
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z1, Z7
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z1, Z7
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z1, Z7
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z1, Z7
+	VFMADD213PD x3f81111111111111<>+0(SB), Z1, Z7
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z1, Z7
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z1, Z7
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z1, Z7
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z1, Z7
+	VMULPD      Z1, Z7, Z1
+	VPSLLQ      $0x34, Z2, Z2
+	VFMADD213PD Z2, Z2, Z1
+	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VBLENDMPD   x3ff0000000000000<>+0(SB), Z1, K2, Z5
+	VADDPD      x3ff0000000000000<>+0(SB), Z1, Z0
+	VDIVPD      Z0, Z5, Z0
+	VMOVUPD     Z0, (CX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, AX
+	JLT         while66
+
+skip67:
+	CMPQ        (SP), $+0
+	JE          skip68
+	VMOVUPD.Z   (DI), K1, Z0
+	VORPD       x8000000000000000<>+0(SB), Z0, Z1
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z2
+	VMAXPD      Z1, Z2, Z1
+	VMOVUPD     x43380000000003ff<>+0(SB), Z2
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z1, Z2
+	VSUBPD      x43380000000003ff<>+0(SB), Z2, Z7
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z7, Z1
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z7, Z1
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z7
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z1, Z7
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z1, Z7
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z1, Z7
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z1, Z7
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z1, Z7
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z1, Z7
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z1, Z7
+	VFMADD213PD x3f81111111111111<>+0(SB), Z1, Z7
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z1, Z7
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z1, Z7
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z1, Z7
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z1, Z7
+	VMULPD      Z1, Z7, Z1
+	VPSLLQ      $0x34, Z2, Z2
+	VFMADD213PD Z2, Z2, Z1
+	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VBLENDMPD   x3ff0000000000000<>+0(SB), Z1, K2, Z6
+	VADDPD      x3ff0000000000000<>+0(SB), Z1, Z0
+	VDIVPD      Z0, Z6, Z0
+	VMOVUPD     Z0, Z0
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPD     Z0, K1, (DI)
+
+skip68:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
 	JNE  repeat62
@@ -7202,21 +11262,205 @@ skip61:
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat67:
+repeat69:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip68
+	JNE          skip70
+	VBROADCASTSD (DI), Z0
+	VMOVUPD      Z0, 8(SP)
+	LEAQ         8(SP), DI
+
+skip70:
+	MOVQ $+0, R8
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip72
+
+while71:
+	VMOVUPD   (DI), Z0
+	ADDQ      DX, DI
+	VMOVUPD   (DI), Z1
+	ADDQ      DX, DI
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z1, K3
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z2
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K3, Z7
+	VCMPPD    $0x03, Z0, Z0, K2
+	VCMPPD    $0x03, Z1, Z1, K3
+	VBLENDMPD Z0, Z2, K2, Z3
+	VBLENDMPD Z1, Z7, K3, Z4
+	VMOVUPD   Z3, (CX)(R8*1)
+	VMOVUPD   Z4, 64(CX)(R8*1)
+	ADDQ      $+128, R8
+	CMPQ      R8, R9
+	JLT       while71
+
+skip72:
+	CMPQ R8, AX
+	JGE  skip74
+
+while73:
+	VMOVUPD   (DI), Z0
+	ADDQ      DX, DI
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z1
+	VCMPPD    $0x03, Z0, Z0, K2
+	VBLENDMPD Z0, Z1, K2, Z5
+	VMOVUPD   Z5, (CX)(R8*1)
+	ADDQ      $+64, R8
+	CMPQ      R8, AX
+	JLT       while73
+
+skip74:
+	CMPQ      (SP), $+0
+	JE        skip75
+	VMOVUPD.Z (DI), K1, Z0
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z1
+	VCMPPD    $0x03, Z0, Z0, K2
+	VBLENDMPD Z0, Z1, K2, Z6
+	VMOVUPD   Z6, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPD   Z0, K1, (DI)
+
+skip75:
+	ADDQ m_outRow+72(FP), CX
+	DECQ SI
+	JNE  repeat69
+
+end60:
+	JMP end58
+
+skip59:
+	CMPQ CX, $+6
+	JGE  skip77
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_rows+112(FP), SI
+
+repeat78:
+	MOVQ         BX, DI
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip79
+	VBROADCASTSD (DI), Z0
+	VMOVUPD      Z0, 8(SP)
+	LEAQ         8(SP), DI
+
+skip79:
+	MOVQ $+0, R8
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip81
+
+while80:
+	VMOVUPD   (DI), Z0
+	ADDQ      DX, DI
+	VMOVUPD   (DI), Z1
+	ADDQ      DX, DI
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z1, K3
+	VMOVUPD   xbff0000000000000<>+0(SB), Z2
+	VMOVUPD   xbff0000000000000<>+0(SB), Z11
+	VBLENDMPD x3ff0000000000000<>+0(SB), Z2, K2, Z3
+	VBLENDMPD x3ff0000000000000<>+0(SB), Z11, K3, Z5
+	VCMPPD    $0x03, Z0, Z0, K2
+	VCMPPD    $0x03, Z1, Z1, K3
+	VBLENDMPD Z0, Z3, K2, Z4
+	VBLENDMPD Z1, Z5, K3, Z6
+	VMOVUPD   Z4, (CX)(R8*1)
+	VMOVUPD   Z6, 64(CX)(R8*1)
+	ADDQ      $+128, R8
+	CMPQ      R8, R9
+	JLT       while80
+
+skip81:
+	CMPQ R8, AX
+	JGE  skip83
+
+while82:
+	VMOVUPD   (DI), Z0
+	ADDQ      DX, DI
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPD   xbff0000000000000<>+0(SB), Z1
+	VBLENDMPD x3ff0000000000000<>+0(SB), Z1, K2, Z7
+	VCMPPD    $0x03, Z0, Z0, K2
+	VBLENDMPD Z0, Z7, K2, Z8
+	VMOVUPD   Z8, (CX)(R8*1)
+	ADDQ      $+64, R8
+	CMPQ      R8, AX
+	JLT       while82
+
+skip83:
+	CMPQ      (SP), $+0
+	JE        skip84
+	VMOVUPD.Z (DI), K1, Z0
+	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPD   xbff0000000000000<>+0(SB), Z1
+	VBLENDMPD x3ff0000000000000<>+0(SB), Z1, K2, Z9
+	VCMPPD    $0x03, Z0, Z0, K2
+	VBLENDMPD Z0, Z9, K2, Z10
+	VMOVUPD   Z10, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPD   Z0, K1, (DI)
+
+skip84:
+	ADDQ m_outRow+72(FP), CX
+	DECQ SI
+	JNE  repeat78
+	JMP  end76
+
+skip77:
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_rows+112(FP), SI
+
+repeat85:
+	MOVQ         BX, DI
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip86
 	VBROADCASTSD (DI), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip68:
+skip86:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip70
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip88
 
-while69:
+while87:
+	VMOVUPD     (DI), Z1
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Z2
+	ADDQ        DX, DI
+	VMOVUPD     x3ff0000000000000<>+0(SB), Z3
+	VMOVUPD     x3ff0000000000000<>+0(SB), Z5
+	VXORPD      Z4, Z4, Z4
+	VXORPD      Z6, Z6, Z6
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z0, Z1
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z0, Z2
+	VMAXPD      Z1, Z4, Z1
+	VMAXPD      Z2, Z6, Z2
+	VMINPD      Z1, Z3, Z1
+	VMINPD      Z2, Z5, Z2
+	VMOVUPD     Z1, (CX)(R8*1)
+	VMOVUPD     Z2, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while87
+
+skip88:
+	CMPQ R8, AX
+	JGE  skip90
+
+while89:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPD     x3ff0000000000000<>+0(SB), Z2
@@ -7227,57 +11471,135 @@ while69:
 	VMOVUPD     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while69
+	JLT         while89
 
-skip70:
+skip90:
 	CMPQ        (SP), $+0
-	JE          skip71
+	JE          skip91
 	VMOVUPD.Z   (DI), K1, Z1
 	VMOVUPD     x3ff0000000000000<>+0(SB), Z2
 	VXORPD      Z3, Z3, Z3
 	VFMADD213PD x3fe0000000000000<>+0(SB), Z0, Z1
 	VMAXPD      Z1, Z3, Z1
 	VMINPD      Z1, Z2, Z1
-	VMOVUPD     Z1, K1, (CX)(R8*1)
+	VMOVUPD     Z1, Z1
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPD     Z1, K1, (DI)
 
-skip71:
+skip91:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat67
+	JNE  repeat85
 
-end60:
-end46:
-end25:
-end18:
+end76:
+end58:
+end31:
+end22:
 end5:
 	JMP end3
 
 skip4:
 	CMPQ CX, $+6
-	JGE  skip73
+	JGE  skip93
 	CMPQ CX, $+5
-	JGE  skip75
+	JGE  skip95
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat76:
+repeat96:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip77
+	JNE          skip97
 	VBROADCASTSD (DI), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip77:
+skip97:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip79
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip99
 
-while78:
+while98:
+	VMOVUPD     (DI), Z1
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Z2
+	ADDQ        DX, DI
+	VMULPD      Z0, Z1, Z1
+	VMULPD      Z0, Z2, Z3
+	VMOVUPD     x40862fa5e32a2993<>+0(SB), Z2
+	VMOVUPD     x40862fa5e32a2993<>+0(SB), Z4
+	VMINPD      Z1, Z2, Z1
+	VMINPD      Z3, Z4, Z3
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z2
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z4
+	VMAXPD      Z1, Z2, Z1
+	VMAXPD      Z3, Z4, Z4
+	VMOVUPD     x43380000000003ff<>+0(SB), Z2
+	VMOVUPD     x43380000000003ff<>+0(SB), Z5
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z1, Z2
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z4, Z5
+	VSUBPD      x43380000000003ff<>+0(SB), Z2, Z3
+	VSUBPD      x43380000000003ff<>+0(SB), Z5, Z6
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z3, Z1
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z6, Z4
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z3, Z1
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z6, Z4
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z3
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z6
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z1, Z3
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z4, Z6
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z1, Z3
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z4, Z6
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z1, Z3
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z4, Z6
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z1, Z3
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z4, Z6
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z1, Z3
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z4, Z6
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z1, Z3
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z4, Z6
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z1, Z3
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z4, Z6
+	VFMADD213PD x3f81111111111111<>+0(SB), Z1, Z3
+	VFMADD213PD x3f81111111111111<>+0(SB), Z4, Z6
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z1, Z3
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z4, Z6
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z1, Z3
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z4, Z6
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z1, Z3
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z4, Z6
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z1, Z3
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z4, Z6
+	VMULPD      Z1, Z3, Z1
+	VMULPD      Z4, Z6, Z6
+	VMINPD      x43380000000007fe<>+0(SB), Z2, Z3
+	VMINPD      x43380000000007fe<>+0(SB), Z5, Z7
+	VPSLLQ      $0x34, Z3, Z4
+	VPSLLQ      $0x34, Z7, Z8
+	VFMADD213PD Z4, Z4, Z1
+	VFMADD213PD Z8, Z8, Z6
+	VSUBPD      Z3, Z2, Z2
+	VSUBPD      Z7, Z5, Z3
+	VADDPD      x3ff0000000000000<>+0(SB), Z2, Z2
+	VADDPD      x3ff0000000000000<>+0(SB), Z3, Z3
+	VMULPD      Z2, Z1, Z1
+	VMULPD      Z3, Z6, Z2
+	VMOVUPD     Z1, (CX)(R8*1)
+	VMOVUPD     Z2, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while98
+
+skip99:
+	CMPQ R8, AX
+	JGE  skip101
+
+while100:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VMULPD      Z0, Z1, Z1
@@ -7313,11 +11635,11 @@ while78:
 	VMOVUPD     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while78
+	JLT         while100
 
-skip79:
+skip101:
 	CMPQ        (SP), $+0
-	JE          skip80
+	JE          skip102
 	VMOVUPD.Z   (DI), K1, Z1
 	VMULPD      Z0, Z1, Z1
 	VMOVUPD     x40862fa5e32a2993<>+0(SB), Z2
@@ -7349,249 +11671,493 @@ skip79:
 	VSUBPD      Z3, Z2, Z2
 	VADDPD      x3ff0000000000000<>+0(SB), Z2, Z2
 	VMULPD      Z2, Z1, Z1
-	VMOVUPD     Z1, K1, (CX)(R8*1)
+	VMOVUPD     Z1, Z1
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPD     Z1, K1, (DI)
 
-skip80:
+skip102:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat76
-	JMP  end74
+	JNE  repeat96
+	JMP  end94
 
-skip75:
+skip95:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat81:
+repeat103:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip82
+	JNE          skip104
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip82:
+skip104:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip84
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip106
 
-while83:
+while105:
+	VMOVUPD     (DI), Z0
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Z1
+	ADDQ        DX, DI
+	VCMPPD      $0x11, x0010000000000000<>+0(SB), Z0, K2
+	VCMPPD      $0x11, x0010000000000000<>+0(SB), Z1, K3
+	VMOVUPD     x3ff0000000000000<>+0(SB), Z2
+	VMOVUPD     x3ff0000000000000<>+0(SB), Z19
+	VBLENDMPD   x4330000000000000<>+0(SB), Z2, K2, Z3
+	VBLENDMPD   x4330000000000000<>+0(SB), Z19, K3, Z7
+	VMULPD      Z3, Z0, Z2
+	VMULPD      Z7, Z1, Z19
+	VPADDQ      x00095f619980c433<>+0(SB), Z2, Z2
+	VPADDQ      x00095f619980c433<>+0(SB), Z19, Z20
+	VPSRLQ      $0x34, Z2, Z19
+	VPSRLQ      $0x34, Z20, Z21
+	VORPD       x4330000000000000<>+0(SB), Z19, Z19
+	VORPD       x4330000000000000<>+0(SB), Z21, Z21
+	VSUBPD      x43300000000003ff<>+0(SB), Z19, Z19
+	VSUBPD      x43300000000003ff<>+0(SB), Z21, Z22
+	VMOVUPD.Z   x404a000000000000<>+0(SB), K2, Z21
+	VMOVUPD.Z   x404a000000000000<>+0(SB), K3, Z23
+	VSUBPD      Z21, Z19, Z19
+	VSUBPD      Z23, Z22, Z21
+	VANDPD      x000fffffffffffff<>+0(SB), Z2, Z2
+	VANDPD      x000fffffffffffff<>+0(SB), Z20, Z20
+	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Z2, Z2
+	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Z20, Z20
+	VSUBPD      x3ff0000000000000<>+0(SB), Z2, Z2
+	VSUBPD      x3ff0000000000000<>+0(SB), Z20, Z22
+	VADDPD      x4000000000000000<>+0(SB), Z2, Z20
+	VADDPD      x4000000000000000<>+0(SB), Z22, Z23
+	VDIVPD      Z20, Z2, Z2
+	VDIVPD      Z23, Z22, Z23
+	VMULPD      Z2, Z2, Z20
+	VMULPD      Z23, Z23, Z24
+	VMOVUPD     x3fb8618618618618<>+0(SB), Z22
+	VMOVUPD     x3fb8618618618618<>+0(SB), Z25
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z20, Z22
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z24, Z25
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z20, Z22
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z24, Z25
+	VFMADD213PD x3fc1111111111111<>+0(SB), Z20, Z22
+	VFMADD213PD x3fc1111111111111<>+0(SB), Z24, Z25
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z20, Z22
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z24, Z25
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z20, Z22
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z24, Z25
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z20, Z22
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z24, Z25
+	VFMADD213PD x3fd2492492492492<>+0(SB), Z20, Z22
+	VFMADD213PD x3fd2492492492492<>+0(SB), Z24, Z25
+	VFMADD213PD x3fd999999999999a<>+0(SB), Z20, Z22
+	VFMADD213PD x3fd999999999999a<>+0(SB), Z24, Z25
+	VFMADD213PD x3fe5555555555555<>+0(SB), Z20, Z22
+	VFMADD213PD x3fe5555555555555<>+0(SB), Z24, Z25
+	VFMADD213PD x4000000000000000<>+0(SB), Z20, Z22
+	VFMADD213PD x4000000000000000<>+0(SB), Z24, Z25
+	VMULPD      Z2, Z22, Z2
+	VMULPD      Z23, Z25, Z20
+	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Z19, Z2
+	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Z21, Z20
+	VFMADD231PD x3fe62e4000000000<>+0(SB), Z19, Z2
+	VFMADD231PD x3fe62e4000000000<>+0(SB), Z21, Z20
+	VCMPPD      $0x11, x7ff0000000000000<>+0(SB), Z0, K2
+	VCMPPD      $0x11, x7ff0000000000000<>+0(SB), Z1, K3
+	VBLENDMPD   Z2, Z0, K2, Z4
+	VBLENDMPD   Z20, Z1, K3, Z8
+	VCMPPD      $0x00, x0000000000000000<>+0(SB), Z0, K2
+	VCMPPD      $0x00, x0000000000000000<>+0(SB), Z1, K3
+	VBLENDMPD   xfff0000000000000<>+0(SB), Z4, K2, Z5
+	VBLENDMPD   xfff0000000000000<>+0(SB), Z8, K3, Z9
+	VCMPPD      $0x11, x0000000000000000<>+0(SB), Z0, K2
+	VCMPPD      $0x11, x0000000000000000<>+0(SB), Z1, K3
+	VBLENDMPD   x7ff8000000000001<>+0(SB), Z5, K2, Z6
+	VBLENDMPD   x7ff8000000000001<>+0(SB), Z9, K3, Z10
+	VMOVUPD     Z6, (CX)(R8*1)
+	VMOVUPD     Z10, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while105
+
+skip106:
+	CMPQ R8, AX
+	JGE  skip108
+
+while107:
 	VMOVUPD     (DI), Z0
 	ADDQ        DX, DI
 	VCMPPD      $0x11, x0010000000000000<>+0(SB), Z0, K2
 	VMOVUPD     x3ff0000000000000<>+0(SB), Z1
-	VBLENDMPD   x4330000000000000<>+0(SB), Z1, K2, Z3
-	VMULPD      Z3, Z0, Z1
+	VBLENDMPD   x4330000000000000<>+0(SB), Z1, K2, Z11
+	VMULPD      Z11, Z0, Z1
 	VPADDQ      x00095f619980c433<>+0(SB), Z1, Z1
 	VPSRLQ      $0x34, Z1, Z2
 	VORPD       x4330000000000000<>+0(SB), Z2, Z2
 	VSUBPD      x43300000000003ff<>+0(SB), Z2, Z2
-	VMOVUPD.Z   x404a000000000000<>+0(SB), K2, Z11
-	VSUBPD      Z11, Z2, Z2
+	VMOVUPD.Z   x404a000000000000<>+0(SB), K2, Z19
+	VSUBPD      Z19, Z2, Z2
 	VANDPD      x000fffffffffffff<>+0(SB), Z1, Z1
 	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Z1, Z1
 	VSUBPD      x3ff0000000000000<>+0(SB), Z1, Z1
-	VADDPD      x4000000000000000<>+0(SB), Z1, Z11
-	VDIVPD      Z11, Z1, Z1
-	VMULPD      Z1, Z1, Z11
-	VMOVUPD     x3fb8618618618618<>+0(SB), Z12
-	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z11, Z12
-	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z11, Z12
-	VFMADD213PD x3fc1111111111111<>+0(SB), Z11, Z12
-	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z11, Z12
-	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z11, Z12
-	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z11, Z12
-	VFMADD213PD x3fd2492492492492<>+0(SB), Z11, Z12
-	VFMADD213PD x3fd999999999999a<>+0(SB), Z11, Z12
-	VFMADD213PD x3fe5555555555555<>+0(SB), Z11, Z12
-	VFMADD213PD x4000000000000000<>+0(SB), Z11, Z12
-	VMULPD      Z1, Z12, Z1
+	VADDPD      x4000000000000000<>+0(SB), Z1, Z19
+	VDIVPD      Z19, Z1, Z1
+	VMULPD      Z1, Z1, Z19
+	VMOVUPD     x3fb8618618618618<>+0(SB), Z20
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z19, Z20
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z19, Z20
+	VFMADD213PD x3fc1111111111111<>+0(SB), Z19, Z20
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z19, Z20
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z19, Z20
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z19, Z20
+	VFMADD213PD x3fd2492492492492<>+0(SB), Z19, Z20
+	VFMADD213PD x3fd999999999999a<>+0(SB), Z19, Z20
+	VFMADD213PD x3fe5555555555555<>+0(SB), Z19, Z20
+	VFMADD213PD x4000000000000000<>+0(SB), Z19, Z20
+	VMULPD      Z1, Z20, Z1
 	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Z2, Z1
 	VFMADD231PD x3fe62e4000000000<>+0(SB), Z2, Z1
 	VCMPPD      $0x11, x7ff0000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   Z1, Z0, K2, Z4
+	VBLENDMPD   Z1, Z0, K2, Z12
 	VCMPPD      $0x00, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   xfff0000000000000<>+0(SB), Z4, K2, Z5
+	VBLENDMPD   xfff0000000000000<>+0(SB), Z12, K2, Z13
 	VCMPPD      $0x11, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   x7ff8000000000001<>+0(SB), Z5, K2, Z6
-	VMOVUPD     Z6, (CX)(R8*1)
+	VBLENDMPD   x7ff8000000000001<>+0(SB), Z13, K2, Z14
+	VMOVUPD     Z14, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while83
+	JLT         while107
 
-skip84:
+skip108:
 	CMPQ        (SP), $+0
-	JE          skip85
+	JE          skip109
 	VMOVUPD.Z   (DI), K1, Z0
 	VCMPPD      $0x11, x0010000000000000<>+0(SB), Z0, K2
 	VMOVUPD     x3ff0000000000000<>+0(SB), Z1
-	VBLENDMPD   x4330000000000000<>+0(SB), Z1, K2, Z7
-	VMULPD      Z7, Z0, Z1
+	VBLENDMPD   x4330000000000000<>+0(SB), Z1, K2, Z15
+	VMULPD      Z15, Z0, Z1
 	VPADDQ      x00095f619980c433<>+0(SB), Z1, Z1
 	VPSRLQ      $0x34, Z1, Z2
 	VORPD       x4330000000000000<>+0(SB), Z2, Z2
 	VSUBPD      x43300000000003ff<>+0(SB), Z2, Z2
-	VMOVUPD.Z   x404a000000000000<>+0(SB), K2, Z11
-	VSUBPD      Z11, Z2, Z2
+	VMOVUPD.Z   x404a000000000000<>+0(SB), K2, Z19
+	VSUBPD      Z19, Z2, Z2
 	VANDPD      x000fffffffffffff<>+0(SB), Z1, Z1
 	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Z1, Z1
 	VSUBPD      x3ff0000000000000<>+0(SB), Z1, Z1
-	VADDPD      x4000000000000000<>+0(SB), Z1, Z11
-	VDIVPD      Z11, Z1, Z1
-	VMULPD      Z1, Z1, Z11
-	VMOVUPD     x3fb8618618618618<>+0(SB), Z12
-	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z11, Z12
-	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z11, Z12
-	VFMADD213PD x3fc1111111111111<>+0(SB), Z11, Z12
-	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z11, Z12
-	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z11, Z12
-	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z11, Z12
-	VFMADD213PD x3fd2492492492492<>+0(SB), Z11, Z12
-	VFMADD213PD x3fd999999999999a<>+0(SB), Z11, Z12
-	VFMADD213PD x3fe5555555555555<>+0(SB), Z11, Z12
-	VFMADD213PD x4000000000000000<>+0(SB), Z11, Z12
-	VMULPD      Z1, Z12, Z1
+	VADDPD      x4000000000000000<>+0(SB), Z1, Z19
+	VDIVPD      Z19, Z1, Z1
+	VMULPD      Z1, Z1, Z19
+	VMOVUPD     x3fb8618618618618<>+0(SB), Z20
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z19, Z20
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z19, Z20
+	VFMADD213PD x3fc1111111111111<>+0(SB), Z19, Z20
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z19, Z20
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z19, Z20
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z19, Z20
+	VFMADD213PD x3fd2492492492492<>+0(SB), Z19, Z20
+	VFMADD213PD x3fd999999999999a<>+0(SB), Z19, Z20
+	VFMADD213PD x3fe5555555555555<>+0(SB), Z19, Z20
+	VFMADD213PD x4000000000000000<>+0(SB), Z19, Z20
+	VMULPD      Z1, Z20, Z1
 	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Z2, Z1
 	VFMADD231PD x3fe62e4000000000<>+0(SB), Z2, Z1
 	VCMPPD      $0x11, x7ff0000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   Z1, Z0, K2, Z8
+	VBLENDMPD   Z1, Z0, K2, Z16
 	VCMPPD      $0x00, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   xfff0000000000000<>+0(SB), Z8, K2, Z9
+	VBLENDMPD   xfff0000000000000<>+0(SB), Z16, K2, Z17
 	VCMPPD      $0x11, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   x7ff8000000000001<>+0(SB), Z9, K2, Z10
-	VMOVUPD     Z10, K1, (CX)(R8*1)
+	VBLENDMPD   x7ff8000000000001<>+0(SB), Z17, K2, Z18
+	VMOVUPD     Z18, Z0
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPD     Z0, K1, (DI)
 
-skip85:
+skip109:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat81
+	JNE  repeat103
 
-end74:
-	JMP end72
+end94:
+	JMP end92
 
-skip73:
+skip93:
 	CMPQ CX, $+7
-	JGE  skip87
+	JGE  skip111
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat88:
+repeat112:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip89
+	JNE          skip113
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip89:
+skip113:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip91
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip115
 
-while90:
+while114:
+	VMOVUPD (DI), Z0
+	ADDQ    DX, DI
+	VMOVUPD (DI), Z1
+	ADDQ    DX, DI
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VMOVUPD Z0, (CX)(R8*1)
+	VMOVUPD Z1, 64(CX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     while114
+
+skip115:
+	CMPQ R8, AX
+	JGE  skip117
+
+while116:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VSQRTPD Z0, Z0
 	VMOVUPD Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while90
+	JLT     while116
 
-skip91:
+skip117:
 	CMPQ      (SP), $+0
-	JE        skip92
+	JE        skip118
 	VMOVUPD.Z (DI), K1, Z0
 	VSQRTPD   Z0, Z0
-	VMOVUPD   Z0, K1, (CX)(R8*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPD   Z0, K1, (DI)
 
-skip92:
+skip118:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat88
-	JMP  end86
+	JNE  repeat112
+	JMP  end110
 
-skip87:
+skip111:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat93:
+repeat119:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip94
+	JNE          skip120
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip94:
+skip120:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip96
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip122
 
-while95:
+while121:
+	VMOVUPD (DI), Z0
+	ADDQ    DX, DI
+	VMOVUPD (DI), Z1
+	ADDQ    DX, DI
+	VANDPD  x7fffffffffffffff<>+0(SB), Z0, Z0
+	VANDPD  x7fffffffffffffff<>+0(SB), Z1, Z1
+	VMOVUPD Z0, (CX)(R8*1)
+	VMOVUPD Z1, 64(CX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     while121
+
+skip122:
+	CMPQ R8, AX
+	JGE  skip124
+
+while123:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VANDPD  x7fffffffffffffff<>+0(SB), Z0, Z0
 	VMOVUPD Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while95
+	JLT     while123
 
-skip96:
+skip124:
 	CMPQ      (SP), $+0
-	JE        skip97
+	JE        skip125
 	VMOVUPD.Z (DI), K1, Z0
 	VANDPD    x7fffffffffffffff<>+0(SB), Z0, Z0
-	VMOVUPD   Z0, K1, (CX)(R8*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R8*1), DI
+	VMOVUPD   Z0, K1, (DI)
 
-skip97:
+skip125:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat93
+	JNE  repeat119
 
-end86:
-end72:
+end110:
+end92:
 end3:
 	JMP end1
 
 skip2:
 	CMPQ CX, $+12
-	JGE  skip99
+	JGE  skip127
 	CMPQ CX, $+10
-	JGE  skip101
+	JGE  skip129
 	CMPQ CX, $+9
-	JGE  skip103
+	JGE  skip131
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat104:
+repeat132:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip105
+	JNE          skip133
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip105:
+skip133:
 	MOVQ $+0, R8
-	CMPQ R8, AX
-	JGE  skip107
+	LEAQ -64(AX), R9
+	CMPQ R8, R9
+	JGE  skip135
 
-while106:
+while134:
+	VMOVUPD     (DI), Z0
+	ADDQ        DX, DI
+	VMOVUPD     (DI), Z1
+	ADDQ        DX, DI
+	VXORPD      Z2, Z2, Z2
+	VXORPD      Z3, Z3, Z3
+	VMAXPD      Z0, Z2, Z2
+	VMAXPD      Z1, Z3, Z3
+	VORPD       x8000000000000000<>+0(SB), Z0, Z0
+	VORPD       x8000000000000000<>+0(SB), Z1, Z4
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z1
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z5
+	VMAXPD      Z0, Z1, Z0
+	VMAXPD      Z4, Z5, Z5
+	VMOVUPD     x43380000000003ff<>+0(SB), Z1
+	VMOVUPD     x43380000000003ff<>+0(SB), Z6
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z0, Z1
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z5, Z6
+	VSUBPD      x43380000000003ff<>+0(SB), Z1, Z4
+	VSUBPD      x43380000000003ff<>+0(SB), Z6, Z7
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z4, Z0
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z7, Z5
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z4, Z0
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z7, Z5
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z4
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z7
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z0, Z4
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z5, Z7
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z0, Z4
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z5, Z7
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z0, Z4
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z5, Z7
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z0, Z4
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z5, Z7
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z0, Z4
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z5, Z7
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z0, Z4
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z5, Z7
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z0, Z4
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z5, Z7
+	VFMADD213PD x3f81111111111111<>+0(SB), Z0, Z4
+	VFMADD213PD x3f81111111111111<>+0(SB), Z5, Z7
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z0, Z4
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z5, Z7
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z0, Z4
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z5, Z7
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z0, Z4
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z5, Z7
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z0, Z4
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z5, Z7
+	VMULPD      Z0, Z4, Z0
+	VMULPD      Z5, Z7, Z4
+	VPSLLQ      $0x34, Z1, Z1
+	VPSLLQ      $0x34, Z6, Z5
+	VFMADD213PD Z1, Z1, Z0
+	VFMADD213PD Z5, Z5, Z4
+	VADDPD      x4000000000000000<>+0(SB), Z0, Z1
+	VADDPD      x4000000000000000<>+0(SB), Z4, Z5
+	VDIVPD      Z1, Z0, Z0
+	VDIVPD      Z5, Z4, Z5
+	VMULPD      Z0, Z0, Z1
+	VMULPD      Z5, Z5, Z6
+	VMOVUPD     x3faf07c1f07c1f08<>+0(SB), Z4
+	VMOVUPD     x3faf07c1f07c1f08<>+0(SB), Z7
+	VFMADD213PD x3fb0842108421084<>+0(SB), Z1, Z4
+	VFMADD213PD x3fb0842108421084<>+0(SB), Z6, Z7
+	VFMADD213PD x3fb1a7b9611a7b96<>+0(SB), Z1, Z4
+	VFMADD213PD x3fb1a7b9611a7b96<>+0(SB), Z6, Z7
+	VFMADD213PD x3fb2f684bda12f68<>+0(SB), Z1, Z4
+	VFMADD213PD x3fb2f684bda12f68<>+0(SB), Z6, Z7
+	VFMADD213PD x3fb47ae147ae147b<>+0(SB), Z1, Z4
+	VFMADD213PD x3fb47ae147ae147b<>+0(SB), Z6, Z7
+	VFMADD213PD x3fb642c8590b2164<>+0(SB), Z1, Z4
+	VFMADD213PD x3fb642c8590b2164<>+0(SB), Z6, Z7
+	VFMADD213PD x3fb8618618618618<>+0(SB), Z1, Z4
+	VFMADD213PD x3fb8618618618618<>+0(SB), Z6, Z7
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z1, Z4
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z6, Z7
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z1, Z4
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z6, Z7
+	VFMADD213PD x3fc1111111111111<>+0(SB), Z1, Z4
+	VFMADD213PD x3fc1111111111111<>+0(SB), Z6, Z7
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z1, Z4
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z6, Z7
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z1, Z4
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z6, Z7
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z1, Z4
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z6, Z7
+	VFMADD213PD x3fd2492492492492<>+0(SB), Z1, Z4
+	VFMADD213PD x3fd2492492492492<>+0(SB), Z6, Z7
+	VFMADD213PD x3fd999999999999a<>+0(SB), Z1, Z4
+	VFMADD213PD x3fd999999999999a<>+0(SB), Z6, Z7
+	VFMADD213PD x3fe5555555555555<>+0(SB), Z1, Z4
+	VFMADD213PD x3fe5555555555555<>+0(SB), Z6, Z7
+	VFMADD213PD x4000000000000000<>+0(SB), Z1, Z4
+	VFMADD213PD x4000000000000000<>+0(SB), Z6, Z7
+	VMULPD      Z0, Z4, Z0
+	VMULPD      Z5, Z7, Z1
+	VADDPD      Z0, Z2, Z0
+	VADDPD      Z1, Z3, Z1
+	VMOVUPD     Z0, (CX)(R8*1)
+	VMOVUPD     Z1, 64(CX)(R8*1)
+	ADDQ        $+128, R8
+	CMPQ        R8, R9
+	JLT         while134
+
+skip135:
+	CMPQ R8, AX
+	JGE  skip137
+
+while136:
 	VMOVUPD     (DI), Z0
 	ADDQ        DX, DI
 	VXORPD      Z1, Z1, Z1
@@ -7645,11 +12211,11 @@ while106:
 	VMOVUPD     Z0, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while106
+	JLT         while136
 
-skip107:
+skip137:
 	CMPQ        (SP), $+0
-	JE          skip108
+	JE          skip138
 	VMOVUPD.Z   (DI), K1, Z0
 	VXORPD      Z1, Z1, Z1
 	VMAXPD      Z0, Z1, Z1
@@ -7699,268 +12265,17 @@ skip107:
 	VFMADD213PD x4000000000000000<>+0(SB), Z2, Z3
 	VMULPD      Z0, Z3, Z0
 	VADDPD      Z0, Z1, Z0
-	VMOVUPD     Z0, K1, (CX)(R8*1)
-
-skip108:
-	ADDQ m_outRow+72(FP), CX
-	DECQ SI
-	JNE  repeat104
-	JMP  end102
-
-skip103:
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x06, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat109:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip110
-	VBROADCASTSD (R9), Z3
-	VMOVUPD      Z3, 8(SP)
-	LEAQ         8(SP), R9
-
-skip110:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip111
-	VBROADCASTSD (R10), Z3
-	VMOVUPD      Z3, 72(SP)
-	LEAQ         72(SP), R10
-
-skip111:
-	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip113
-
-while112:
-	VMOVUPD     (R9), Z3
-	ADDQ        DX, R9
-	VMOVUPD     (R10), Z4
-	ADDQ        SI, R10
-	VMULPD      Z1, Z4, Z4
-	VFMADD213PD Z4, Z0, Z3
-	VADDPD      Z2, Z3, Z3
-	VMOVUPD     Z3, (CX)(R11*1)
-	ADDQ        $+64, R11
-	CMPQ        R11, AX
-	JLT         while112
-
-skip113:
-	CMPQ        (SP), $+0
-	JE          skip114
-	VMOVUPD.Z   (R9), K1, Z3
-	VMOVUPD.Z   (R10), K1, Z4
-	VMULPD      Z1, Z4, Z4
-	VFMADD213PD Z4, Z0, Z3
-	VADDPD      Z2, Z3, Z3
-	VMOVUPD     Z3, K1, (CX)(R11*1)
-
-skip114:
-	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat109
-
-end102:
-	JMP end100
-
-skip101:
-	CMPQ CX, $+11
-	JGE  skip116
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x06, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat117:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip118
-	VBROADCASTSD (R9), Z1
-	VMOVUPD      Z1, 8(SP)
-	LEAQ         8(SP), R9
-
-skip118:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip119
-	VBROADCASTSD (R10), Z1
-	VMOVUPD      Z1, 72(SP)
-	LEAQ         72(SP), R10
-
-skip119:
-	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip121
-
-while120:
-	VMOVUPD (R9), Z1
-	ADDQ    DX, R9
-	VMOVUPD (R10), Z2
-	ADDQ    SI, R10
-	VMULPD  Z0, Z1, Z1
-	VMULPD  Z2, Z1, Z1
-	VMOVUPD Z1, (CX)(R11*1)
-	ADDQ    $+64, R11
-	CMPQ    R11, AX
-	JLT     while120
-
-skip121:
-	CMPQ      (SP), $+0
-	JE        skip122
-	VMOVUPD.Z (R9), K1, Z1
-	VMOVUPD.Z (R10), K1, Z2
-	VMULPD    Z0, Z1, Z1
-	VMULPD    Z2, Z1, Z1
-	VMOVUPD   Z1, K1, (CX)(R11*1)
-
-skip122:
-	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat117
-	JMP  end115
-
-skip116:
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x06, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat123:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip124
-	VBROADCASTSD (R9), Z0
-	VMOVUPD      Z0, 8(SP)
-	LEAQ         8(SP), R9
-
-skip124:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip125
-	VBROADCASTSD (R10), Z0
-	VMOVUPD      Z0, 72(SP)
-	LEAQ         72(SP), R10
-
-skip125:
-	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip127
-
-while126:
-	VMOVUPD (R9), Z0
-	ADDQ    DX, R9
-	VMOVUPD (R10), Z1
-	ADDQ    SI, R10
-	VDIVPD  Z1, Z0, Z0
-	VMOVUPD Z0, (CX)(R11*1)
-	ADDQ    $+64, R11
-	CMPQ    R11, AX
-	JLT     while126
-
-skip127:
-	CMPQ      (SP), $+0
-	JE        skip128
-	VMOVUPD.Z (R9), K1, Z0
-	VMOVUPD.Z (R10), K1, Z1
-	VDIVPD    Z1, Z0, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
-
-skip128:
-	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat123
-
-end115:
-end100:
-	JMP end98
-
-skip99:
-	CMPQ CX, $+14
-	JGE  skip130
-	CMPQ CX, $+13
-	JGE  skip132
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x06, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat133:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip134
-	VBROADCASTSD (R9), Z0
-	VMOVUPD      Z0, 8(SP)
-	LEAQ         8(SP), R9
-
-skip134:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip135
-	VBROADCASTSD (R10), Z0
-	VMOVUPD      Z0, 72(SP)
-	LEAQ         72(SP), R10
-
-skip135:
-	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip137
-
-while136:
-	VMOVUPD   (R9), Z0
-	ADDQ      DX, R9
-	VMOVUPD   (R10), Z1
-	ADDQ      SI, R10
-	VMAXPD    Z1, Z0, Z1
-	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z3
-	VMOVUPD   Z3, (CX)(R11*1)
-	ADDQ      $+64, R11
-	CMPQ      R11, AX
-	JLT       while136
-
-skip137:
-	CMPQ      (SP), $+0
-	JE        skip138
-	VMOVUPD.Z (R9), K1, Z0
-	VMOVUPD.Z (R10), K1, Z1
-	VMAXPD    Z1, Z0, Z1
-	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z4
-	VMOVUPD   Z4, K1, (CX)(R11*1)
+	VMOVUPD     Z0, Z0
+	LEAQ        (CX)(R8*1), DI
+	VMOVUPD     Z0, K1, (DI)
 
 skip138:
 	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat133
-	JMP  end131
+	DECQ SI
+	JNE  repeat132
+	JMP  end130
 
-skip132:
+skip131:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -7975,8 +12290,8 @@ repeat139:
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
 	JNE          skip140
-	VBROADCASTSD (R9), Z0
-	VMOVUPD      Z0, 8(SP)
+	VBROADCASTSD (R9), Z3
+	VMOVUPD      Z3, 8(SP)
 	LEAQ         8(SP), R9
 
 skip140:
@@ -7984,49 +12299,77 @@ skip140:
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
 	JNE          skip141
-	VBROADCASTSD (R10), Z0
-	VMOVUPD      Z0, 72(SP)
+	VBROADCASTSD (R10), Z3
+	VMOVUPD      Z3, 72(SP)
 	LEAQ         72(SP), R10
 
 skip141:
 	MOVQ $+0, R11
-	CMPQ R11, AX
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
 	JGE  skip143
 
 while142:
-	VMOVUPD   (R9), Z0
-	ADDQ      DX, R9
-	VMOVUPD   (R10), Z1
-	ADDQ      SI, R10
-	VMINPD    Z1, Z0, Z1
-	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z3
-	VMOVUPD   Z3, (CX)(R11*1)
-	ADDQ      $+64, R11
-	CMPQ      R11, AX
-	JLT       while142
+	VMOVUPD     (R9), Z3
+	ADDQ        DX, R9
+	VMOVUPD     (R10), Z4
+	ADDQ        SI, R10
+	VMOVUPD     (R9), Z5
+	ADDQ        DX, R9
+	VMOVUPD     (R10), Z6
+	ADDQ        SI, R10
+	VMULPD      Z1, Z4, Z4
+	VMULPD      Z1, Z6, Z6
+	VFMADD213PD Z4, Z0, Z3
+	VFMADD213PD Z6, Z0, Z5
+	VADDPD      Z2, Z3, Z3
+	VADDPD      Z2, Z5, Z4
+	VMOVUPD     Z3, (CX)(R11*1)
+	VMOVUPD     Z4, 64(CX)(R11*1)
+	ADDQ        $+128, R11
+	CMPQ        R11, R12
+	JLT         while142
 
 skip143:
-	CMPQ      (SP), $+0
-	JE        skip144
-	VMOVUPD.Z (R9), K1, Z0
-	VMOVUPD.Z (R10), K1, Z1
-	VMINPD    Z1, Z0, Z1
-	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z4
-	VMOVUPD   Z4, K1, (CX)(R11*1)
+	CMPQ R11, AX
+	JGE  skip145
 
-skip144:
+while144:
+	VMOVUPD     (R9), Z3
+	ADDQ        DX, R9
+	VMOVUPD     (R10), Z4
+	ADDQ        SI, R10
+	VMULPD      Z1, Z4, Z4
+	VFMADD213PD Z4, Z0, Z3
+	VADDPD      Z2, Z3, Z3
+	VMOVUPD     Z3, (CX)(R11*1)
+	ADDQ        $+64, R11
+	CMPQ        R11, AX
+	JLT         while144
+
+skip145:
+	CMPQ        (SP), $+0
+	JE          skip146
+	VMOVUPD.Z   (R9), K1, Z3
+	VMOVUPD.Z   (R10), K1, Z4
+	VMULPD      Z1, Z4, Z4
+	VFMADD213PD Z4, Z0, Z3
+	VADDPD      Z2, Z3, Z3
+	VMOVUPD     Z3, Z3
+	LEAQ        (CX)(R11*1), R9
+	VMOVUPD     Z3, K1, (R9)
+
+skip146:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
 	JNE  repeat139
 
-end131:
-	JMP end129
+end130:
+	JMP end128
 
-skip130:
-	CMPQ CX, $+15
-	JGE  skip146
+skip129:
+	CMPQ CX, $+11
+	JGE  skip148
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -8036,59 +12379,83 @@ skip130:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat147:
+repeat149:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip148
-	VBROADCASTSD (R9), Z0
-	VMOVUPD      Z0, 8(SP)
+	JNE          skip150
+	VBROADCASTSD (R9), Z1
+	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip148:
+skip150:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip149
-	VBROADCASTSD (R10), Z0
-	VMOVUPD      Z0, 72(SP)
+	JNE          skip151
+	VBROADCASTSD (R10), Z1
+	VMOVUPD      Z1, 72(SP)
 	LEAQ         72(SP), R10
-
-skip149:
-	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip151
-
-while150:
-	VMOVUPD   (R9), Z0
-	ADDQ      DX, R9
-	VMOVUPD   (R10), Z1
-	ADDQ      SI, R10
-	VCMPPD    $0x11, Z1, Z0, K2
-	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z0
-	VMOVUPD   Z0, (CX)(R11*1)
-	ADDQ      $+64, R11
-	CMPQ      R11, AX
-	JLT       while150
 
 skip151:
-	CMPQ      (SP), $+0
-	JE        skip152
-	VMOVUPD.Z (R9), K1, Z0
-	VMOVUPD.Z (R10), K1, Z1
-	VCMPPD    $0x11, Z1, Z0, K2
-	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip153
 
-skip152:
+while152:
+	VMOVUPD (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z2
+	ADDQ    SI, R10
+	VMOVUPD (R9), Z3
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z4
+	ADDQ    SI, R10
+	VMULPD  Z0, Z1, Z1
+	VMULPD  Z0, Z3, Z3
+	VMULPD  Z2, Z1, Z1
+	VMULPD  Z4, Z3, Z2
+	VMOVUPD Z1, (CX)(R11*1)
+	VMOVUPD Z2, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while152
+
+skip153:
+	CMPQ R11, AX
+	JGE  skip155
+
+while154:
+	VMOVUPD (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z2
+	ADDQ    SI, R10
+	VMULPD  Z0, Z1, Z1
+	VMULPD  Z2, Z1, Z1
+	VMOVUPD Z1, (CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, AX
+	JLT     while154
+
+skip155:
+	CMPQ      (SP), $+0
+	JE        skip156
+	VMOVUPD.Z (R9), K1, Z1
+	VMOVUPD.Z (R10), K1, Z2
+	VMULPD    Z0, Z1, Z1
+	VMULPD    Z2, Z1, Z1
+	VMOVUPD   Z1, Z1
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z1, K1, (R9)
+
+skip156:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat147
-	JMP  end145
+	JNE  repeat149
+	JMP  end147
 
-skip146:
-	CMPQ CX, $+16
-	JGE  skip154
+skip148:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -8098,30 +12465,415 @@ skip146:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat155:
+repeat157:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip156
+	JNE          skip158
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip156:
+skip158:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip157
+	JNE          skip159
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip157:
+skip159:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip159
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip161
 
-while158:
+while160:
+	VMOVUPD (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPD (R9), Z2
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z3
+	ADDQ    SI, R10
+	VDIVPD  Z1, Z0, Z0
+	VDIVPD  Z3, Z2, Z1
+	VMOVUPD Z0, (CX)(R11*1)
+	VMOVUPD Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while160
+
+skip161:
+	CMPQ R11, AX
+	JGE  skip163
+
+while162:
+	VMOVUPD (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z1
+	ADDQ    SI, R10
+	VDIVPD  Z1, Z0, Z0
+	VMOVUPD Z0, (CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, AX
+	JLT     while162
+
+skip163:
+	CMPQ      (SP), $+0
+	JE        skip164
+	VMOVUPD.Z (R9), K1, Z0
+	VMOVUPD.Z (R10), K1, Z1
+	VDIVPD    Z1, Z0, Z0
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
+
+skip164:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat157
+
+end147:
+end128:
+	JMP end126
+
+skip127:
+	CMPQ CX, $+14
+	JGE  skip166
+	CMPQ CX, $+13
+	JGE  skip168
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x06, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat169:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip170
+	VBROADCASTSD (R9), Z0
+	VMOVUPD      Z0, 8(SP)
+	LEAQ         8(SP), R9
+
+skip170:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip171
+	VBROADCASTSD (R10), Z0
+	VMOVUPD      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip171:
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip173
+
+while172:
+	VMOVUPD   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z1
+	ADDQ      SI, R10
+	VMOVUPD   (R9), Z2
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z7
+	ADDQ      SI, R10
+	VMAXPD    Z1, Z0, Z1
+	VMAXPD    Z7, Z2, Z7
+	VCMPPD    $0x03, Z0, Z0, K2
+	VCMPPD    $0x03, Z2, Z2, K3
+	VBLENDMPD Z0, Z1, K2, Z3
+	VBLENDMPD Z2, Z7, K3, Z4
+	VMOVUPD   Z3, (CX)(R11*1)
+	VMOVUPD   Z4, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while172
+
+skip173:
+	CMPQ R11, AX
+	JGE  skip175
+
+while174:
+	VMOVUPD   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z1
+	ADDQ      SI, R10
+	VMAXPD    Z1, Z0, Z1
+	VCMPPD    $0x03, Z0, Z0, K2
+	VBLENDMPD Z0, Z1, K2, Z5
+	VMOVUPD   Z5, (CX)(R11*1)
+	ADDQ      $+64, R11
+	CMPQ      R11, AX
+	JLT       while174
+
+skip175:
+	CMPQ      (SP), $+0
+	JE        skip176
+	VMOVUPD.Z (R9), K1, Z0
+	VMOVUPD.Z (R10), K1, Z1
+	VMAXPD    Z1, Z0, Z1
+	VCMPPD    $0x03, Z0, Z0, K2
+	VBLENDMPD Z0, Z1, K2, Z6
+	VMOVUPD   Z6, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
+
+skip176:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat169
+	JMP  end167
+
+skip168:
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x06, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat177:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip178
+	VBROADCASTSD (R9), Z0
+	VMOVUPD      Z0, 8(SP)
+	LEAQ         8(SP), R9
+
+skip178:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip179
+	VBROADCASTSD (R10), Z0
+	VMOVUPD      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip179:
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip181
+
+while180:
+	VMOVUPD   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z1
+	ADDQ      SI, R10
+	VMOVUPD   (R9), Z2
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z7
+	ADDQ      SI, R10
+	VMINPD    Z1, Z0, Z1
+	VMINPD    Z7, Z2, Z7
+	VCMPPD    $0x03, Z0, Z0, K2
+	VCMPPD    $0x03, Z2, Z2, K3
+	VBLENDMPD Z0, Z1, K2, Z3
+	VBLENDMPD Z2, Z7, K3, Z4
+	VMOVUPD   Z3, (CX)(R11*1)
+	VMOVUPD   Z4, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while180
+
+skip181:
+	CMPQ R11, AX
+	JGE  skip183
+
+while182:
+	VMOVUPD   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z1
+	ADDQ      SI, R10
+	VMINPD    Z1, Z0, Z1
+	VCMPPD    $0x03, Z0, Z0, K2
+	VBLENDMPD Z0, Z1, K2, Z5
+	VMOVUPD   Z5, (CX)(R11*1)
+	ADDQ      $+64, R11
+	CMPQ      R11, AX
+	JLT       while182
+
+skip183:
+	CMPQ      (SP), $+0
+	JE        skip184
+	VMOVUPD.Z (R9), K1, Z0
+	VMOVUPD.Z (R10), K1, Z1
+	VMINPD    Z1, Z0, Z1
+	VCMPPD    $0x03, Z0, Z0, K2
+	VBLENDMPD Z0, Z1, K2, Z6
+	VMOVUPD   Z6, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
+
+skip184:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat177
+
+end167:
+	JMP end165
+
+skip166:
+	CMPQ CX, $+15
+	JGE  skip186
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x06, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat187:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip188
+	VBROADCASTSD (R9), Z0
+	VMOVUPD      Z0, 8(SP)
+	LEAQ         8(SP), R9
+
+skip188:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip189
+	VBROADCASTSD (R10), Z0
+	VMOVUPD      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip189:
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip191
+
+while190:
+	VMOVUPD   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z1
+	ADDQ      SI, R10
+	VMOVUPD   (R9), Z2
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z3
+	ADDQ      SI, R10
+	VCMPPD    $0x11, Z1, Z0, K2
+	VCMPPD    $0x11, Z3, Z2, K3
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z0
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K3, Z1
+	VMOVUPD   Z0, (CX)(R11*1)
+	VMOVUPD   Z1, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while190
+
+skip191:
+	CMPQ R11, AX
+	JGE  skip193
+
+while192:
+	VMOVUPD   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z1
+	ADDQ      SI, R10
+	VCMPPD    $0x11, Z1, Z0, K2
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z0
+	VMOVUPD   Z0, (CX)(R11*1)
+	ADDQ      $+64, R11
+	CMPQ      R11, AX
+	JLT       while192
+
+skip193:
+	CMPQ      (SP), $+0
+	JE        skip194
+	VMOVUPD.Z (R9), K1, Z0
+	VMOVUPD.Z (R10), K1, Z1
+	VCMPPD    $0x11, Z1, Z0, K2
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z0
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
+
+skip194:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat187
+	JMP  end185
+
+skip186:
+	CMPQ CX, $+16
+	JGE  skip196
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x06, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat197:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip198
+	VBROADCASTSD (R9), Z0
+	VMOVUPD      Z0, 8(SP)
+	LEAQ         8(SP), R9
+
+skip198:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip199
+	VBROADCASTSD (R10), Z0
+	VMOVUPD      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip199:
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip201
+
+while200:
+	VMOVUPD   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z1
+	ADDQ      SI, R10
+	VMOVUPD   (R9), Z2
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z3
+	ADDQ      SI, R10
+	VCMPPD    $0x00, Z1, Z0, K2
+	VCMPPD    $0x00, Z3, Z2, K3
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z0
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K3, Z1
+	VMOVUPD   Z0, (CX)(R11*1)
+	VMOVUPD   Z1, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while200
+
+skip201:
+	CMPQ R11, AX
+	JGE  skip203
+
+while202:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
@@ -8131,29 +12883,31 @@ while158:
 	VMOVUPD   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while158
+	JLT       while202
 
-skip159:
+skip203:
 	CMPQ      (SP), $+0
-	JE        skip160
+	JE        skip204
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VCMPPD    $0x00, Z1, Z0, K2
 	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
 
-skip160:
+skip204:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat155
-	JMP  end153
+	JNE  repeat197
+	JMP  end195
 
-skip154:
+skip196:
 	MOVBQZX m_formula_kind+129(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip162
+	JGE     skip206
 	CMPQ    CX, $+1
-	JGE     skip164
+	JGE     skip208
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x06, DX
@@ -8163,30 +12917,50 @@ skip154:
 	MOVQ    m_y_base+48(FP), DI
 	MOVQ    m_rows+112(FP), R8
 
-repeat165:
+repeat209:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip166
+	JNE          skip210
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip166:
+skip210:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip167
+	JNE          skip211
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip167:
+skip211:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip169
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip213
 
-while168:
+while212:
+	VMOVUPD (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPD (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z2
+	ADDQ    SI, R10
+	VMOVUPD Z0, (CX)(R11*1)
+	VMOVUPD Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while212
+
+skip213:
+	CMPQ R11, AX
+	JGE  skip215
+
+while214:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -8194,24 +12968,26 @@ while168:
 	VMOVUPD Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while168
+	JLT     while214
 
-skip169:
+skip215:
 	CMPQ      (SP), $+0
-	JE        skip170
+	JE        skip216
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
-	VMOVUPD   Z0, K1, (CX)(R11*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
 
-skip170:
+skip216:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat165
-	JMP  end163
+	JNE  repeat209
+	JMP  end207
 
-skip164:
+skip208:
 	CMPQ CX, $+2
-	JGE  skip172
+	JGE  skip218
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -8221,30 +12997,56 @@ skip164:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat173:
+repeat219:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip174
+	JNE          skip220
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip174:
+skip220:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip175
+	JNE          skip221
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip175:
+skip221:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip177
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip223
 
-while176:
+while222:
+	VMOVUPD   (R9), Z0
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z1
+	ADDQ      SI, R10
+	VMOVUPD   (R9), Z2
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z3
+	ADDQ      SI, R10
+	VCMPPD    $0x1e, x0000000000000000<>+0(SB), Z1, K2
+	VCMPPD    $0x1e, x0000000000000000<>+0(SB), Z3, K3
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z1
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K3, Z3
+	VMULPD    Z1, Z0, Z0
+	VMULPD    Z3, Z2, Z1
+	VMOVUPD   Z0, (CX)(R11*1)
+	VMOVUPD   Z1, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while222
+
+skip223:
+	CMPQ R11, AX
+	JGE  skip225
+
+while224:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
@@ -8255,25 +13057,27 @@ while176:
 	VMOVUPD   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while176
+	JLT       while224
 
-skip177:
+skip225:
 	CMPQ      (SP), $+0
-	JE        skip178
+	JE        skip226
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VCMPPD    $0x1e, x0000000000000000<>+0(SB), Z1, K2
 	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z1
 	VMULPD    Z1, Z0, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
 
-skip178:
+skip226:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat173
-	JMP  end171
+	JNE  repeat219
+	JMP  end217
 
-skip172:
+skip218:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -8283,30 +13087,62 @@ skip172:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat179:
+repeat227:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip180
+	JNE          skip228
 	VBROADCASTSD (R9), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip180:
+skip228:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip181
+	JNE          skip229
 	VBROADCASTSD (R10), Z1
 	VMOVUPD      Z1, 72(SP)
 	LEAQ         72(SP), R10
 
-skip181:
+skip229:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip183
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip231
 
-while182:
+while230:
+	VMOVUPD (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z2
+	ADDQ    SI, R10
+	VMOVUPD (R9), Z3
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z4
+	ADDQ    SI, R10
+	VMULPD  Z0, Z1, Z1
+	VMULPD  Z0, Z3, Z5
+	VMOVUPD x3ff0000000000000<>+0(SB), Z3
+	VMOVUPD x3ff0000000000000<>+0(SB), Z6
+	VSUBPD  Z2, Z3, Z3
+	VSUBPD  Z4, Z6, Z6
+	VADDPD  x3ff0000000000000<>+0(SB), Z2, Z2
+	VADDPD  x3ff0000000000000<>+0(SB), Z4, Z4
+	VMULPD  Z2, Z3, Z2
+	VMULPD  Z4, Z6, Z3
+	VMULPD  Z2, Z1, Z1
+	VMULPD  Z3, Z5, Z2
+	VMOVUPD Z1, (CX)(R11*1)
+	VMOVUPD Z2, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while230
+
+skip231:
+	CMPQ R11, AX
+	JGE  skip233
+
+while232:
 	VMOVUPD (R9), Z1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z2
@@ -8320,11 +13156,11 @@ while182:
 	VMOVUPD Z1, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while182
+	JLT     while232
 
-skip183:
+skip233:
 	CMPQ      (SP), $+0
-	JE        skip184
+	JE        skip234
 	VMOVUPD.Z (R9), K1, Z1
 	VMOVUPD.Z (R10), K1, Z2
 	VMULPD    Z0, Z1, Z1
@@ -8333,22 +13169,24 @@ skip183:
 	VADDPD    x3ff0000000000000<>+0(SB), Z2, Z2
 	VMULPD    Z2, Z3, Z2
 	VMULPD    Z2, Z1, Z1
-	VMOVUPD   Z1, K1, (CX)(R11*1)
+	VMOVUPD   Z1, Z1
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z1, K1, (R9)
 
-skip184:
+skip234:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat179
+	JNE  repeat227
 
-end171:
-end163:
-	JMP end161
+end217:
+end207:
+	JMP end205
 
-skip162:
+skip206:
 	CMPQ CX, $+5
-	JGE  skip186
+	JGE  skip236
 	CMPQ CX, $+4
-	JGE  skip188
+	JGE  skip238
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -8358,30 +13196,58 @@ skip162:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat189:
+repeat239:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip190
+	JNE          skip240
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip190:
+skip240:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip191
+	JNE          skip241
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip191:
+skip241:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip193
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip243
 
-while192:
+while242:
+	VMOVUPD (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPD (R9), Z2
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z3
+	ADDQ    SI, R10
+	VMOVUPD x3ff0000000000000<>+0(SB), Z4
+	VMOVUPD x3ff0000000000000<>+0(SB), Z5
+	VSUBPD  Z1, Z4, Z4
+	VSUBPD  Z3, Z5, Z5
+	VMULPD  Z4, Z1, Z1
+	VMULPD  Z5, Z3, Z3
+	VMULPD  Z1, Z0, Z0
+	VMULPD  Z3, Z2, Z1
+	VMOVUPD Z0, (CX)(R11*1)
+	VMOVUPD Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while242
+
+skip243:
+	CMPQ R11, AX
+	JGE  skip245
+
+while244:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -8393,26 +13259,28 @@ while192:
 	VMOVUPD Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while192
+	JLT     while244
 
-skip193:
+skip245:
 	CMPQ      (SP), $+0
-	JE        skip194
+	JE        skip246
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VMOVUPD   x3ff0000000000000<>+0(SB), Z2
 	VSUBPD    Z1, Z2, Z2
 	VMULPD    Z2, Z1, Z1
 	VMULPD    Z1, Z0, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
 
-skip194:
+skip246:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat189
-	JMP  end187
+	JNE  repeat239
+	JMP  end237
 
-skip188:
+skip238:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -8422,30 +13290,52 @@ skip188:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat195:
+repeat247:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip196
+	JNE          skip248
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip196:
+skip248:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip197
+	JNE          skip249
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip197:
+skip249:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip199
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip251
 
-while198:
+while250:
+	VMOVUPD (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPD (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z2
+	ADDQ    SI, R10
+	VMULPD  x0000000000000000<>+0(SB), Z0, Z0
+	VMULPD  x0000000000000000<>+0(SB), Z1, Z1
+	VMOVUPD Z0, (CX)(R11*1)
+	VMOVUPD Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while250
+
+skip251:
+	CMPQ R11, AX
+	JGE  skip253
+
+while252:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -8454,27 +13344,29 @@ while198:
 	VMOVUPD Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while198
+	JLT     while252
 
-skip199:
+skip253:
 	CMPQ      (SP), $+0
-	JE        skip200
+	JE        skip254
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VMULPD    x0000000000000000<>+0(SB), Z0, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
 
-skip200:
+skip254:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat195
+	JNE  repeat247
 
-end187:
-	JMP end185
+end237:
+	JMP end235
 
-skip186:
+skip236:
 	CMPQ CX, $+6
-	JGE  skip202
+	JGE  skip256
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -8484,30 +13376,52 @@ skip186:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat203:
+repeat257:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip204
+	JNE          skip258
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip204:
+skip258:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip205
+	JNE          skip259
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip205:
+skip259:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip207
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip261
 
-while206:
+while260:
+	VMOVUPD (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPD (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z2
+	ADDQ    SI, R10
+	VMULPD  x0000000000000000<>+0(SB), Z0, Z0
+	VMULPD  x0000000000000000<>+0(SB), Z1, Z1
+	VMOVUPD Z0, (CX)(R11*1)
+	VMOVUPD Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while260
+
+skip261:
+	CMPQ R11, AX
+	JGE  skip263
+
+while262:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -8516,23 +13430,25 @@ while206:
 	VMOVUPD Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while206
+	JLT     while262
 
-skip207:
+skip263:
 	CMPQ      (SP), $+0
-	JE        skip208
+	JE        skip264
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VMULPD    x0000000000000000<>+0(SB), Z0, Z0
-	VMOVUPD   Z0, K1, (CX)(R11*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
 
-skip208:
+skip264:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat203
-	JMP  end201
+	JNE  repeat257
+	JMP  end255
 
-skip202:
+skip256:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -8542,30 +13458,62 @@ skip202:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat209:
+repeat265:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip210
+	JNE          skip266
 	VBROADCASTSD (R9), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip210:
+skip266:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip211
+	JNE          skip267
 	VBROADCASTSD (R10), Z1
 	VMOVUPD      Z1, 72(SP)
 	LEAQ         72(SP), R10
 
-skip211:
+skip267:
 	MOVQ $+0, R11
-	CMPQ R11, AX
-	JGE  skip213
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip269
 
-while212:
+while268:
+	VMOVUPD   (R9), Z1
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z2
+	ADDQ      SI, R10
+	VMOVUPD   (R9), Z3
+	ADDQ      DX, R9
+	VMOVUPD   (R10), Z4
+	ADDQ      SI, R10
+	VMOVUPD   x3ff0000000000000<>+0(SB), Z5
+	VMOVUPD   x3ff0000000000000<>+0(SB), Z6
+	VSUBPD    Z2, Z5, Z5
+	VSUBPD    Z4, Z6, Z6
+	VMINPD    Z5, Z2, Z2
+	VMINPD    Z6, Z4, Z4
+	VCMPPD    $0x1e, x0000000000000000<>+0(SB), Z2, K2
+	VCMPPD    $0x1e, x0000000000000000<>+0(SB), Z4, K3
+	VMOVUPD.Z Z0, K2, Z2
+	VMOVUPD.Z Z0, K3, Z4
+	VMULPD    Z2, Z1, Z1
+	VMULPD    Z4, Z3, Z2
+	VMOVUPD   Z1, (CX)(R11*1)
+	VMOVUPD   Z2, 64(CX)(R11*1)
+	ADDQ      $+128, R11
+	CMPQ      R11, R12
+	JLT       while268
+
+skip269:
+	CMPQ R11, AX
+	JGE  skip271
+
+while270:
 	VMOVUPD   (R9), Z1
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z2
@@ -8579,11 +13527,11 @@ while212:
 	VMOVUPD   Z1, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while212
+	JLT       while270
 
-skip213:
+skip271:
 	CMPQ      (SP), $+0
-	JE        skip214
+	JE        skip272
 	VMOVUPD.Z (R9), K1, Z1
 	VMOVUPD.Z (R10), K1, Z2
 	VMOVUPD   x3ff0000000000000<>+0(SB), Z3
@@ -8592,20 +13540,22 @@ skip213:
 	VCMPPD    $0x1e, x0000000000000000<>+0(SB), Z2, K2
 	VMOVUPD.Z Z0, K2, Z2
 	VMULPD    Z2, Z1, Z1
-	VMOVUPD   Z1, K1, (CX)(R11*1)
+	VMOVUPD   Z1, Z1
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z1, K1, (R9)
 
-skip214:
+skip272:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat209
+	JNE  repeat265
 
-end201:
+end255:
+end235:
+end205:
+end195:
 end185:
-end161:
-end153:
-end145:
-end129:
-end98:
+end165:
+end126:
 end1:
 	VZEROUPPER
 	RET

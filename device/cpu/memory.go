@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"math/bits"
 	"unsafe"
 
 	"github.com/warpfit/warpfit/device"
@@ -24,7 +25,7 @@ type memory struct {
 
 func allocate(size int) (*memory, error) {
 	if size < mappedBytes {
-		return &memory{bytes: aligned(make([]byte, size+slack+cacheLine), cacheLine)[:size]}, nil
+		return &memory{bytes: onHeap(size)}, nil
 	}
 	alignment := pageFor(size)
 	mapping, err := mapMemory(size + slack + alignment)
@@ -35,6 +36,8 @@ func allocate(size int) (*memory, error) {
 	adviseHugePages(bytes)
 	return &memory{bytes: bytes, mapping: mapping}, nil
 }
+
+func onHeap(size int) []byte { return aligned(make([]byte, size+slack+cacheLine), cacheLine)[:size] }
 
 func (m *memory) free() error {
 	if m == nil || m.mapping == nil {
@@ -108,5 +111,8 @@ func from[T any](values []T, i int) []T {
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// floorPower returns the largest power of two up to n, or 1.
+func floorPower(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
 
 func roundUp(a, b int) int { return ceilDiv(a, b) * b }

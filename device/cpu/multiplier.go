@@ -42,7 +42,6 @@ type multiplier[T float] struct {
 	factors[T]
 	packer[T]
 	out          *output[T]
-	kernel       blockKernel[T]
 	depth, width int  // of the part of B in use
 	group        int  // the rows of one call
 	upper        bool // only the upper triangle is wanted
@@ -51,8 +50,8 @@ type multiplier[T float] struct {
 }
 
 // newMultiplier plans for tiles of at most rows × cols.
-func newMultiplier[T float](p *planner, f factors[T], out *output[T], kernel blockKernel[T], rows, cols int) *multiplier[T] {
-	mu := &multiplier[T]{factors: f, packer: newPacker[T](p), out: out, kernel: kernel, group: rows}
+func newMultiplier[T float](p *planner, f factors[T], out *output[T], rows, cols int) *multiplier[T] {
+	mu := &multiplier[T]{factors: f, packer: newPacker[T](p), out: out, group: rows}
 	size, limit := sizeOf[T](), maxDepth
 	streamed := f.denseB() && f.m <= 2*tileRows
 	if streamed {
@@ -92,7 +91,7 @@ func (mu *multiplier[T]) tile(thread int, t tile, a, b grid[T], k int) {
 			mu.copy(grid[T]{packed, mu.packedRow(), 1}, strips, t.rows, call.k)
 			strips = grid[T]{packed, mu.packedRow(), 1}
 		}
-		for col := t.col; col < t.col+t.cols; col += mu.width {
+		for col := mu.firstColumn(t); col < t.col+t.cols; col += mu.width {
 			part := tile{t.batch, t.row, col, t.rows, min(mu.width, t.col+t.cols-col)}
 			panels := b.from(first, col)
 			call.bRow, call.bPanel = b.row, mu.panel
@@ -106,6 +105,14 @@ func (mu *multiplier[T]) tile(thread int, t tile, a, b grid[T], k int) {
 	}
 }
 
+// firstColumn returns where a tile's work starts.
+func (mu *multiplier[T]) firstColumn(t tile) int {
+	if mu.upper {
+		return max(t.col, t.row/mu.panel*mu.panel)
+	}
+	return t.col
+}
+
 // groups runs the kernel down a tile, whose sums are complete afterwards if last is set.
 func (mu *multiplier[T]) groups(thread int, call *block[T], t tile, strips grid[T], panels []T, last bool) {
 	call.aRow, call.aCol = strips.row, strips.col
@@ -116,8 +123,8 @@ func (mu *multiplier[T]) groups(thread int, call *block[T], t tile, strips grid[
 			if piece.row >= t.col+t.cols {
 				return
 			}
-			skipped = max(piece.row-t.col, 0) / mu.panel
-			piece.col, piece.cols = t.col+skipped*mu.panel, t.cols-skipped*mu.panel
+			piece.col = mu.firstColumn(piece)
+			piece.cols, skipped = t.col+t.cols-piece.col, (piece.col-t.col)/mu.panel
 		}
 		c := mu.out.c.in(piece)
 		if room := mu.pieces.part(thread); room != nil {
@@ -128,7 +135,7 @@ func (mu *multiplier[T]) groups(thread int, call *block[T], t tile, strips grid[
 		if last {
 			mu.out.fuse(call, piece)
 		}
-		mu.kernel(*call)
+		mu.out.kernel(*call)
 		if last {
 			mu.out.complete(piece, c)
 		}
@@ -137,21 +144,27 @@ func (mu *multiplier[T]) groups(thread int, call *block[T], t tile, strips grid[
 
 // oneCall reports whether the kernel can do a whole product from the operands as they lie.
 func (mu *multiplier[T]) oneCall() bool {
-	return mu.k <= mu.depth && mu.packedA.size+mu.packedB.size+mu.pieces.size == 0
+	return mu.k <= mu.depth && mu.packedA.size+mu.packedB.size == 0 && mu.group == mu.m && mu.width >= mu.n
 }
 
-// whole computes the products from lo up to hi in one call.
-func (mu *multiplier[T]) whole(_, lo, hi int) {
+// planWhole hands the kernel as many products at once as it can.
+func (mu *multiplier[T]) planWhole(p *planner) task {
 	a, b, c := &mu.a, &mu.b, &mu.out.c
-	call := block[T]{
-		c: c.from(lo, 0, 0), a: a.from(lo, 0, 0), b: b.from(lo, 0, 0), m: mu.m, n: mu.n, k: mu.k,
-		cRow: c.row, aRow: a.row, aCol: a.col, bRow: b.row, bPanel: mu.panel, runs: 1,
-		count: hi - lo, cNext: c.batch, aNext: a.batch, bNext: b.batch, alpha: mu.out.alpha, beta: mu.out.beta,
+	callFor := func(lo, hi int) block[T] {
+		call := block[T]{
+			c: c.from(lo, 0, 0), a: a.from(lo, 0, 0), b: b.from(lo, 0, 0), m: mu.m, n: mu.n, k: mu.k,
+			cRow: c.row, aRow: a.row, aCol: a.col, bRow: b.row, bPanel: mu.panel, runs: 1,
+			count: hi - lo, cNext: c.batch, aNext: a.batch, bNext: b.batch,
+		}
+		mu.out.fuse(&call, tile{batch: lo})
+		return call
 	}
-	mu.out.fuse(&call, tile{batch: lo})
-	mu.kernel(call)
-	for i := lo; i < hi && !mu.out.fused(); i++ {
-		t := tile{batch: i, rows: mu.m, cols: mu.n}
-		mu.out.complete(t, c.in(t))
+	if mu.batch == 1 {
+		call := callFor(0, 1)
+		return func() { mu.out.run(&call, tile{rows: mu.m, cols: mu.n}) }
 	}
+	return p.spread(mu.batch, mu.cost()+64, func(_, lo, hi int) {
+		call := callFor(lo, hi)
+		mu.out.run(&call, tile{batch: lo, rows: mu.m, cols: mu.n})
+	})
 }

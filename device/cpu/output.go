@@ -8,13 +8,19 @@ type output[T float] struct {
 	alpha, beta            T
 	activation, derivative formula[T]
 	apply                  mapKernel[T]
+	kernel                 blockKernel[T]
+	panel                  int
+	one                    []T
 
 	// consume, if set, gets each finished piece while that is in the cache. C need not receive it.
 	consume func(t tile, piece grid[T])
 }
 
 func newOutput[T float](p *planner, c, bias device.View, activation device.Activation, gate device.Gate) *output[T] {
-	o := &output[T]{c: matricesOf[T](c), alpha: 1, activation: activationFormula[T](device.Activate, activation), apply: newMapper[T](p)}
+	o := &output[T]{
+		c: matricesOf[T](c), alpha: 1, activation: activationFormula[T](device.Activate, activation),
+		apply: newMapper[T](p), kernel: choose(p, blockKernel[T](blockPortable[T])), panel: panelWidth[T](p.set), one: []T{1},
+	}
 	if bias.Present() {
 		o.bias = matrices[T]{elements[T](bias), bias.BatchStride, 0, 1}
 	}
@@ -22,6 +28,11 @@ func newOutput[T float](p *planner, c, bias device.View, activation device.Activ
 		o.gate, o.derivative = matricesOf[T](gate.Y), activationFormula[T](device.Backprop, gate.Activation)
 	}
 	return o
+}
+
+// bareOutput returns an output with no epilogue.
+func bareOutput[T float](p *planner, c device.View) *output[T] {
+	return newOutput[T](p, c, device.View{}, device.Activation{}, device.Gate{})
 }
 
 // fused reports whether a block kernel can apply the activation and the gate.
@@ -57,41 +68,57 @@ func (o *output[T]) activate(t tile, piece grid[T]) {
 	}
 }
 
-// narrow is the number of columns below which a plain loop beats vectors.
-const narrow = 8
-
-// deliver takes a bare product through the whole epilogue. It needs dense rows, unless the tile is narrow.
-func (o *output[T]) deliver(t tile, product grid[T]) {
-	c, bias := o.c.in(t), o.bias.in(t)
-	switch {
-	case t.cols < narrow:
-		o.deliverColumns(t, c, product, bias.data)
-	case o.beta != 0:
-		o.apply.to(formula[T]{function: device.Combine, a: o.alpha, b: o.beta}, c, product, c, t.rows, t.cols)
-		if bias.data != nil {
-			o.apply.to(formula[T]{function: device.Combine, a: 1, b: 1}, c, c, bias, t.rows, t.cols)
-		}
-	case bias.data != nil:
-		o.apply.to(formula[T]{function: device.Combine, a: o.alpha, b: 1}, c, product, bias, t.rows, t.cols)
-	default:
-		o.apply.to(formula[T]{function: device.Affine, a: o.alpha}, c, product, grid[T]{}, t.rows, t.cols)
+// run computes and completes tiles of one shape, a tile of each matrix from t on, with a call that has been fused.
+func (o *output[T]) run(call *block[T], t tile) {
+	call.alpha, call.beta = o.alpha, o.beta
+	o.kernel(*call)
+	if o.fused() && o.consume == nil {
+		return
 	}
-	o.activate(t, c)
+	for end := t.batch + call.count; t.batch < end; t.batch++ {
+		o.complete(t, o.c.in(t))
+	}
+}
+
+// delivery returns the call that takes a row of bare sums through the epilogue, as a product with the number 1.
+func (o *output[T]) delivery(t tile, sums []T) block[T] {
+	call := block[T]{c: o.c.from(t.batch, t.row, t.col), a: o.one, b: sums, m: 1, n: t.cols, k: 1, bPanel: o.panel, runs: 1, count: 1}
+	o.fuse(&call, t)
+	return call
+}
+
+// deliver takes a tile of bare sums through the whole epilogue. They need dense rows, unless they are narrow.
+func (o *output[T]) deliver(t tile, sums grid[T]) {
+	c := o.c.in(t)
+	if t.cols < narrow {
+		o.deliverColumns(t, c, sums)
+		o.activate(t, c)
+	} else {
+		call := o.delivery(t, sums.data)
+		call.count, call.cNext, call.bNext, call.biasNext, call.gateNext = t.rows, c.row, sums.row, 0, call.gateRow
+		call.alpha, call.beta = o.alpha, o.beta
+		if o.kernel(call); !o.fused() {
+			o.activate(t, c)
+		}
+	}
 	if o.consume != nil {
 		o.consume(t, c)
 	}
 }
 
-func (o *output[T]) deliverColumns(t tile, c, product grid[T], bias []T) {
-	alpha, beta := o.alpha, o.beta
+// narrow is the number of columns below which a plain loop beats vectors.
+const narrow = 8
+
+func (o *output[T]) deliverColumns(t tile, c, sums grid[T]) {
+	alpha, beta, bias := o.alpha, o.beta, o.bias.from(t.batch, 0, t.col)
 	for j := range t.cols {
 		var shift T
 		if bias != nil {
 			shift = bias[j]
 		}
-		to, sums := c.from(0, j), product.from(0, j)
+		to, from := c.from(0, j), sums.from(0, j)
 		for r := range t.rows {
-			u := alpha*sums[r*product.row] + shift
+			u := alpha*from[r*sums.row] + shift
 			if beta != 0 {
 				u += beta * to[r*c.row]
 			}

@@ -56,6 +56,21 @@ const chunkCost = 1 << 15
 // grainFor returns the number of items in a chunk, given the cost of each.
 func grainFor(cost int) int { return ceilDiv(chunkCost, max(cost, 1)) }
 
+// shares returns the number of chunks for work of some cost. It depends on the number of threads.
+// Small jobs are cut alike, so that each core finds the rows that it last touched in its cache.
+func (p *planner) shares(cost int) int {
+	threads, worthwhile := p.team.size(), max(2*cost/chunkCost, 1)
+	if worthwhile < threads || threads == 1 {
+		return min(floorPower(worthwhile), threads)
+	}
+	return threads * min(ceilDiv(worthwhile, 16*threads), 16)
+}
+
+// spread is parallel for items of equal cost whose results do not depend on how they are grouped.
+func (p *planner) spread(n, cost int, body func(thread, lo, hi int)) task {
+	return p.parallel(n, ceilDiv(n, p.shares(n*cost)), body)
+}
+
 // sequence returns a task that runs the given ones in order.
 func sequence(tasks ...task) task {
 	return func() {

@@ -15,12 +15,14 @@ type pooling[T float] struct {
 	inRow, inStep   int // the elements between the rows of the input, and between windows
 	share           T   // 1 / (height·width)
 	average         bool
+	relu            bool // for the gradient of a maximum: it passes only where y is positive
+	accumulate      bool // for the gradient: add to dx; otherwise set it
 }
 
 // poolKernel sets y from x.
 type poolKernel[T float] func(p pooling[T])
 
-// poolGradKernel adds each pixel's part of dy to dx.
+// poolGradKernel gives each pixel of dx its part of dy.
 type poolGradKernel[T float] func(p pooling[T])
 
 func poolPortable[T float](p pooling[T]) {
@@ -45,12 +47,19 @@ func poolPortable[T float](p pooling[T]) {
 func poolGradPortable[T float](p pooling[T]) {
 	for i := range p.count {
 		for c, dy := range p.dy[i*p.channels:][:p.channels] {
+			y := p.y[i*p.channels+c]
+			if p.relu && !(y > 0) {
+				dy = 0
+			}
 			for pixel := range p.height * p.width {
-				if at := p.place(i, pixel) + c; p.average {
+				at := p.place(i, pixel) + c
+				if !p.accumulate {
+					p.dx[at] = 0
+				}
+				if p.average {
 					p.dx[at] += dy * p.share
-				} else if p.x[at] == p.y[i*p.channels+c] {
-					p.dx[at] += dy
-					break
+				} else if p.x[at] == y {
+					p.dx[at], dy = p.dx[at]+dy, 0
 				}
 			}
 		}
@@ -66,6 +75,11 @@ func (p *pooling[T]) place(i, pixel int) int {
 func clip(out, stride, pad, kernel, size int) (first, count int) {
 	first = max(out*stride-pad, 0)
 	return first, min(out*stride-pad+kernel, size) - first
+}
+
+// partitions reports whether the windows along an axis see each input exactly once.
+func partitions(in, out, kernel, stride, pad int) bool {
+	return kernel == stride && out*stride-pad >= in
 }
 
 // pooler runs a kernel over the windows of a batch of images.
@@ -110,7 +124,7 @@ func (p *pooler[T]) row(image, row int) {
 func planPool[T float](p *planner, op device.Pool) task {
 	pool := newPooler(op, choose(p, poolKernel[T](poolPortable[T])))
 	cost := pool.OutW * pool.KernelH * pool.KernelW * max(op.X.Cols, 16)
-	return p.parallel(op.X.Batch*pool.OutH, grainFor(cost), func(_, lo, hi int) {
+	return p.spread(op.X.Batch*pool.OutH, cost, func(_, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			pool.row(i/pool.OutH, i%pool.OutH)
 		}
@@ -120,9 +134,14 @@ func planPool[T float](p *planner, op device.Pool) task {
 func planPoolGrad[T float](p *planner, op device.PoolGrad) task {
 	pool := newPooler(op.Pool, choose(p, poolGradKernel[T](poolGradPortable[T])))
 	pool.whole.dx, pool.whole.dy = elements[T](op.DX), elements[T](op.DY)
+	if !op.Pool.Average && op.Gate.Kind == device.ReLU {
+		pool.whole.relu, op.Gate = true, device.Activation{}
+	}
+	pool.whole.accumulate = !partitions(pool.InH, pool.OutH, pool.KernelH, pool.StrideH, pool.PadTop) ||
+		!partitions(pool.InW, pool.OutW, pool.KernelW, pool.StrideW, pool.PadLeft)
 	out, line := newOutput[T](p, op.DX, device.View{}, device.Activation{}, device.Gate{Y: op.Pool.X, Activation: op.Gate}), pool.whole.inRow
 	out.c, out.gate = matrices[T]{out.c.data, pool.InH * line, line, 1}, matrices[T]{out.gate.data, pool.InH * line, line, 1}
-	return p.parallel(op.DX.Batch, grainFor(3*pool.InH*line), func(_, lo, hi int) {
+	return p.spread(op.DX.Batch, 3*pool.InH*line, func(_, lo, hi int) {
 		for image := lo; image < hi; image++ {
 			// Lines are cleared just before the first window reaches them, and gated just after the last has left.
 			dx, cleared, gated := out.c.from(image, 0, 0), 0, 0
@@ -132,7 +151,9 @@ func planPoolGrad[T float](p *planner, op device.PoolGrad) task {
 					left, _ = clip(row+1, pool.StrideH, pool.PadTop, pool.KernelH, pool.InH)
 					reached = max(left, min(row*pool.StrideH-pool.PadTop+pool.KernelH, pool.InH))
 				}
-				clear(dx[cleared*line : reached*line])
+				if pool.whole.accumulate {
+					clear(dx[cleared*line : reached*line])
+				}
 				pool.row(image, row)
 				if t := (tile{batch: image, row: gated, rows: left - gated, cols: line}); t.rows > 0 {
 					out.activate(t, out.c.in(t))

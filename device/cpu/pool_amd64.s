@@ -31,7 +31,7 @@ repeat3:
 	JGE  skip5
 
 while4:
-	VMOVUPS xff800000ff800000<>+0(SB), Y1
+	VMOVUPS xff800000ff800000<>+0(SB), Y0
 	MOVQ    CX, SI
 	MOVQ    p_height+112(FP), DI
 
@@ -42,11 +42,11 @@ repeat6:
 repeat7:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
-	VMOVUPS   (R10)(BX*1), Y2
-	VMAXPS    Y1, Y2, Y1
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VMOVUPS   Y1, Y1
+	VMOVUPS   (R10)(BX*1), Y1
+	VMAXPS    Y0, Y1, Y0
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, Y0
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
 	JNE       repeat7
@@ -55,7 +55,7 @@ repeat7:
 	JNE       repeat6
 	MOVQ      p_y_base+24(FP), SI
 	ADDQ      DX, SI
-	VMOVUPS   Y1, (SI)(BX*1)
+	VMOVUPS   Y0, (SI)(BX*1)
 	ADDQ      $+32, BX
 	CMPQ      BX, AX
 	JLT       while4
@@ -63,7 +63,7 @@ repeat7:
 skip5:
 	CMPQ    (SP), $+0
 	JE      skip8
-	VMOVUPS xff800000ff800000<>+0(SB), Y1
+	VMOVUPS xff800000ff800000<>+0(SB), Y0
 	MOVQ    CX, SI
 	MOVQ    p_height+112(FP), DI
 
@@ -72,23 +72,46 @@ repeat9:
 	MOVQ p_width+120(FP), R9
 
 repeat10:
-	MOVQ       p_x_base+0(FP), R10
-	ADDQ       R8, R10
-	VMOVUPS    (R10)(BX*1), Y2
-	VMAXPS     Y1, Y2, Y1
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VMOVUPS    Y1, Y1
-	ADDQ       p_channels+104(FP), R8
-	DECQ       R9
-	JNE        repeat10
-	ADDQ       p_inRow+128(FP), SI
-	DECQ       DI
-	JNE        repeat9
-	MOVQ       p_y_base+24(FP), SI
-	ADDQ       DX, SI
-	VMASKMOVPS Y1, Y0, (SI)(BX*1)
+	MOVQ         p_x_base+0(FP), R10
+	ADDQ         R8, R10
+	VMOVUPS      (R10)(BX*1), Y1
+	VMAXPS       Y0, Y1, Y0
+	VCMPPS       $0x03, Y1, Y1, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         p_channels+104(FP), R8
+	DECQ         R9
+	JNE          repeat10
+	ADDQ         p_inRow+128(FP), SI
+	DECQ         DI
+	JNE          repeat9
+	MOVQ         p_y_base+24(FP), SI
+	ADDQ         DX, SI
+	VMOVUPS      Y0, Y0
+	LEAQ         (SI)(BX*1), BX
+	TESTB        $0x04, (SP)
+	JE           skip11
+	MOVQ         BX, SI
+	VMOVUPS      X0, (SI)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, BX
 
+skip11:
+	TESTB     $0x02, (SP)
+	JE        skip12
+	MOVQ      BX, SI
+	VMOVSD    X0, (SI)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      $+8, BX
+
+skip12:
+	TESTB  $0x01, (SP)
+	JE     skip13
+	MOVQ   BX, SI
+	VMOVSS X0, (SI)
+	ADDQ   $+4, BX
+
+skip13:
 skip8:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
@@ -100,42 +123,12 @@ skip2:
 	MOVQ $+0, CX
 	MOVQ $+0, DX
 
-repeat11:
+repeat14:
 	MOVQ $+0, BX
 	CMPQ BX, AX
-	JGE  skip13
+	JGE  skip16
 
-while12:
-	VXORPS Y2, Y2, Y2
-	MOVQ   CX, SI
-	MOVQ   p_height+112(FP), DI
-
-repeat14:
-	MOVQ SI, R8
-	MOVQ p_width+120(FP), R9
-
-repeat15:
-	MOVQ    p_x_base+0(FP), R10
-	ADDQ    R8, R10
-	VMOVUPS (R10)(BX*1), Y3
-	VADDPS  Y3, Y2, Y2
-	ADDQ    p_channels+104(FP), R8
-	DECQ    R9
-	JNE     repeat15
-	ADDQ    p_inRow+128(FP), SI
-	DECQ    DI
-	JNE     repeat14
-	VMULPS  Y1, Y2, Y2
-	MOVQ    p_y_base+24(FP), SI
-	ADDQ    DX, SI
-	VMOVUPS Y2, (SI)(BX*1)
-	ADDQ    $+32, BX
-	CMPQ    BX, AX
-	JLT     while12
-
-skip13:
-	CMPQ   (SP), $+0
-	JE     skip16
+while15:
 	VXORPS Y2, Y2, Y2
 	MOVQ   CX, SI
 	MOVQ   p_height+112(FP), DI
@@ -145,26 +138,79 @@ repeat17:
 	MOVQ p_width+120(FP), R9
 
 repeat18:
-	MOVQ       p_x_base+0(FP), R10
-	ADDQ       R8, R10
-	VMASKMOVPS (R10)(BX*1), Y0, Y3
-	VADDPS     Y3, Y2, Y2
-	ADDQ       p_channels+104(FP), R8
-	DECQ       R9
-	JNE        repeat18
-	ADDQ       p_inRow+128(FP), SI
-	DECQ       DI
-	JNE        repeat17
-	VMULPS     Y1, Y2, Y2
-	MOVQ       p_y_base+24(FP), SI
-	ADDQ       DX, SI
-	VMASKMOVPS Y2, Y0, (SI)(BX*1)
+	MOVQ    p_x_base+0(FP), R10
+	ADDQ    R8, R10
+	VMOVUPS (R10)(BX*1), Y3
+	VADDPS  Y3, Y2, Y2
+	ADDQ    p_channels+104(FP), R8
+	DECQ    R9
+	JNE     repeat18
+	ADDQ    p_inRow+128(FP), SI
+	DECQ    DI
+	JNE     repeat17
+	VMULPS  Y1, Y2, Y2
+	MOVQ    p_y_base+24(FP), SI
+	ADDQ    DX, SI
+	VMOVUPS Y2, (SI)(BX*1)
+	ADDQ    $+32, BX
+	CMPQ    BX, AX
+	JLT     while15
 
 skip16:
+	CMPQ   (SP), $+0
+	JE     skip19
+	VXORPS Y2, Y2, Y2
+	MOVQ   CX, SI
+	MOVQ   p_height+112(FP), DI
+
+repeat20:
+	MOVQ SI, R8
+	MOVQ p_width+120(FP), R9
+
+repeat21:
+	MOVQ         p_x_base+0(FP), R10
+	ADDQ         R8, R10
+	VMASKMOVPS   (R10)(BX*1), Y0, Y3
+	VADDPS       Y3, Y2, Y2
+	ADDQ         p_channels+104(FP), R8
+	DECQ         R9
+	JNE          repeat21
+	ADDQ         p_inRow+128(FP), SI
+	DECQ         DI
+	JNE          repeat20
+	VMULPS       Y1, Y2, Y2
+	MOVQ         p_y_base+24(FP), SI
+	ADDQ         DX, SI
+	VMOVUPS      Y2, Y2
+	LEAQ         (SI)(BX*1), BX
+	TESTB        $0x04, (SP)
+	JE           skip22
+	MOVQ         BX, SI
+	VMOVUPS      X2, (SI)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, BX
+
+skip22:
+	TESTB     $0x02, (SP)
+	JE        skip23
+	MOVQ      BX, SI
+	VMOVSD    X2, (SI)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, BX
+
+skip23:
+	TESTB  $0x01, (SP)
+	JE     skip24
+	MOVQ   BX, SI
+	VMOVSS X2, (SI)
+	ADDQ   $+4, BX
+
+skip24:
+skip19:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
 	DECQ p_count+96(FP)
-	JNE  repeat11
+	JNE  repeat14
 
 end1:
 	VZEROUPPER
@@ -219,7 +265,7 @@ repeat3:
 	JGE  skip5
 
 while4:
-	VMOVUPD xfff0000000000000<>+0(SB), Y1
+	VMOVUPD xfff0000000000000<>+0(SB), Y0
 	MOVQ    CX, SI
 	MOVQ    p_height+112(FP), DI
 
@@ -230,11 +276,11 @@ repeat6:
 repeat7:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
-	VMOVUPD   (R10)(BX*1), Y2
-	VMAXPD    Y1, Y2, Y1
-	VCMPPD    $0x03, Y2, Y2, Y3
-	VBLENDVPD Y3, Y2, Y1, Y1
-	VMOVUPD   Y1, Y1
+	VMOVUPD   (R10)(BX*1), Y1
+	VMAXPD    Y0, Y1, Y0
+	VCMPPD    $0x03, Y1, Y1, Y2
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVUPD   Y0, Y0
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
 	JNE       repeat7
@@ -243,7 +289,7 @@ repeat7:
 	JNE       repeat6
 	MOVQ      p_y_base+24(FP), SI
 	ADDQ      DX, SI
-	VMOVUPD   Y1, (SI)(BX*1)
+	VMOVUPD   Y0, (SI)(BX*1)
 	ADDQ      $+32, BX
 	CMPQ      BX, AX
 	JLT       while4
@@ -251,7 +297,7 @@ repeat7:
 skip5:
 	CMPQ    (SP), $+0
 	JE      skip8
-	VMOVUPD xfff0000000000000<>+0(SB), Y1
+	VMOVUPD xfff0000000000000<>+0(SB), Y0
 	MOVQ    CX, SI
 	MOVQ    p_height+112(FP), DI
 
@@ -260,23 +306,38 @@ repeat9:
 	MOVQ p_width+120(FP), R9
 
 repeat10:
-	MOVQ       p_x_base+0(FP), R10
-	ADDQ       R8, R10
-	VMOVUPD    (R10)(BX*1), Y2
-	VMAXPD     Y1, Y2, Y1
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VBLENDVPD  Y3, Y2, Y1, Y1
-	VMOVUPD    Y1, Y1
-	ADDQ       p_channels+104(FP), R8
-	DECQ       R9
-	JNE        repeat10
-	ADDQ       p_inRow+128(FP), SI
-	DECQ       DI
-	JNE        repeat9
-	MOVQ       p_y_base+24(FP), SI
-	ADDQ       DX, SI
-	VMASKMOVPD Y1, Y0, (SI)(BX*1)
+	MOVQ         p_x_base+0(FP), R10
+	ADDQ         R8, R10
+	VMOVUPD      (R10)(BX*1), Y1
+	VMAXPD       Y0, Y1, Y0
+	VCMPPD       $0x03, Y1, Y1, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPD      Y0, Y0
+	ADDQ         p_channels+104(FP), R8
+	DECQ         R9
+	JNE          repeat10
+	ADDQ         p_inRow+128(FP), SI
+	DECQ         DI
+	JNE          repeat9
+	MOVQ         p_y_base+24(FP), SI
+	ADDQ         DX, SI
+	VMOVUPD      Y0, Y0
+	LEAQ         (SI)(BX*1), BX
+	TESTB        $0x02, (SP)
+	JE           skip11
+	MOVQ         BX, SI
+	VMOVUPS      X0, (SI)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, BX
 
+skip11:
+	TESTB  $0x01, (SP)
+	JE     skip12
+	MOVQ   BX, SI
+	VMOVSD X0, (SI)
+	ADDQ   $+8, BX
+
+skip12:
 skip8:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
@@ -288,71 +349,86 @@ skip2:
 	MOVQ $+0, CX
 	MOVQ $+0, DX
 
-repeat11:
+repeat13:
 	MOVQ $+0, BX
 	CMPQ BX, AX
-	JGE  skip13
+	JGE  skip15
 
-while12:
+while14:
 	VXORPD Y2, Y2, Y2
 	MOVQ   CX, SI
 	MOVQ   p_height+112(FP), DI
 
-repeat14:
+repeat16:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat15:
+repeat17:
 	MOVQ    p_x_base+0(FP), R10
 	ADDQ    R8, R10
 	VMOVUPD (R10)(BX*1), Y3
 	VADDPD  Y3, Y2, Y2
 	ADDQ    p_channels+104(FP), R8
 	DECQ    R9
-	JNE     repeat15
+	JNE     repeat17
 	ADDQ    p_inRow+128(FP), SI
 	DECQ    DI
-	JNE     repeat14
+	JNE     repeat16
 	VMULPD  Y1, Y2, Y2
 	MOVQ    p_y_base+24(FP), SI
 	ADDQ    DX, SI
 	VMOVUPD Y2, (SI)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, AX
-	JLT     while12
+	JLT     while14
 
-skip13:
+skip15:
 	CMPQ   (SP), $+0
-	JE     skip16
+	JE     skip18
 	VXORPD Y2, Y2, Y2
 	MOVQ   CX, SI
 	MOVQ   p_height+112(FP), DI
 
-repeat17:
+repeat19:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat18:
-	MOVQ       p_x_base+0(FP), R10
-	ADDQ       R8, R10
-	VMASKMOVPD (R10)(BX*1), Y0, Y3
-	VADDPD     Y3, Y2, Y2
-	ADDQ       p_channels+104(FP), R8
-	DECQ       R9
-	JNE        repeat18
-	ADDQ       p_inRow+128(FP), SI
-	DECQ       DI
-	JNE        repeat17
-	VMULPD     Y1, Y2, Y2
-	MOVQ       p_y_base+24(FP), SI
-	ADDQ       DX, SI
-	VMASKMOVPD Y2, Y0, (SI)(BX*1)
+repeat20:
+	MOVQ         p_x_base+0(FP), R10
+	ADDQ         R8, R10
+	VMASKMOVPD   (R10)(BX*1), Y0, Y3
+	VADDPD       Y3, Y2, Y2
+	ADDQ         p_channels+104(FP), R8
+	DECQ         R9
+	JNE          repeat20
+	ADDQ         p_inRow+128(FP), SI
+	DECQ         DI
+	JNE          repeat19
+	VMULPD       Y1, Y2, Y2
+	MOVQ         p_y_base+24(FP), SI
+	ADDQ         DX, SI
+	VMOVUPD      Y2, Y2
+	LEAQ         (SI)(BX*1), BX
+	TESTB        $0x02, (SP)
+	JE           skip21
+	MOVQ         BX, SI
+	VMOVUPS      X2, (SI)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, BX
 
-skip16:
+skip21:
+	TESTB  $0x01, (SP)
+	JE     skip22
+	MOVQ   BX, SI
+	VMOVSD X2, (SI)
+	ADDQ   $+8, BX
+
+skip22:
+skip18:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
 	DECQ p_count+96(FP)
-	JNE  repeat11
+	JNE  repeat13
 
 end1:
 	VZEROUPPER
@@ -452,7 +528,9 @@ repeat10:
 	JNE       repeat9
 	MOVQ      p_y_base+24(FP), SI
 	ADDQ      DX, SI
-	VMOVUPS   Z0, K1, (SI)(BX*1)
+	VMOVUPS   Z0, Z0
+	LEAQ      (SI)(BX*1), BX
+	VMOVUPS   Z0, K1, (BX)
 
 skip8:
 	ADDQ p_inStep+136(FP), CX
@@ -523,7 +601,9 @@ repeat18:
 	VMULPS    Z0, Z1, Z1
 	MOVQ      p_y_base+24(FP), SI
 	ADDQ      DX, SI
-	VMOVUPS   Z1, K1, (SI)(BX*1)
+	VMOVUPS   Z1, Z1
+	LEAQ      (SI)(BX*1), BX
+	VMOVUPS   Z1, K1, (BX)
 
 skip16:
 	ADDQ p_inStep+136(FP), CX
@@ -619,7 +699,9 @@ repeat10:
 	JNE       repeat9
 	MOVQ      p_y_base+24(FP), SI
 	ADDQ      DX, SI
-	VMOVUPD   Z0, K1, (SI)(BX*1)
+	VMOVUPD   Z0, Z0
+	LEAQ      (SI)(BX*1), BX
+	VMOVUPD   Z0, K1, (BX)
 
 skip8:
 	ADDQ p_inStep+136(FP), CX
@@ -690,7 +772,9 @@ repeat18:
 	VMULPD    Z0, Z1, Z1
 	MOVQ      p_y_base+24(FP), SI
 	ADDQ      DX, SI
-	VMOVUPD   Z1, K1, (SI)(BX*1)
+	VMOVUPD   Z1, Z1
+	LEAQ      (SI)(BX*1), BX
+	VMOVUPD   Z1, K1, (BX)
 
 skip16:
 	ADDQ p_inStep+136(FP), CX
@@ -737,69 +821,117 @@ while4:
 	MOVQ    p_dy_base+72(FP), SI
 	ADDQ    DX, SI
 	VMOVUPS (SI)(BX*1), Y2
-	MOVQ    CX, SI
-	MOVQ    p_height+112(FP), DI
+	CMPB    p_relu+149(FP), $0x00
+	JE      skip6
+	VCMPPS  $0x1e, x0000000000000000<>+0(SB), Y1, Y3
+	VANDPS  Y2, Y3, Y2
+	VMOVUPS Y2, Y2
 
-repeat6:
+skip6:
+	MOVQ CX, SI
+	MOVQ p_height+112(FP), DI
+
+repeat7:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat7:
-	MOVQ      p_x_base+0(FP), R10
-	ADDQ      R8, R10
-	VCMPPS    $0x00, (R10)(BX*1), Y1, Y3
-	VANDPS    Y2, Y3, Y4
-	MOVQ      p_dx_base+48(FP), R10
-	ADDQ      R8, R10
-	VADDPS    (R10)(BX*1), Y4, Y4
+repeat8:
+	MOVQ    p_x_base+0(FP), R10
+	ADDQ    R8, R10
+	VCMPPS  $0x00, (R10)(BX*1), Y1, Y3
+	VANDPS  Y2, Y3, Y4
+	MOVQ    p_dx_base+48(FP), R10
+	ADDQ    R8, R10
+	VMOVUPS Y4, Y4
+	CMPB    p_accumulate+150(FP), $0x00
+	JE      skip9
+	VADDPS  (R10)(BX*1), Y4, Y4
+
+skip9:
 	VMOVUPS   Y4, (R10)(BX*1)
 	VBLENDVPS Y3, x0000000000000000<>+0(SB), Y2, Y2
 	VMOVUPS   Y2, Y2
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
-	JNE       repeat7
+	JNE       repeat8
 	ADDQ      p_inRow+128(FP), SI
 	DECQ      DI
-	JNE       repeat6
+	JNE       repeat7
 	ADDQ      $+32, BX
 	CMPQ      BX, AX
 	JLT       while4
 
 skip5:
 	CMPQ       (SP), $+0
-	JE         skip8
+	JE         skip10
 	MOVQ       p_y_base+24(FP), SI
 	ADDQ       DX, SI
 	VMASKMOVPS (SI)(BX*1), Y0, Y1
 	MOVQ       p_dy_base+72(FP), SI
 	ADDQ       DX, SI
 	VMASKMOVPS (SI)(BX*1), Y0, Y2
-	MOVQ       CX, SI
-	MOVQ       p_height+112(FP), DI
+	CMPB       p_relu+149(FP), $0x00
+	JE         skip11
+	VCMPPS     $0x1e, x0000000000000000<>+0(SB), Y1, Y3
+	VANDPS     Y2, Y3, Y2
+	VMOVUPS    Y2, Y2
 
-repeat9:
+skip11:
+	MOVQ CX, SI
+	MOVQ p_height+112(FP), DI
+
+repeat12:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat10:
-	MOVQ       p_x_base+0(FP), R10
-	ADDQ       R8, R10
-	VCMPPS     $0x00, (R10)(BX*1), Y1, Y3
-	VANDPS     Y2, Y3, Y4
-	MOVQ       p_dx_base+48(FP), R10
-	ADDQ       R8, R10
-	VADDPS     (R10)(BX*1), Y4, Y4
-	VMASKMOVPS Y4, Y0, (R10)(BX*1)
-	VBLENDVPS  Y3, x0000000000000000<>+0(SB), Y2, Y2
-	VMOVUPS    Y2, Y2
-	ADDQ       p_channels+104(FP), R8
-	DECQ       R9
-	JNE        repeat10
-	ADDQ       p_inRow+128(FP), SI
-	DECQ       DI
-	JNE        repeat9
+repeat13:
+	MOVQ    p_x_base+0(FP), R10
+	ADDQ    R8, R10
+	VCMPPS  $0x00, (R10)(BX*1), Y1, Y3
+	VANDPS  Y2, Y3, Y4
+	MOVQ    p_dx_base+48(FP), R10
+	ADDQ    R8, R10
+	VMOVUPS Y4, Y4
+	CMPB    p_accumulate+150(FP), $0x00
+	JE      skip14
+	VADDPS  (R10)(BX*1), Y4, Y4
 
-skip8:
+skip14:
+	VMOVUPS      Y4, Y4
+	LEAQ         (R10)(BX*1), R10
+	TESTB        $0x04, (SP)
+	JE           skip15
+	MOVQ         R10, R11
+	VMOVUPS      X4, (R11)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R10
+
+skip15:
+	TESTB     $0x02, (SP)
+	JE        skip16
+	MOVQ      R10, R11
+	VMOVSD    X4, (R11)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      $+8, R10
+
+skip16:
+	TESTB  $0x01, (SP)
+	JE     skip17
+	MOVQ   R10, R11
+	VMOVSS X4, (R11)
+	ADDQ   $+4, R10
+
+skip17:
+	VBLENDVPS Y3, x0000000000000000<>+0(SB), Y2, Y2
+	VMOVUPS   Y2, Y2
+	ADDQ      p_channels+104(FP), R8
+	DECQ      R9
+	JNE       repeat13
+	ADDQ      p_inRow+128(FP), SI
+	DECQ      DI
+	JNE       repeat12
+
+skip10:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
 	DECQ p_count+96(FP)
@@ -810,12 +942,12 @@ skip2:
 	MOVQ $+0, CX
 	MOVQ $+0, DX
 
-repeat11:
+repeat18:
 	MOVQ $+0, BX
 	CMPQ BX, AX
-	JGE  skip13
+	JGE  skip20
 
-while12:
+while19:
 	MOVQ    p_dy_base+72(FP), SI
 	ADDQ    DX, SI
 	VMOVUPS (SI)(BX*1), Y2
@@ -823,28 +955,33 @@ while12:
 	MOVQ    CX, SI
 	MOVQ    p_height+112(FP), DI
 
-repeat14:
+repeat21:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat15:
+repeat22:
 	MOVQ    p_dx_base+48(FP), R10
 	ADDQ    R8, R10
-	VADDPS  (R10)(BX*1), Y2, Y3
+	VMOVUPS Y2, Y3
+	CMPB    p_accumulate+150(FP), $0x00
+	JE      skip23
+	VADDPS  (R10)(BX*1), Y3, Y3
+
+skip23:
 	VMOVUPS Y3, (R10)(BX*1)
 	ADDQ    p_channels+104(FP), R8
 	DECQ    R9
-	JNE     repeat15
+	JNE     repeat22
 	ADDQ    p_inRow+128(FP), SI
 	DECQ    DI
-	JNE     repeat14
+	JNE     repeat21
 	ADDQ    $+32, BX
 	CMPQ    BX, AX
-	JLT     while12
+	JLT     while19
 
-skip13:
+skip20:
 	CMPQ       (SP), $+0
-	JE         skip16
+	JE         skip24
 	MOVQ       p_dy_base+72(FP), SI
 	ADDQ       DX, SI
 	VMASKMOVPS (SI)(BX*1), Y0, Y2
@@ -852,27 +989,56 @@ skip13:
 	MOVQ       CX, SI
 	MOVQ       p_height+112(FP), DI
 
-repeat17:
+repeat25:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat18:
-	MOVQ       p_dx_base+48(FP), R10
-	ADDQ       R8, R10
-	VADDPS     (R10)(BX*1), Y2, Y3
-	VMASKMOVPS Y3, Y0, (R10)(BX*1)
-	ADDQ       p_channels+104(FP), R8
-	DECQ       R9
-	JNE        repeat18
-	ADDQ       p_inRow+128(FP), SI
-	DECQ       DI
-	JNE        repeat17
+repeat26:
+	MOVQ    p_dx_base+48(FP), R10
+	ADDQ    R8, R10
+	VMOVUPS Y2, Y3
+	CMPB    p_accumulate+150(FP), $0x00
+	JE      skip27
+	VADDPS  (R10)(BX*1), Y3, Y3
 
-skip16:
+skip27:
+	VMOVUPS      Y3, Y3
+	LEAQ         (R10)(BX*1), R10
+	TESTB        $0x04, (SP)
+	JE           skip28
+	MOVQ         R10, R11
+	VMOVUPS      X3, (R11)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, R10
+
+skip28:
+	TESTB     $0x02, (SP)
+	JE        skip29
+	MOVQ      R10, R11
+	VMOVSD    X3, (R11)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      $+8, R10
+
+skip29:
+	TESTB  $0x01, (SP)
+	JE     skip30
+	MOVQ   R10, R11
+	VMOVSS X3, (R11)
+	ADDQ   $+4, R10
+
+skip30:
+	ADDQ p_channels+104(FP), R8
+	DECQ R9
+	JNE  repeat26
+	ADDQ p_inRow+128(FP), SI
+	DECQ DI
+	JNE  repeat25
+
+skip24:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
 	DECQ p_count+96(FP)
-	JNE  repeat11
+	JNE  repeat18
 
 end1:
 	VZEROUPPER
@@ -923,69 +1089,109 @@ while4:
 	MOVQ    p_dy_base+72(FP), SI
 	ADDQ    DX, SI
 	VMOVUPD (SI)(BX*1), Y2
-	MOVQ    CX, SI
-	MOVQ    p_height+112(FP), DI
+	CMPB    p_relu+153(FP), $0x00
+	JE      skip6
+	VCMPPD  $0x1e, x0000000000000000<>+0(SB), Y1, Y3
+	VANDPD  Y2, Y3, Y2
+	VMOVUPD Y2, Y2
 
-repeat6:
+skip6:
+	MOVQ CX, SI
+	MOVQ p_height+112(FP), DI
+
+repeat7:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat7:
-	MOVQ      p_x_base+0(FP), R10
-	ADDQ      R8, R10
-	VCMPPD    $0x00, (R10)(BX*1), Y1, Y3
-	VANDPD    Y2, Y3, Y4
-	MOVQ      p_dx_base+48(FP), R10
-	ADDQ      R8, R10
-	VADDPD    (R10)(BX*1), Y4, Y4
+repeat8:
+	MOVQ    p_x_base+0(FP), R10
+	ADDQ    R8, R10
+	VCMPPD  $0x00, (R10)(BX*1), Y1, Y3
+	VANDPD  Y2, Y3, Y4
+	MOVQ    p_dx_base+48(FP), R10
+	ADDQ    R8, R10
+	VMOVUPD Y4, Y4
+	CMPB    p_accumulate+154(FP), $0x00
+	JE      skip9
+	VADDPD  (R10)(BX*1), Y4, Y4
+
+skip9:
 	VMOVUPD   Y4, (R10)(BX*1)
 	VBLENDVPD Y3, x0000000000000000<>+0(SB), Y2, Y2
 	VMOVUPD   Y2, Y2
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
-	JNE       repeat7
+	JNE       repeat8
 	ADDQ      p_inRow+128(FP), SI
 	DECQ      DI
-	JNE       repeat6
+	JNE       repeat7
 	ADDQ      $+32, BX
 	CMPQ      BX, AX
 	JLT       while4
 
 skip5:
 	CMPQ       (SP), $+0
-	JE         skip8
+	JE         skip10
 	MOVQ       p_y_base+24(FP), SI
 	ADDQ       DX, SI
 	VMASKMOVPD (SI)(BX*1), Y0, Y1
 	MOVQ       p_dy_base+72(FP), SI
 	ADDQ       DX, SI
 	VMASKMOVPD (SI)(BX*1), Y0, Y2
-	MOVQ       CX, SI
-	MOVQ       p_height+112(FP), DI
+	CMPB       p_relu+153(FP), $0x00
+	JE         skip11
+	VCMPPD     $0x1e, x0000000000000000<>+0(SB), Y1, Y3
+	VANDPD     Y2, Y3, Y2
+	VMOVUPD    Y2, Y2
 
-repeat9:
+skip11:
+	MOVQ CX, SI
+	MOVQ p_height+112(FP), DI
+
+repeat12:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat10:
-	MOVQ       p_x_base+0(FP), R10
-	ADDQ       R8, R10
-	VCMPPD     $0x00, (R10)(BX*1), Y1, Y3
-	VANDPD     Y2, Y3, Y4
-	MOVQ       p_dx_base+48(FP), R10
-	ADDQ       R8, R10
-	VADDPD     (R10)(BX*1), Y4, Y4
-	VMASKMOVPD Y4, Y0, (R10)(BX*1)
-	VBLENDVPD  Y3, x0000000000000000<>+0(SB), Y2, Y2
-	VMOVUPD    Y2, Y2
-	ADDQ       p_channels+104(FP), R8
-	DECQ       R9
-	JNE        repeat10
-	ADDQ       p_inRow+128(FP), SI
-	DECQ       DI
-	JNE        repeat9
+repeat13:
+	MOVQ    p_x_base+0(FP), R10
+	ADDQ    R8, R10
+	VCMPPD  $0x00, (R10)(BX*1), Y1, Y3
+	VANDPD  Y2, Y3, Y4
+	MOVQ    p_dx_base+48(FP), R10
+	ADDQ    R8, R10
+	VMOVUPD Y4, Y4
+	CMPB    p_accumulate+154(FP), $0x00
+	JE      skip14
+	VADDPD  (R10)(BX*1), Y4, Y4
 
-skip8:
+skip14:
+	VMOVUPD      Y4, Y4
+	LEAQ         (R10)(BX*1), R10
+	TESTB        $0x02, (SP)
+	JE           skip15
+	MOVQ         R10, R11
+	VMOVUPS      X4, (R11)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R10
+
+skip15:
+	TESTB  $0x01, (SP)
+	JE     skip16
+	MOVQ   R10, R11
+	VMOVSD X4, (R11)
+	ADDQ   $+8, R10
+
+skip16:
+	VBLENDVPD Y3, x0000000000000000<>+0(SB), Y2, Y2
+	VMOVUPD   Y2, Y2
+	ADDQ      p_channels+104(FP), R8
+	DECQ      R9
+	JNE       repeat13
+	ADDQ      p_inRow+128(FP), SI
+	DECQ      DI
+	JNE       repeat12
+
+skip10:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
 	DECQ p_count+96(FP)
@@ -996,12 +1202,12 @@ skip2:
 	MOVQ $+0, CX
 	MOVQ $+0, DX
 
-repeat11:
+repeat17:
 	MOVQ $+0, BX
 	CMPQ BX, AX
-	JGE  skip13
+	JGE  skip19
 
-while12:
+while18:
 	MOVQ    p_dy_base+72(FP), SI
 	ADDQ    DX, SI
 	VMOVUPD (SI)(BX*1), Y2
@@ -1009,28 +1215,33 @@ while12:
 	MOVQ    CX, SI
 	MOVQ    p_height+112(FP), DI
 
-repeat14:
+repeat20:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat15:
+repeat21:
 	MOVQ    p_dx_base+48(FP), R10
 	ADDQ    R8, R10
-	VADDPD  (R10)(BX*1), Y2, Y3
+	VMOVUPD Y2, Y3
+	CMPB    p_accumulate+154(FP), $0x00
+	JE      skip22
+	VADDPD  (R10)(BX*1), Y3, Y3
+
+skip22:
 	VMOVUPD Y3, (R10)(BX*1)
 	ADDQ    p_channels+104(FP), R8
 	DECQ    R9
-	JNE     repeat15
+	JNE     repeat21
 	ADDQ    p_inRow+128(FP), SI
 	DECQ    DI
-	JNE     repeat14
+	JNE     repeat20
 	ADDQ    $+32, BX
 	CMPQ    BX, AX
-	JLT     while12
+	JLT     while18
 
-skip13:
+skip19:
 	CMPQ       (SP), $+0
-	JE         skip16
+	JE         skip23
 	MOVQ       p_dy_base+72(FP), SI
 	ADDQ       DX, SI
 	VMASKMOVPD (SI)(BX*1), Y0, Y2
@@ -1038,27 +1249,48 @@ skip13:
 	MOVQ       CX, SI
 	MOVQ       p_height+112(FP), DI
 
-repeat17:
+repeat24:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat18:
-	MOVQ       p_dx_base+48(FP), R10
-	ADDQ       R8, R10
-	VADDPD     (R10)(BX*1), Y2, Y3
-	VMASKMOVPD Y3, Y0, (R10)(BX*1)
-	ADDQ       p_channels+104(FP), R8
-	DECQ       R9
-	JNE        repeat18
-	ADDQ       p_inRow+128(FP), SI
-	DECQ       DI
-	JNE        repeat17
+repeat25:
+	MOVQ    p_dx_base+48(FP), R10
+	ADDQ    R8, R10
+	VMOVUPD Y2, Y3
+	CMPB    p_accumulate+154(FP), $0x00
+	JE      skip26
+	VADDPD  (R10)(BX*1), Y3, Y3
 
-skip16:
+skip26:
+	VMOVUPD      Y3, Y3
+	LEAQ         (R10)(BX*1), R10
+	TESTB        $0x02, (SP)
+	JE           skip27
+	MOVQ         R10, R11
+	VMOVUPS      X3, (R11)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, R10
+
+skip27:
+	TESTB  $0x01, (SP)
+	JE     skip28
+	MOVQ   R10, R11
+	VMOVSD X3, (R11)
+	ADDQ   $+8, R10
+
+skip28:
+	ADDQ p_channels+104(FP), R8
+	DECQ R9
+	JNE  repeat25
+	ADDQ p_inRow+128(FP), SI
+	DECQ DI
+	JNE  repeat24
+
+skip23:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
 	DECQ p_count+96(FP)
-	JNE  repeat11
+	JNE  repeat17
 
 end1:
 	VZEROUPPER
@@ -1092,75 +1324,101 @@ repeat3:
 	JGE  skip5
 
 while4:
-	MOVQ    p_y_base+24(FP), SI
-	ADDQ    DX, SI
-	VMOVUPS (SI)(BX*1), Z0
-	MOVQ    p_dy_base+72(FP), SI
-	ADDQ    DX, SI
-	VMOVUPS (SI)(BX*1), Z3
-	MOVQ    CX, SI
-	MOVQ    p_height+112(FP), DI
+	MOVQ      p_y_base+24(FP), SI
+	ADDQ      DX, SI
+	VMOVUPS   (SI)(BX*1), Z0
+	MOVQ      p_dy_base+72(FP), SI
+	ADDQ      DX, SI
+	VMOVUPS   (SI)(BX*1), Z3
+	CMPB      p_relu+149(FP), $0x00
+	JE        skip6
+	VCMPPS    $0x1e, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPS.Z Z3, K2, Z3
+	VMOVUPS   Z3, Z3
 
-repeat6:
+skip6:
+	MOVQ CX, SI
+	MOVQ p_height+112(FP), DI
+
+repeat7:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat7:
+repeat8:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
 	VCMPPS    $0x00, (R10)(BX*1), Z0, K2
 	VMOVUPS.Z Z3, K2, Z4
 	MOVQ      p_dx_base+48(FP), R10
 	ADDQ      R8, R10
+	VMOVUPS   Z4, Z4
+	CMPB      p_accumulate+150(FP), $0x00
+	JE        skip9
 	VADDPS    (R10)(BX*1), Z4, Z4
+
+skip9:
 	VMOVUPS   Z4, (R10)(BX*1)
 	VBLENDMPS x0000000000000000<>+0(SB), Z3, K2, Z1
 	VMOVUPS   Z1, Z3
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
-	JNE       repeat7
+	JNE       repeat8
 	ADDQ      p_inRow+128(FP), SI
 	DECQ      DI
-	JNE       repeat6
+	JNE       repeat7
 	ADDQ      $+64, BX
 	CMPQ      BX, AX
 	JLT       while4
 
 skip5:
 	CMPQ      (SP), $+0
-	JE        skip8
+	JE        skip10
 	MOVQ      p_y_base+24(FP), SI
 	ADDQ      DX, SI
 	VMOVUPS.Z (SI)(BX*1), K1, Z0
 	MOVQ      p_dy_base+72(FP), SI
 	ADDQ      DX, SI
 	VMOVUPS.Z (SI)(BX*1), K1, Z3
-	MOVQ      CX, SI
-	MOVQ      p_height+112(FP), DI
+	CMPB      p_relu+149(FP), $0x00
+	JE        skip11
+	VCMPPS    $0x1e, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPS.Z Z3, K2, Z3
+	VMOVUPS   Z3, Z3
 
-repeat9:
+skip11:
+	MOVQ CX, SI
+	MOVQ p_height+112(FP), DI
+
+repeat12:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat10:
+repeat13:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
 	VCMPPS    $0x00, (R10)(BX*1), Z0, K2
 	VMOVUPS.Z Z3, K2, Z4
 	MOVQ      p_dx_base+48(FP), R10
 	ADDQ      R8, R10
+	VMOVUPS   Z4, Z4
+	CMPB      p_accumulate+150(FP), $0x00
+	JE        skip14
 	VADDPS    (R10)(BX*1), Z4, Z4
-	VMOVUPS   Z4, K1, (R10)(BX*1)
+
+skip14:
+	VMOVUPS   Z4, Z4
+	LEAQ      (R10)(BX*1), R10
+	VMOVUPS   Z4, K1, (R10)
 	VBLENDMPS x0000000000000000<>+0(SB), Z3, K2, Z2
 	VMOVUPS   Z2, Z3
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
-	JNE       repeat10
+	JNE       repeat13
 	ADDQ      p_inRow+128(FP), SI
 	DECQ      DI
-	JNE       repeat9
+	JNE       repeat12
 
-skip8:
+skip10:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
 	DECQ p_count+96(FP)
@@ -1171,12 +1429,12 @@ skip2:
 	MOVQ $+0, CX
 	MOVQ $+0, DX
 
-repeat11:
+repeat15:
 	MOVQ $+0, BX
 	CMPQ BX, AX
-	JGE  skip13
+	JGE  skip17
 
-while12:
+while16:
 	MOVQ    p_dy_base+72(FP), SI
 	ADDQ    DX, SI
 	VMOVUPS (SI)(BX*1), Z1
@@ -1184,28 +1442,33 @@ while12:
 	MOVQ    CX, SI
 	MOVQ    p_height+112(FP), DI
 
-repeat14:
+repeat18:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat15:
+repeat19:
 	MOVQ    p_dx_base+48(FP), R10
 	ADDQ    R8, R10
-	VADDPS  (R10)(BX*1), Z1, Z2
+	VMOVUPS Z1, Z2
+	CMPB    p_accumulate+150(FP), $0x00
+	JE      skip20
+	VADDPS  (R10)(BX*1), Z2, Z2
+
+skip20:
 	VMOVUPS Z2, (R10)(BX*1)
 	ADDQ    p_channels+104(FP), R8
 	DECQ    R9
-	JNE     repeat15
+	JNE     repeat19
 	ADDQ    p_inRow+128(FP), SI
 	DECQ    DI
-	JNE     repeat14
+	JNE     repeat18
 	ADDQ    $+64, BX
 	CMPQ    BX, AX
-	JLT     while12
+	JLT     while16
 
-skip13:
+skip17:
 	CMPQ      (SP), $+0
-	JE        skip16
+	JE        skip21
 	MOVQ      p_dy_base+72(FP), SI
 	ADDQ      DX, SI
 	VMOVUPS.Z (SI)(BX*1), K1, Z1
@@ -1213,27 +1476,34 @@ skip13:
 	MOVQ      CX, SI
 	MOVQ      p_height+112(FP), DI
 
-repeat17:
+repeat22:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat18:
+repeat23:
 	MOVQ    p_dx_base+48(FP), R10
 	ADDQ    R8, R10
-	VADDPS  (R10)(BX*1), Z1, Z2
-	VMOVUPS Z2, K1, (R10)(BX*1)
+	VMOVUPS Z1, Z2
+	CMPB    p_accumulate+150(FP), $0x00
+	JE      skip24
+	VADDPS  (R10)(BX*1), Z2, Z2
+
+skip24:
+	VMOVUPS Z2, Z2
+	LEAQ    (R10)(BX*1), R10
+	VMOVUPS Z2, K1, (R10)
 	ADDQ    p_channels+104(FP), R8
 	DECQ    R9
-	JNE     repeat18
+	JNE     repeat23
 	ADDQ    p_inRow+128(FP), SI
 	DECQ    DI
-	JNE     repeat17
+	JNE     repeat22
 
-skip16:
+skip21:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
 	DECQ p_count+96(FP)
-	JNE  repeat11
+	JNE  repeat15
 
 end1:
 	VZEROUPPER
@@ -1267,75 +1537,101 @@ repeat3:
 	JGE  skip5
 
 while4:
-	MOVQ    p_y_base+24(FP), SI
-	ADDQ    DX, SI
-	VMOVUPD (SI)(BX*1), Z0
-	MOVQ    p_dy_base+72(FP), SI
-	ADDQ    DX, SI
-	VMOVUPD (SI)(BX*1), Z3
-	MOVQ    CX, SI
-	MOVQ    p_height+112(FP), DI
+	MOVQ      p_y_base+24(FP), SI
+	ADDQ      DX, SI
+	VMOVUPD   (SI)(BX*1), Z0
+	MOVQ      p_dy_base+72(FP), SI
+	ADDQ      DX, SI
+	VMOVUPD   (SI)(BX*1), Z3
+	CMPB      p_relu+153(FP), $0x00
+	JE        skip6
+	VCMPPD    $0x1e, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPD.Z Z3, K2, Z3
+	VMOVUPD   Z3, Z3
 
-repeat6:
+skip6:
+	MOVQ CX, SI
+	MOVQ p_height+112(FP), DI
+
+repeat7:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat7:
+repeat8:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
 	VCMPPD    $0x00, (R10)(BX*1), Z0, K2
 	VMOVUPD.Z Z3, K2, Z4
 	MOVQ      p_dx_base+48(FP), R10
 	ADDQ      R8, R10
+	VMOVUPD   Z4, Z4
+	CMPB      p_accumulate+154(FP), $0x00
+	JE        skip9
 	VADDPD    (R10)(BX*1), Z4, Z4
+
+skip9:
 	VMOVUPD   Z4, (R10)(BX*1)
 	VBLENDMPD x0000000000000000<>+0(SB), Z3, K2, Z1
 	VMOVUPD   Z1, Z3
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
-	JNE       repeat7
+	JNE       repeat8
 	ADDQ      p_inRow+128(FP), SI
 	DECQ      DI
-	JNE       repeat6
+	JNE       repeat7
 	ADDQ      $+64, BX
 	CMPQ      BX, AX
 	JLT       while4
 
 skip5:
 	CMPQ      (SP), $+0
-	JE        skip8
+	JE        skip10
 	MOVQ      p_y_base+24(FP), SI
 	ADDQ      DX, SI
 	VMOVUPD.Z (SI)(BX*1), K1, Z0
 	MOVQ      p_dy_base+72(FP), SI
 	ADDQ      DX, SI
 	VMOVUPD.Z (SI)(BX*1), K1, Z3
-	MOVQ      CX, SI
-	MOVQ      p_height+112(FP), DI
+	CMPB      p_relu+153(FP), $0x00
+	JE        skip11
+	VCMPPD    $0x1e, x0000000000000000<>+0(SB), Z0, K2
+	VMOVUPD.Z Z3, K2, Z3
+	VMOVUPD   Z3, Z3
 
-repeat9:
+skip11:
+	MOVQ CX, SI
+	MOVQ p_height+112(FP), DI
+
+repeat12:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat10:
+repeat13:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
 	VCMPPD    $0x00, (R10)(BX*1), Z0, K2
 	VMOVUPD.Z Z3, K2, Z4
 	MOVQ      p_dx_base+48(FP), R10
 	ADDQ      R8, R10
+	VMOVUPD   Z4, Z4
+	CMPB      p_accumulate+154(FP), $0x00
+	JE        skip14
 	VADDPD    (R10)(BX*1), Z4, Z4
-	VMOVUPD   Z4, K1, (R10)(BX*1)
+
+skip14:
+	VMOVUPD   Z4, Z4
+	LEAQ      (R10)(BX*1), R10
+	VMOVUPD   Z4, K1, (R10)
 	VBLENDMPD x0000000000000000<>+0(SB), Z3, K2, Z2
 	VMOVUPD   Z2, Z3
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
-	JNE       repeat10
+	JNE       repeat13
 	ADDQ      p_inRow+128(FP), SI
 	DECQ      DI
-	JNE       repeat9
+	JNE       repeat12
 
-skip8:
+skip10:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
 	DECQ p_count+96(FP)
@@ -1346,12 +1642,12 @@ skip2:
 	MOVQ $+0, CX
 	MOVQ $+0, DX
 
-repeat11:
+repeat15:
 	MOVQ $+0, BX
 	CMPQ BX, AX
-	JGE  skip13
+	JGE  skip17
 
-while12:
+while16:
 	MOVQ    p_dy_base+72(FP), SI
 	ADDQ    DX, SI
 	VMOVUPD (SI)(BX*1), Z1
@@ -1359,28 +1655,33 @@ while12:
 	MOVQ    CX, SI
 	MOVQ    p_height+112(FP), DI
 
-repeat14:
+repeat18:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat15:
+repeat19:
 	MOVQ    p_dx_base+48(FP), R10
 	ADDQ    R8, R10
-	VADDPD  (R10)(BX*1), Z1, Z2
+	VMOVUPD Z1, Z2
+	CMPB    p_accumulate+154(FP), $0x00
+	JE      skip20
+	VADDPD  (R10)(BX*1), Z2, Z2
+
+skip20:
 	VMOVUPD Z2, (R10)(BX*1)
 	ADDQ    p_channels+104(FP), R8
 	DECQ    R9
-	JNE     repeat15
+	JNE     repeat19
 	ADDQ    p_inRow+128(FP), SI
 	DECQ    DI
-	JNE     repeat14
+	JNE     repeat18
 	ADDQ    $+64, BX
 	CMPQ    BX, AX
-	JLT     while12
+	JLT     while16
 
-skip13:
+skip17:
 	CMPQ      (SP), $+0
-	JE        skip16
+	JE        skip21
 	MOVQ      p_dy_base+72(FP), SI
 	ADDQ      DX, SI
 	VMOVUPD.Z (SI)(BX*1), K1, Z1
@@ -1388,27 +1689,34 @@ skip13:
 	MOVQ      CX, SI
 	MOVQ      p_height+112(FP), DI
 
-repeat17:
+repeat22:
 	MOVQ SI, R8
 	MOVQ p_width+120(FP), R9
 
-repeat18:
+repeat23:
 	MOVQ    p_dx_base+48(FP), R10
 	ADDQ    R8, R10
-	VADDPD  (R10)(BX*1), Z1, Z2
-	VMOVUPD Z2, K1, (R10)(BX*1)
+	VMOVUPD Z1, Z2
+	CMPB    p_accumulate+154(FP), $0x00
+	JE      skip24
+	VADDPD  (R10)(BX*1), Z2, Z2
+
+skip24:
+	VMOVUPD Z2, Z2
+	LEAQ    (R10)(BX*1), R10
+	VMOVUPD Z2, K1, (R10)
 	ADDQ    p_channels+104(FP), R8
 	DECQ    R9
-	JNE     repeat18
+	JNE     repeat23
 	ADDQ    p_inRow+128(FP), SI
 	DECQ    DI
-	JNE     repeat17
+	JNE     repeat22
 
-skip16:
+skip21:
 	ADDQ p_inStep+136(FP), CX
 	ADDQ p_channels+104(FP), DX
 	DECQ p_count+96(FP)
-	JNE  repeat11
+	JNE  repeat15
 
 end1:
 	VZEROUPPER

@@ -10,36 +10,53 @@ func init() {
 	registerFloat(func(op device.Random) device.View { return op.Out }, planRandom[float32], planRandom[float64])
 }
 
+// drawing asks for the numbers that the generator gives from a state on.
+type drawing[T float] struct {
+	out   []T
+	state uint64
+	// The low end and the width; the mean and the deviation; or the least u that gives 0, and the other outcome.
+	first, second T
+	law           device.Distribution
+}
+
+type randomKernel[T float] func(d drawing[T])
+
+// randomUnit is the spacing of u and v.
+const randomUnit = 1.0 / (1 << 24)
+
+func randomPortable[T float](d drawing[T]) {
+	out, first, second := d.out, d.first, d.second
+	for i := range out {
+		h := device.Mix(d.state, uint64(i))
+		u, v := randomUnit*float64(int64(h>>40)), randomUnit*float64(int64(h%(1<<24)))
+		switch d.law {
+		case device.Uniform:
+			out[i] = first + second*T(u)
+		case device.Normal:
+			out[i] = first + second*T(math.Sqrt(-2*math.Log(1-u))*math.Cos(2*math.Pi*v))
+		case device.Bernoulli:
+			out[i] = [2]T{0, second}[math.Float64bits(u-float64(first))>>63] // a branch could not be predicted
+		}
+	}
+}
+
+// splitMixStep is what each number adds to the generator's state.
+const splitMixStep = 0x9e3779b97f4a7c15
+
 func planRandom[T float](p *planner, op device.Random) task {
-	out, step := elements[T](op.Out), elements[int32](op.Step)
-	return p.parallel(len(out), grainFor(8), func(_, lo, hi int) {
+	kernel, out, step := choose(p, randomKernel[T](randomPortable[T])), elements[T](op.Out), elements[int32](op.Step)
+	first, second := T(op.A), T(op.B)
+	switch op.Distribution {
+	case device.Uniform:
+		second = T(op.B - op.A)
+	case device.Bernoulli:
+		first = T(math.Ceil(op.A/randomUnit) * randomUnit)
+	}
+	return p.spread(len(out), 16, func(_, lo, hi int) {
 		var n uint32
 		if step != nil {
 			n = uint32(step[0])
 		}
-		draw(out[lo:hi], op.Distribution, op.A, op.B, device.Mix(device.Mix(op.Seed, 0), uint64(n)), uint64(lo))
+		kernel(drawing[T]{out[lo:hi], device.Mix(device.Mix(op.Seed, 0), uint64(n)) + uint64(lo)*splitMixStep, first, second, op.Distribution})
 	})
-}
-
-// draw fills out with the numbers of a generator's state, from number first on.
-func draw[T float](out []T, law device.Distribution, a, b float64, state, first uint64) {
-	const unit = 1.0 / (1 << 24)
-	switch law {
-	case device.Uniform:
-		for i := range out {
-			out[i] = T(a + (b-a)*unit*float64(int64(device.Mix(state, first+uint64(i))>>40)))
-		}
-	case device.Normal:
-		for i := range out {
-			h := device.Mix(state, first+uint64(i))
-			u, v := unit*float64(int64(h>>40)), unit*float64(int64(h%(1<<24)))
-			out[i] = T(a + b*math.Sqrt(-2*math.Log(1-u))*math.Cos(2*math.Pi*v))
-		}
-	case device.Bernoulli:
-		// Indexing by a sign bit avoids a branch that cannot be predicted.
-		threshold, outcomes := int64(math.Ceil(min(max(a, 0), 1)/unit)), [2]T{0, T(b)}
-		for i := range out {
-			out[i] = outcomes[uint64(int64(device.Mix(state, first+uint64(i))>>40)-threshold)>>63]
-		}
-	}
 }

@@ -34,21 +34,37 @@ func planReduce[T float](p *planner, op device.Reduce) task {
 			v.Batch, v.Rows, v.RowStride = 1, v.Batch, v.BatchStride
 		}
 	}
+	if op.Reduction == device.Sum && op.X.Batch == 1 && op.X.Len() <= 64 && op.X.Rows <= 64 {
+		return planTinySum[T](op)
+	}
 	r, terms := newReducer[T](p, op), op.X.Cols
+	// The number of parts decides the order of the sums, so it depends on the shape alone.
+	tiles := op.X.Batch * ceilDiv(op.X.Rows, r.rows)
+	span := ceilDiv(terms, floorPower(min(64/tiles, 4*r.rows*terms/chunkCost, terms/64)))
+	if span < terms {
+		return r.planParts(p, op, span)
+	}
 	if terms > 0 && terms <= r.run && !op.Accumulate && (op.Out.RowStride == 1 || op.Out.Rows == 1) &&
 		(op.Reduction >= device.ArgMax || op.Out.DType() == op.X.DType()) {
 		return r.planOneRun(p, op.Out, terms)
 	}
-	// The number of parts decides the order of the sums, so it depends on the shape alone.
-	tiles := op.X.Batch * ceilDiv(op.X.Rows, r.rows)
-	span := max(roundUp(max(terms*tiles/64, grainFor(r.rows)), r.run), 1)
-	if terms <= span {
-		store, verdicts := storer(op), reservePerThread[verdict](p, r.rows)
-		return p.eachTile(op.Out, r.rows, 1, terms+8, func(thread int, t tile) {
-			store(t, r.fold(thread, t, 0, terms, verdicts.part(thread)))
-		})
+	store, verdicts := storer(op), reservePerThread[verdict](p, r.rows)
+	return p.eachTile(op.Out, r.rows, 1, terms+8, func(thread int, t tile) { store(t, r.fold(thread, t, 0, terms, verdicts.part(thread))) })
+}
+
+// planTinySum adds a few terms up in less time than it takes to call a kernel.
+func planTinySum[T float](op device.Reduce) task {
+	x, terms, store, verdicts := matricesOf[T](op.X), op.X.Cols, storer(op), make([]verdict, op.X.Rows)
+	return func() {
+		clear(verdicts)
+		for c := range terms {
+			column := x.data[c*x.col:]
+			for r := range verdicts {
+				verdicts[r].value += float64(column[r*x.row])
+			}
+		}
+		store(tile{}, verdicts)
 	}
-	return r.planParts(p, op, span)
 }
 
 func newReducer[T float](p *planner, op device.Reduce) *reducer[T] {
@@ -60,7 +76,7 @@ func newReducer[T float](p *planner, op device.Reduce) *reducer[T] {
 	r.kernel = choose(p, foldRowsKernel[T](foldRowsPortable[T]))
 	switch {
 	case r.across:
-		r.kernel, r.rows, r.run = choose(p, foldColumnsKernel[T](foldColumnsPortable[T])), min(rows, 1024), 128
+		r.kernel, r.rows, r.run = choose(p, foldColumnsKernel[T](foldColumnsPortable[T])), ceilDiv(rows, ceilDiv(rows, 1024)), 160
 	case along(r.x) && along(r.y):
 		r.rows, r.run = min(rows, grainFor(terms+16)), 4096
 	default:
@@ -87,7 +103,7 @@ func (r *reducer[T]) planOneRun(p *planner, out device.View, terms int) task {
 func (r *reducer[T]) planParts(p *planner, op device.Reduce, span int) task {
 	parts, rows, store := ceilDiv(op.X.Cols, span), op.X.Rows, storer(op)
 	verdicts := reserveParts[verdict](p, op.X.Batch*parts, rows)
-	fold := p.eachTile(op.X, r.rows, span, 1, func(thread int, t tile) {
+	fold := p.eachTile(op.X, r.rows, span, 2, func(thread int, t tile) {
 		r.fold(thread, t, t.col, t.col+t.cols, verdicts.part(t.batch*parts + t.col/span)[t.row:])
 	})
 	gather := p.eachTile(op.Out, r.rows, 1, 8*parts, func(_ int, t tile) {

@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"math/bits"
-
 	"github.com/warpfit/warpfit/device"
 )
 
@@ -25,7 +23,7 @@ const (
 )
 
 func indirectRoute[T float](f factors[T]) (r route[T], ok bool) {
-	r = route[T]{factors: f}
+	r = route[T]{factors: f, parts: 1, span: f.k}
 	if f.k < 8 || f.batch > 1 && f.cost() < 2048 {
 		return r, false
 	}
@@ -43,12 +41,29 @@ func indirectRoute[T float](f factors[T]) (r route[T], ok bool) {
 	default:
 		r.symmetric = f.isGram() && f.n >= 32 && f.n <= 4096 && f.k >= 128
 	}
+	if r.oneRow() {
+		return r, true
+	}
 	// Enough parts to occupy a large machine, if each is worth a thread and long beside the sum of the parts.
-	tiles := f.batch * ceilDiv(f.m, 96) * ceilDiv(f.n, 96)
-	parts := min(64/tiles, f.cost()/chunkCost, f.k/min(max(128, 16*few.m), 512))
-	r.span = roundUp(ceilDiv(f.k, 1<<(bits.Len(uint(max(parts, 1)))-1)), 16)
+	side := 96
+	if r.symmetric {
+		side = 384 // a triangle makes uneven tiles
+	}
+	tiles := f.batch * ceilDiv(f.m, side) * ceilDiv(f.n, side)
+	r.span = ceilDiv(f.k, floorPower(min(64/tiles, 2*f.cost()/chunkCost, f.k/min(max(128, 16*few.m), 512))))
+	if r.span > 512 {
+		r.span = roundUp(r.span, 16)
+	}
 	r.parts = ceilDiv(f.k, r.span)
 	return r, r.method != byBlocks || r.turned || r.symmetric || r.parts > 1
+}
+
+// oneRowWeights is the size up to which one sample's weights are quicker on one core, in whose cache they stay.
+const oneRowWeights = 1 << 16
+
+// oneRow reports whether the product is one sample's, and small.
+func (r *route[T]) oneRow() bool {
+	return r.method != byBlocks && r.batch*r.m == 1 && !r.turned && r.denseA() && r.k <= thinDepth && r.n*r.k <= oneRowWeights
 }
 
 // isGram reports whether one factor is the other, transposed.
@@ -69,6 +84,9 @@ func (r *route[T]) eachPart(p *planner, rows, cols int, body func(thread int, t 
 }
 
 func (r *route[T]) plan(p *planner, out *output[T]) task {
+	if r.oneRow() {
+		return r.planOneRow(p, out)
+	}
 	sums := newPartials(p, out, arrangement{r.batch, r.m, r.n, r.parts, r.turned, r.symmetric})
 	if r.method == byBlocks {
 		return sequence(r.planBlocks(p, sums), sums.plan(p))
@@ -77,13 +95,13 @@ func (r *route[T]) plan(p *planner, out *output[T]) task {
 }
 
 func (r *route[T]) planBlocks(p *planner, sums *partials[T]) task {
-	part, out := r.factors, &output[T]{alpha: 1}
+	part, out := r.factors, bareOutput[T](p, device.View{})
 	part.k = min(r.span, r.k)
 	rows, cols := cut(p, part, r.batch*r.parts)
 	if r.symmetric && r.parts < p.team.size() { // the tiles of a triangle are uneven, so they must be many
 		rows = min(rows, 96)
 	}
-	mu := newMultiplier(p, part, out, newBlockKernel[T](p), rows, cols)
+	mu := newMultiplier(p, part, out, rows, cols)
 	if r.symmetric {
 		mu.upper, mu.group = true, min(max(r.n/256*groupRows, 16), rows)
 	}
@@ -94,17 +112,39 @@ func (r *route[T]) planBlocks(p *planner, sums *partials[T]) task {
 	}
 }
 
-func (r *route[T]) planThin(p *planner, sums *partials[T]) task {
-	var kernel func(thin[T]) = choose(p, dotsKernel[T](dotsPortable[T]))
-	depth, bRow := 1024, r.b.col
+// thinDepth is the most terms that a thin kernel sums in one go.
+const thinDepth = 1024
+
+// thinKernel returns the route's kernel, and the stride of B that it takes.
+func (r *route[T]) thinKernel(p *planner) (kernel func(thin[T]), bRow int) {
 	if r.method == byMixing {
-		kernel, depth, bRow = choose(p, mixKernel[T](mixPortable[T])), r.streamingDepth(p.set, depth), r.b.row
+		return choose(p, mixKernel[T](mixPortable[T])), r.b.row
+	}
+	return choose(p, dotsKernel[T](dotsPortable[T])), r.b.col
+}
+
+// planOneRow prepares both calls for one sample's product, which is so quick that working them out would show.
+func (r *route[T]) planOneRow(p *planner, out *output[T]) task {
+	kernel, bRow := r.thinKernel(p)
+	sums, t := cast[T](onHeap(r.n*sizeOf[T]()+cacheLine)), tile{rows: 1, cols: r.n}
+	product, delivery := thin[T]{out: sums, a: r.a.data, b: r.b.data, m: 1, n: r.n, k: r.k, bRow: bRow}, out.delivery(t, sums)
+	return func() {
+		kernel(product)
+		out.run(&delivery, t)
+	}
+}
+
+func (r *route[T]) planThin(p *planner, sums *partials[T]) task {
+	kernel, bRow := r.thinKernel(p)
+	depth := thinDepth
+	if r.method == byMixing {
+		depth = r.streamingDepth(p.set, depth)
 	}
 	var staged scratch[T]
 	if !r.denseA() {
 		staged = reservePerThread[T](p, r.m*depth)
 	}
-	copier, tiles := newCopier[T](p), max(min(ceilDiv(p.team.size(), r.batch*r.parts), r.cost()/r.parts/chunkCost), 1)
+	copier, tiles := newCopier[T](p), ceilDiv(min(p.team.size(), p.shares(r.batch*r.cost())), r.batch*r.parts)
 	return r.eachPart(p, r.m, roundUp(ceilDiv(r.n, tiles), 16), func(thread int, t tile, a, b grid[T], k int) {
 		out := sums.room.part(0)[t.batch*r.m*sums.row+t.col:]
 		for first := 0; first < k; first += depth {

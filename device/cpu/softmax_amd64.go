@@ -7,6 +7,10 @@ func init() {
 	provide[softmaxKernel[float64]](avx2, softmaxAVX2F64)
 	provide[softmaxKernel[float32]](avx512, softmaxAVX512F32)
 	provide[softmaxKernel[float64]](avx512, softmaxAVX512F64)
+	provide[softmaxColumnsKernel[float32]](avx2, softmaxColumnsAVX2F32)
+	provide[softmaxColumnsKernel[float64]](avx2, softmaxColumnsAVX2F64)
+	provide[softmaxColumnsKernel[float32]](avx512, softmaxColumnsAVX512F32)
+	provide[softmaxColumnsKernel[float64]](avx512, softmaxColumnsAVX512F64)
 }
 
 //go:noescape
@@ -20,3 +24,15 @@ func softmaxAVX512F32(out []float32, x []float32, tops []float32, sums []float32
 
 //go:noescape
 func softmaxAVX512F64(out []float64, x []float64, tops []float64, sums []float64, rows int, cols int, scale float64)
+
+//go:noescape
+func softmaxColumnsAVX2F32(x []float32, tops []float32, sums []float32, rows int, cols int, scale float32)
+
+//go:noescape
+func softmaxColumnsAVX2F64(x []float64, tops []float64, sums []float64, rows int, cols int, scale float64)
+
+//go:noescape
+func softmaxColumnsAVX512F32(x []float32, tops []float32, sums []float32, rows int, cols int, scale float32)
+
+//go:noescape
+func softmaxColumnsAVX512F64(x []float64, tops []float64, sums []float64, rows int, cols int, scale float64)

@@ -16,6 +16,8 @@ type loop struct {
 	body     func(thread, lo, hi int)
 }
 
+func (l *loop) chunks() int { return ceilDiv(l.n, l.grain) }
+
 func (l *loop) chunk(thread, i int) { l.body(thread, i*l.grain, min((i+1)*l.grain, l.n)) }
 
 // team is the threads of a device. It helps one caller at a time, who counts as thread 0; other callers work alone meanwhile.
@@ -28,22 +30,25 @@ type team struct {
 	stopped atomic.Bool
 	exited  sync.WaitGroup
 
-	_          [cacheLine]byte
-	busy       atomic.Bool
-	loop       *loop        // a thread reads it only while it holds a chunk
-	unfinished atomic.Int64 // chunks
-	_          [cacheLine]byte
+	_     [2 * cacheLine]byte
+	busy  atomic.Bool
+	dealt []uint64 // for each member, the chunks that it was ever dealt
 }
 
+// member is laid out so that handing a run over and back moves one cache line between the two cores.
 type member struct {
-	run    atomic.Uint64 // the unclaimed chunks: the first in the low half, the end in the high half
+	run  atomic.Uint64 // the unclaimed chunks: the first in the low half, the end in the high half
+	loop *loop         // a thread reads it only while it holds one of those chunks
+	done atomic.Uint64 // the chunks of its runs that were ever finished
+	_    [2*cacheLine - 24]byte
+
 	asleep atomic.Bool
 	alarm  chan struct{}
-	_      [2*cacheLine - 24]byte
+	_      [2*cacheLine - 16]byte
 }
 
 func newTeam(threads int) *team {
-	t := &team{members: make([]member, threads)}
+	t := &team{members: make([]member, threads), dealt: make([]uint64, threads)}
 	for i := range t.members {
 		t.members[i].alarm = make(chan struct{}, 1)
 	}
@@ -73,15 +78,18 @@ func (t *team) serve(thread int) {
 	m := &t.members[thread]
 	for !t.stopped.Load() {
 		m.await(func() bool { return hasChunks(m.run.Load()) || t.stopped.Load() })
-		if t.work(thread) {
-			t.members[0].wake()
+		// Looking at the other runs costs their owners time, so it pays only if they hold more than a chunk.
+		if l := t.drain(m, thread); l != nil && l.chunks() > t.size() {
+			for i := 1; i < t.size(); i++ {
+				t.drain(&t.members[(thread+i)%t.size()], thread)
+			}
 		}
 	}
 }
 
 // run returns when the whole loop is done.
 func (t *team) run(l *loop) {
-	chunks := ceilDiv(l.n, l.grain)
+	chunks := l.chunks()
 	for first := range chunks {
 		if chunks-first > 1 && t.size() > 1 && t.busy.CompareAndSwap(false, true) {
 			t.share(l, first, chunks-first)
@@ -93,29 +101,36 @@ func (t *team) run(l *loop) {
 }
 
 func (t *team) share(l *loop, first, chunks int) {
-	t.loop = l
-	t.unfinished.Store(int64(chunks))
-	threads := min(t.size(), chunks)
-	for i := threads - 1; i >= 0; i-- {
-		t.members[i].run.Store(uint64(first+chunks*i/threads) | uint64(first+chunks*(i+1)/threads)<<32)
-		t.members[i].wake()
+	members := t.members[:min(t.size(), chunks)]
+	for i := len(members) - 1; i >= 0; i-- {
+		m, lo, hi := &members[i], uint64(first+chunks*i/len(members)), uint64(first+chunks*(i+1)/len(members))
+		t.dealt[i] += hi - lo
+		m.loop = l
+		m.run.Store(lo | hi<<32)
+		m.wake()
 	}
-	if !t.work(0) {
-		t.members[0].await(func() bool { return t.unfinished.Load() == 0 })
+	for i := range members {
+		t.drain(&members[i], 0)
+	}
+	for i := range members {
+		t.members[0].await(func() bool { return members[i].done.Load() == t.dealt[i] })
 	}
 }
 
-// work does chunks until none is unclaimed, and reports whether it finished the loop.
-func (t *team) work(thread int) bool {
-	var done int64
-	for i := range t.members {
-		m := &t.members[(thread+i)%t.size()]
-		for chunk, ok := m.claim(i == 0); ok; chunk, ok = m.claim(i == 0) {
-			t.loop.chunk(thread, chunk)
-			done++
-		}
+// drain has a thread do the unclaimed chunks of a member's run. It returns their loop, or nil if there were none.
+func (t *team) drain(m *member, thread int) (l *loop) {
+	var done uint64
+	own := m == &t.members[thread]
+	for chunk, ok := m.claim(own); ok; chunk, ok = m.claim(own) {
+		l = m.loop
+		l.chunk(thread, chunk)
+		done++
 	}
-	return done > 0 && t.unfinished.Add(-done) == 0
+	if done > 0 {
+		m.done.Add(done)
+		t.members[0].wake()
+	}
+	return l
 }
 
 func hasChunks(run uint64) bool { return uint32(run) < uint32(run>>32) }

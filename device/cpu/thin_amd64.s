@@ -1512,10 +1512,8 @@ strip1:
 	JGE    skip7
 	VXORPS Y0, Y0, Y0
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip9
 
-while8:
+group8:
 	VXORPS    Y1, Y1, Y1
 	VCMPPS    $0x04, (CX)(DI*4), Y1, Y2
 	VMOVMSKPS Y2, R8
@@ -1550,14 +1548,14 @@ while8:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip10
+	JGE       skip9
 	BZHIQ     R9, R8, R8
 
-skip10:
+skip9:
 	CMPQ R8, $+0
-	JE   skip11
+	JE   skip10
 
-nonzero12:
+nonzero11:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Y1
@@ -1565,19 +1563,17 @@ nonzero12:
 	ADDQ         DX, R9
 	VFMADD231PS  (R9), Y1, Y0
 	BLSRQ        R8, R8
-	JNE          nonzero12
+	JNE          nonzero11
 
-skip11:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while8
-
-skip9:
+skip10:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group8
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip13
+	JE     skip12
 	VADDPS (AX), Y0, Y0
 
-skip13:
+skip12:
 	VMOVUPS Y0, (AX)
 	JMP     end6
 
@@ -1585,10 +1581,8 @@ skip7:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip15
 
-while14:
+group13:
 	VXORPS    Y2, Y2, Y2
 	VCMPPS    $0x04, (CX)(DI*4), Y2, Y3
 	VMOVMSKPS Y3, R8
@@ -1623,14 +1617,14 @@ while14:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip16
+	JGE       skip14
 	BZHIQ     R9, R8, R8
 
-skip16:
+skip14:
 	CMPQ R8, $+0
-	JE   skip17
+	JE   skip15
 
-nonzero18:
+nonzero16:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Y2
@@ -1639,20 +1633,18 @@ nonzero18:
 	VFMADD231PS  (R9), Y2, Y0
 	VFMADD231PS  32(R9), Y2, Y1
 	BLSRQ        R8, R8
-	JNE          nonzero18
-
-skip17:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while14
+	JNE          nonzero16
 
 skip15:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group13
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip19
+	JE     skip17
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 
-skip19:
+skip17:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 
@@ -1661,15 +1653,13 @@ end6:
 
 skip5:
 	CMPQ   SI, $+4
-	JGE    skip21
+	JGE    skip19
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip23
 
-while22:
+group20:
 	VXORPS    Y3, Y3, Y3
 	VCMPPS    $0x04, (CX)(DI*4), Y3, Y4
 	VMOVMSKPS Y4, R8
@@ -1704,14 +1694,14 @@ while22:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip24
+	JGE       skip21
 	BZHIQ     R9, R8, R8
 
-skip24:
+skip21:
 	CMPQ R8, $+0
-	JE   skip25
+	JE   skip22
 
-nonzero26:
+nonzero23:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Y3
@@ -1721,36 +1711,32 @@ nonzero26:
 	VFMADD231PS  32(R9), Y3, Y1
 	VFMADD231PS  64(R9), Y3, Y2
 	BLSRQ        R8, R8
-	JNE          nonzero26
+	JNE          nonzero23
 
-skip25:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while22
-
-skip23:
+skip22:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group20
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip27
+	JE     skip24
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 	VADDPS 64(AX), Y2, Y2
 
-skip27:
+skip24:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
-	JMP     end20
+	JMP     end18
 
-skip21:
+skip19:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip29
 
-while28:
+group25:
 	VXORPS    Y4, Y4, Y4
 	VCMPPS    $0x04, (CX)(DI*4), Y4, Y5
 	VMOVMSKPS Y5, R8
@@ -1785,14 +1771,14 @@ while28:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip30
+	JGE       skip26
 	BZHIQ     R9, R8, R8
 
-skip30:
+skip26:
 	CMPQ R8, $+0
-	JE   skip31
+	JE   skip27
 
-nonzero32:
+nonzero28:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Y4
@@ -1803,46 +1789,42 @@ nonzero32:
 	VFMADD231PS  64(R9), Y4, Y2
 	VFMADD231PS  96(R9), Y4, Y3
 	BLSRQ        R8, R8
-	JNE          nonzero32
+	JNE          nonzero28
 
-skip31:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while28
-
-skip29:
+skip27:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group25
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip33
+	JE     skip29
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 	VADDPS 64(AX), Y2, Y2
 	VADDPS 96(AX), Y3, Y3
 
-skip33:
+skip29:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
 
-end20:
+end18:
 end4:
 	JMP end2
 
 skip3:
 	CMPQ   SI, $+7
-	JGE    skip35
+	JGE    skip31
 	CMPQ   SI, $+6
-	JGE    skip37
+	JGE    skip33
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip39
 
-while38:
+group34:
 	VXORPS    Y5, Y5, Y5
 	VCMPPS    $0x04, (CX)(DI*4), Y5, Y6
 	VMOVMSKPS Y6, R8
@@ -1877,14 +1859,14 @@ while38:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip40
+	JGE       skip35
 	BZHIQ     R9, R8, R8
 
-skip40:
+skip35:
 	CMPQ R8, $+0
-	JE   skip41
+	JE   skip36
 
-nonzero42:
+nonzero37:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Y5
@@ -1896,31 +1878,29 @@ nonzero42:
 	VFMADD231PS  96(R9), Y5, Y3
 	VFMADD231PS  128(R9), Y5, Y4
 	BLSRQ        R8, R8
-	JNE          nonzero42
+	JNE          nonzero37
 
-skip41:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while38
-
-skip39:
+skip36:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group34
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip43
+	JE     skip38
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 	VADDPS 64(AX), Y2, Y2
 	VADDPS 96(AX), Y3, Y3
 	VADDPS 128(AX), Y4, Y4
 
-skip43:
+skip38:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
 	VMOVUPS Y4, 128(AX)
-	JMP     end36
+	JMP     end32
 
-skip37:
+skip33:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1928,10 +1908,8 @@ skip37:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip45
 
-while44:
+group39:
 	VXORPS    Y6, Y6, Y6
 	VCMPPS    $0x04, (CX)(DI*4), Y6, Y7
 	VMOVMSKPS Y7, R8
@@ -1966,14 +1944,14 @@ while44:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip46
+	JGE       skip40
 	BZHIQ     R9, R8, R8
 
-skip46:
+skip40:
 	CMPQ R8, $+0
-	JE   skip47
+	JE   skip41
 
-nonzero48:
+nonzero42:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Y6
@@ -1986,16 +1964,14 @@ nonzero48:
 	VFMADD231PS  128(R9), Y6, Y4
 	VFMADD231PS  160(R9), Y6, Y5
 	BLSRQ        R8, R8
-	JNE          nonzero48
+	JNE          nonzero42
 
-skip47:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while44
-
-skip45:
+skip41:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group39
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip49
+	JE     skip43
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 	VADDPS 64(AX), Y2, Y2
@@ -2003,7 +1979,7 @@ skip45:
 	VADDPS 128(AX), Y4, Y4
 	VADDPS 160(AX), Y5, Y5
 
-skip49:
+skip43:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -2011,12 +1987,12 @@ skip49:
 	VMOVUPS Y4, 128(AX)
 	VMOVUPS Y5, 160(AX)
 
-end36:
-	JMP end34
+end32:
+	JMP end30
 
-skip35:
+skip31:
 	CMPQ   SI, $+8
-	JGE    skip51
+	JGE    skip45
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2025,10 +2001,8 @@ skip35:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip53
 
-while52:
+group46:
 	VXORPS    Y7, Y7, Y7
 	VCMPPS    $0x04, (CX)(DI*4), Y7, Y8
 	VMOVMSKPS Y8, R8
@@ -2063,14 +2037,14 @@ while52:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip54
+	JGE       skip47
 	BZHIQ     R9, R8, R8
 
-skip54:
+skip47:
 	CMPQ R8, $+0
-	JE   skip55
+	JE   skip48
 
-nonzero56:
+nonzero49:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Y7
@@ -2084,16 +2058,14 @@ nonzero56:
 	VFMADD231PS  160(R9), Y7, Y5
 	VFMADD231PS  192(R9), Y7, Y6
 	BLSRQ        R8, R8
-	JNE          nonzero56
+	JNE          nonzero49
 
-skip55:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while52
-
-skip53:
+skip48:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group46
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip57
+	JE     skip50
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 	VADDPS 64(AX), Y2, Y2
@@ -2102,7 +2074,7 @@ skip53:
 	VADDPS 160(AX), Y5, Y5
 	VADDPS 192(AX), Y6, Y6
 
-skip57:
+skip50:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -2110,9 +2082,9 @@ skip57:
 	VMOVUPS Y4, 128(AX)
 	VMOVUPS Y5, 160(AX)
 	VMOVUPS Y6, 192(AX)
-	JMP     end50
+	JMP     end44
 
-skip51:
+skip45:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2122,10 +2094,8 @@ skip51:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip59
 
-while58:
+group51:
 	VXORPS    Y8, Y8, Y8
 	VCMPPS    $0x04, (CX)(DI*4), Y8, Y9
 	VMOVMSKPS Y9, R8
@@ -2160,14 +2130,14 @@ while58:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip60
+	JGE       skip52
 	BZHIQ     R9, R8, R8
 
-skip60:
+skip52:
 	CMPQ R8, $+0
-	JE   skip61
+	JE   skip53
 
-nonzero62:
+nonzero54:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Y8
@@ -2182,16 +2152,14 @@ nonzero62:
 	VFMADD231PS  192(R9), Y8, Y6
 	VFMADD231PS  224(R9), Y8, Y7
 	BLSRQ        R8, R8
-	JNE          nonzero62
+	JNE          nonzero54
 
-skip61:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while58
-
-skip59:
+skip53:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group51
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip63
+	JE     skip55
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 	VADDPS 64(AX), Y2, Y2
@@ -2201,7 +2169,7 @@ skip59:
 	VADDPS 192(AX), Y6, Y6
 	VADDPS 224(AX), Y7, Y7
 
-skip63:
+skip55:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -2211,8 +2179,8 @@ skip63:
 	VMOVUPS Y6, 192(AX)
 	VMOVUPS Y7, 224(AX)
 
-end50:
-end34:
+end44:
+end30:
 end2:
 	ADDQ     $+256, AX
 	ADDQ     $+256, DX
@@ -2248,10 +2216,8 @@ strip1:
 	JGE    skip7
 	VXORPD Y0, Y0, Y0
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip9
 
-while8:
+group8:
 	VXORPD    Y1, Y1, Y1
 	VCMPPD    $0x04, (CX)(DI*8), Y1, Y2
 	VMOVMSKPD Y2, R8
@@ -2318,14 +2284,14 @@ while8:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip10
+	JGE       skip9
 	BZHIQ     R9, R8, R8
 
-skip10:
+skip9:
 	CMPQ R8, $+0
-	JE   skip11
+	JE   skip10
 
-nonzero12:
+nonzero11:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Y1
@@ -2333,19 +2299,17 @@ nonzero12:
 	ADDQ         DX, R9
 	VFMADD231PD  (R9), Y1, Y0
 	BLSRQ        R8, R8
-	JNE          nonzero12
+	JNE          nonzero11
 
-skip11:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while8
-
-skip9:
+skip10:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group8
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip13
+	JE     skip12
 	VADDPD (AX), Y0, Y0
 
-skip13:
+skip12:
 	VMOVUPD Y0, (AX)
 	JMP     end6
 
@@ -2353,10 +2317,8 @@ skip7:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip15
 
-while14:
+group13:
 	VXORPD    Y2, Y2, Y2
 	VCMPPD    $0x04, (CX)(DI*8), Y2, Y3
 	VMOVMSKPD Y3, R8
@@ -2423,14 +2385,14 @@ while14:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip16
+	JGE       skip14
 	BZHIQ     R9, R8, R8
 
-skip16:
+skip14:
 	CMPQ R8, $+0
-	JE   skip17
+	JE   skip15
 
-nonzero18:
+nonzero16:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Y2
@@ -2439,20 +2401,18 @@ nonzero18:
 	VFMADD231PD  (R9), Y2, Y0
 	VFMADD231PD  32(R9), Y2, Y1
 	BLSRQ        R8, R8
-	JNE          nonzero18
-
-skip17:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while14
+	JNE          nonzero16
 
 skip15:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group13
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip19
+	JE     skip17
 	VADDPD (AX), Y0, Y0
 	VADDPD 32(AX), Y1, Y1
 
-skip19:
+skip17:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 
@@ -2461,15 +2421,13 @@ end6:
 
 skip5:
 	CMPQ   SI, $+4
-	JGE    skip21
+	JGE    skip19
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip23
 
-while22:
+group20:
 	VXORPD    Y3, Y3, Y3
 	VCMPPD    $0x04, (CX)(DI*8), Y3, Y4
 	VMOVMSKPD Y4, R8
@@ -2536,14 +2494,14 @@ while22:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip24
+	JGE       skip21
 	BZHIQ     R9, R8, R8
 
-skip24:
+skip21:
 	CMPQ R8, $+0
-	JE   skip25
+	JE   skip22
 
-nonzero26:
+nonzero23:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Y3
@@ -2553,36 +2511,32 @@ nonzero26:
 	VFMADD231PD  32(R9), Y3, Y1
 	VFMADD231PD  64(R9), Y3, Y2
 	BLSRQ        R8, R8
-	JNE          nonzero26
+	JNE          nonzero23
 
-skip25:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while22
-
-skip23:
+skip22:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group20
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip27
+	JE     skip24
 	VADDPD (AX), Y0, Y0
 	VADDPD 32(AX), Y1, Y1
 	VADDPD 64(AX), Y2, Y2
 
-skip27:
+skip24:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
-	JMP     end20
+	JMP     end18
 
-skip21:
+skip19:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
 	VXORPD Y3, Y3, Y3
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip29
 
-while28:
+group25:
 	VXORPD    Y4, Y4, Y4
 	VCMPPD    $0x04, (CX)(DI*8), Y4, Y5
 	VMOVMSKPD Y5, R8
@@ -2649,14 +2603,14 @@ while28:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip30
+	JGE       skip26
 	BZHIQ     R9, R8, R8
 
-skip30:
+skip26:
 	CMPQ R8, $+0
-	JE   skip31
+	JE   skip27
 
-nonzero32:
+nonzero28:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Y4
@@ -2667,46 +2621,42 @@ nonzero32:
 	VFMADD231PD  64(R9), Y4, Y2
 	VFMADD231PD  96(R9), Y4, Y3
 	BLSRQ        R8, R8
-	JNE          nonzero32
+	JNE          nonzero28
 
-skip31:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while28
-
-skip29:
+skip27:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group25
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip33
+	JE     skip29
 	VADDPD (AX), Y0, Y0
 	VADDPD 32(AX), Y1, Y1
 	VADDPD 64(AX), Y2, Y2
 	VADDPD 96(AX), Y3, Y3
 
-skip33:
+skip29:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
 	VMOVUPD Y3, 96(AX)
 
-end20:
+end18:
 end4:
 	JMP end2
 
 skip3:
 	CMPQ   SI, $+7
-	JGE    skip35
+	JGE    skip31
 	CMPQ   SI, $+6
-	JGE    skip37
+	JGE    skip33
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
 	VXORPD Y3, Y3, Y3
 	VXORPD Y4, Y4, Y4
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip39
 
-while38:
+group34:
 	VXORPD    Y5, Y5, Y5
 	VCMPPD    $0x04, (CX)(DI*8), Y5, Y6
 	VMOVMSKPD Y6, R8
@@ -2773,14 +2723,14 @@ while38:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip40
+	JGE       skip35
 	BZHIQ     R9, R8, R8
 
-skip40:
+skip35:
 	CMPQ R8, $+0
-	JE   skip41
+	JE   skip36
 
-nonzero42:
+nonzero37:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Y5
@@ -2792,31 +2742,29 @@ nonzero42:
 	VFMADD231PD  96(R9), Y5, Y3
 	VFMADD231PD  128(R9), Y5, Y4
 	BLSRQ        R8, R8
-	JNE          nonzero42
+	JNE          nonzero37
 
-skip41:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while38
-
-skip39:
+skip36:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group34
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip43
+	JE     skip38
 	VADDPD (AX), Y0, Y0
 	VADDPD 32(AX), Y1, Y1
 	VADDPD 64(AX), Y2, Y2
 	VADDPD 96(AX), Y3, Y3
 	VADDPD 128(AX), Y4, Y4
 
-skip43:
+skip38:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
 	VMOVUPD Y3, 96(AX)
 	VMOVUPD Y4, 128(AX)
-	JMP     end36
+	JMP     end32
 
-skip37:
+skip33:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -2824,10 +2772,8 @@ skip37:
 	VXORPD Y4, Y4, Y4
 	VXORPD Y5, Y5, Y5
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip45
 
-while44:
+group39:
 	VXORPD    Y6, Y6, Y6
 	VCMPPD    $0x04, (CX)(DI*8), Y6, Y7
 	VMOVMSKPD Y7, R8
@@ -2894,14 +2840,14 @@ while44:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip46
+	JGE       skip40
 	BZHIQ     R9, R8, R8
 
-skip46:
+skip40:
 	CMPQ R8, $+0
-	JE   skip47
+	JE   skip41
 
-nonzero48:
+nonzero42:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Y6
@@ -2914,16 +2860,14 @@ nonzero48:
 	VFMADD231PD  128(R9), Y6, Y4
 	VFMADD231PD  160(R9), Y6, Y5
 	BLSRQ        R8, R8
-	JNE          nonzero48
+	JNE          nonzero42
 
-skip47:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while44
-
-skip45:
+skip41:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group39
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip49
+	JE     skip43
 	VADDPD (AX), Y0, Y0
 	VADDPD 32(AX), Y1, Y1
 	VADDPD 64(AX), Y2, Y2
@@ -2931,7 +2875,7 @@ skip45:
 	VADDPD 128(AX), Y4, Y4
 	VADDPD 160(AX), Y5, Y5
 
-skip49:
+skip43:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
@@ -2939,12 +2883,12 @@ skip49:
 	VMOVUPD Y4, 128(AX)
 	VMOVUPD Y5, 160(AX)
 
-end36:
-	JMP end34
+end32:
+	JMP end30
 
-skip35:
+skip31:
 	CMPQ   SI, $+8
-	JGE    skip51
+	JGE    skip45
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -2953,10 +2897,8 @@ skip35:
 	VXORPD Y5, Y5, Y5
 	VXORPD Y6, Y6, Y6
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip53
 
-while52:
+group46:
 	VXORPD    Y7, Y7, Y7
 	VCMPPD    $0x04, (CX)(DI*8), Y7, Y8
 	VMOVMSKPD Y8, R8
@@ -3023,14 +2965,14 @@ while52:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip54
+	JGE       skip47
 	BZHIQ     R9, R8, R8
 
-skip54:
+skip47:
 	CMPQ R8, $+0
-	JE   skip55
+	JE   skip48
 
-nonzero56:
+nonzero49:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Y7
@@ -3044,16 +2986,14 @@ nonzero56:
 	VFMADD231PD  160(R9), Y7, Y5
 	VFMADD231PD  192(R9), Y7, Y6
 	BLSRQ        R8, R8
-	JNE          nonzero56
+	JNE          nonzero49
 
-skip55:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while52
-
-skip53:
+skip48:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group46
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip57
+	JE     skip50
 	VADDPD (AX), Y0, Y0
 	VADDPD 32(AX), Y1, Y1
 	VADDPD 64(AX), Y2, Y2
@@ -3062,7 +3002,7 @@ skip53:
 	VADDPD 160(AX), Y5, Y5
 	VADDPD 192(AX), Y6, Y6
 
-skip57:
+skip50:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
@@ -3070,9 +3010,9 @@ skip57:
 	VMOVUPD Y4, 128(AX)
 	VMOVUPD Y5, 160(AX)
 	VMOVUPD Y6, 192(AX)
-	JMP     end50
+	JMP     end44
 
-skip51:
+skip45:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -3082,10 +3022,8 @@ skip51:
 	VXORPD Y6, Y6, Y6
 	VXORPD Y7, Y7, Y7
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip59
 
-while58:
+group51:
 	VXORPD    Y8, Y8, Y8
 	VCMPPD    $0x04, (CX)(DI*8), Y8, Y9
 	VMOVMSKPD Y9, R8
@@ -3152,14 +3090,14 @@ while58:
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
 	CMPQ      R9, $+64
-	JGE       skip60
+	JGE       skip52
 	BZHIQ     R9, R8, R8
 
-skip60:
+skip52:
 	CMPQ R8, $+0
-	JE   skip61
+	JE   skip53
 
-nonzero62:
+nonzero54:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Y8
@@ -3174,16 +3112,14 @@ nonzero62:
 	VFMADD231PD  192(R9), Y8, Y6
 	VFMADD231PD  224(R9), Y8, Y7
 	BLSRQ        R8, R8
-	JNE          nonzero62
+	JNE          nonzero54
 
-skip61:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while58
-
-skip59:
+skip53:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group51
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip63
+	JE     skip55
 	VADDPD (AX), Y0, Y0
 	VADDPD 32(AX), Y1, Y1
 	VADDPD 64(AX), Y2, Y2
@@ -3193,7 +3129,7 @@ skip59:
 	VADDPD 192(AX), Y6, Y6
 	VADDPD 224(AX), Y7, Y7
 
-skip63:
+skip55:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
@@ -3203,8 +3139,8 @@ skip63:
 	VMOVUPD Y6, 192(AX)
 	VMOVUPD Y7, 224(AX)
 
-end50:
-end34:
+end44:
+end30:
 end2:
 	ADDQ     $+256, AX
 	ADDQ     $+256, DX
@@ -3240,10 +3176,8 @@ strip1:
 	JGE    skip7
 	VXORPS Z0, Z0, Z0
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip9
 
-while8:
+group8:
 	VXORPS Z1, Z1, Z1
 	VCMPPS $0x04, (CX)(DI*4), Z1, K1
 	KMOVW  K1, R8
@@ -3262,14 +3196,14 @@ while8:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip10
+	JGE    skip9
 	BZHIQ  R9, R8, R8
 
-skip10:
+skip9:
 	CMPQ R8, $+0
-	JE   skip11
+	JE   skip10
 
-nonzero12:
+nonzero11:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Z1
@@ -3277,19 +3211,17 @@ nonzero12:
 	ADDQ         DX, R9
 	VFMADD231PS  (R9), Z1, Z0
 	BLSRQ        R8, R8
-	JNE          nonzero12
+	JNE          nonzero11
 
-skip11:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while8
-
-skip9:
+skip10:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group8
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip13
+	JE     skip12
 	VADDPS (AX), Z0, Z0
 
-skip13:
+skip12:
 	VMOVUPS Z0, (AX)
 	JMP     end6
 
@@ -3297,10 +3229,8 @@ skip7:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip15
 
-while14:
+group13:
 	VXORPS Z2, Z2, Z2
 	VCMPPS $0x04, (CX)(DI*4), Z2, K1
 	KMOVW  K1, R8
@@ -3319,14 +3249,14 @@ while14:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip16
+	JGE    skip14
 	BZHIQ  R9, R8, R8
 
-skip16:
+skip14:
 	CMPQ R8, $+0
-	JE   skip17
+	JE   skip15
 
-nonzero18:
+nonzero16:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Z2
@@ -3335,20 +3265,18 @@ nonzero18:
 	VFMADD231PS  (R9), Z2, Z0
 	VFMADD231PS  64(R9), Z2, Z1
 	BLSRQ        R8, R8
-	JNE          nonzero18
-
-skip17:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while14
+	JNE          nonzero16
 
 skip15:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group13
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip19
+	JE     skip17
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 
-skip19:
+skip17:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 
@@ -3357,15 +3285,13 @@ end6:
 
 skip5:
 	CMPQ   SI, $+4
-	JGE    skip21
+	JGE    skip19
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip23
 
-while22:
+group20:
 	VXORPS Z3, Z3, Z3
 	VCMPPS $0x04, (CX)(DI*4), Z3, K1
 	KMOVW  K1, R8
@@ -3384,14 +3310,14 @@ while22:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip24
+	JGE    skip21
 	BZHIQ  R9, R8, R8
 
-skip24:
+skip21:
 	CMPQ R8, $+0
-	JE   skip25
+	JE   skip22
 
-nonzero26:
+nonzero23:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Z3
@@ -3401,36 +3327,32 @@ nonzero26:
 	VFMADD231PS  64(R9), Z3, Z1
 	VFMADD231PS  128(R9), Z3, Z2
 	BLSRQ        R8, R8
-	JNE          nonzero26
+	JNE          nonzero23
 
-skip25:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while22
-
-skip23:
+skip22:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group20
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip27
+	JE     skip24
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	VADDPS 128(AX), Z2, Z2
 
-skip27:
+skip24:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
-	JMP     end20
+	JMP     end18
 
-skip21:
+skip19:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip29
 
-while28:
+group25:
 	VXORPS Z4, Z4, Z4
 	VCMPPS $0x04, (CX)(DI*4), Z4, K1
 	KMOVW  K1, R8
@@ -3449,14 +3371,14 @@ while28:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip30
+	JGE    skip26
 	BZHIQ  R9, R8, R8
 
-skip30:
+skip26:
 	CMPQ R8, $+0
-	JE   skip31
+	JE   skip27
 
-nonzero32:
+nonzero28:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Z4
@@ -3467,46 +3389,42 @@ nonzero32:
 	VFMADD231PS  128(R9), Z4, Z2
 	VFMADD231PS  192(R9), Z4, Z3
 	BLSRQ        R8, R8
-	JNE          nonzero32
+	JNE          nonzero28
 
-skip31:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while28
-
-skip29:
+skip27:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group25
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip33
+	JE     skip29
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	VADDPS 128(AX), Z2, Z2
 	VADDPS 192(AX), Z3, Z3
 
-skip33:
+skip29:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, 192(AX)
 
-end20:
+end18:
 end4:
 	JMP end2
 
 skip3:
 	CMPQ   SI, $+7
-	JGE    skip35
+	JGE    skip31
 	CMPQ   SI, $+6
-	JGE    skip37
+	JGE    skip33
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip39
 
-while38:
+group34:
 	VXORPS Z5, Z5, Z5
 	VCMPPS $0x04, (CX)(DI*4), Z5, K1
 	KMOVW  K1, R8
@@ -3525,14 +3443,14 @@ while38:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip40
+	JGE    skip35
 	BZHIQ  R9, R8, R8
 
-skip40:
+skip35:
 	CMPQ R8, $+0
-	JE   skip41
+	JE   skip36
 
-nonzero42:
+nonzero37:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Z5
@@ -3544,31 +3462,29 @@ nonzero42:
 	VFMADD231PS  192(R9), Z5, Z3
 	VFMADD231PS  256(R9), Z5, Z4
 	BLSRQ        R8, R8
-	JNE          nonzero42
+	JNE          nonzero37
 
-skip41:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while38
-
-skip39:
+skip36:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group34
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip43
+	JE     skip38
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	VADDPS 128(AX), Z2, Z2
 	VADDPS 192(AX), Z3, Z3
 	VADDPS 256(AX), Z4, Z4
 
-skip43:
+skip38:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, 192(AX)
 	VMOVUPS Z4, 256(AX)
-	JMP     end36
+	JMP     end32
 
-skip37:
+skip33:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3576,10 +3492,8 @@ skip37:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip45
 
-while44:
+group39:
 	VXORPS Z6, Z6, Z6
 	VCMPPS $0x04, (CX)(DI*4), Z6, K1
 	KMOVW  K1, R8
@@ -3598,14 +3512,14 @@ while44:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip46
+	JGE    skip40
 	BZHIQ  R9, R8, R8
 
-skip46:
+skip40:
 	CMPQ R8, $+0
-	JE   skip47
+	JE   skip41
 
-nonzero48:
+nonzero42:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Z6
@@ -3618,16 +3532,14 @@ nonzero48:
 	VFMADD231PS  256(R9), Z6, Z4
 	VFMADD231PS  320(R9), Z6, Z5
 	BLSRQ        R8, R8
-	JNE          nonzero48
+	JNE          nonzero42
 
-skip47:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while44
-
-skip45:
+skip41:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group39
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip49
+	JE     skip43
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	VADDPS 128(AX), Z2, Z2
@@ -3635,7 +3547,7 @@ skip45:
 	VADDPS 256(AX), Z4, Z4
 	VADDPS 320(AX), Z5, Z5
 
-skip49:
+skip43:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -3643,12 +3555,12 @@ skip49:
 	VMOVUPS Z4, 256(AX)
 	VMOVUPS Z5, 320(AX)
 
-end36:
-	JMP end34
+end32:
+	JMP end30
 
-skip35:
+skip31:
 	CMPQ   SI, $+8
-	JGE    skip51
+	JGE    skip45
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3657,10 +3569,8 @@ skip35:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip53
 
-while52:
+group46:
 	VXORPS Z7, Z7, Z7
 	VCMPPS $0x04, (CX)(DI*4), Z7, K1
 	KMOVW  K1, R8
@@ -3679,14 +3589,14 @@ while52:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip54
+	JGE    skip47
 	BZHIQ  R9, R8, R8
 
-skip54:
+skip47:
 	CMPQ R8, $+0
-	JE   skip55
+	JE   skip48
 
-nonzero56:
+nonzero49:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Z7
@@ -3700,16 +3610,14 @@ nonzero56:
 	VFMADD231PS  320(R9), Z7, Z5
 	VFMADD231PS  384(R9), Z7, Z6
 	BLSRQ        R8, R8
-	JNE          nonzero56
+	JNE          nonzero49
 
-skip55:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while52
-
-skip53:
+skip48:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group46
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip57
+	JE     skip50
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	VADDPS 128(AX), Z2, Z2
@@ -3718,7 +3626,7 @@ skip53:
 	VADDPS 320(AX), Z5, Z5
 	VADDPS 384(AX), Z6, Z6
 
-skip57:
+skip50:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -3726,9 +3634,9 @@ skip57:
 	VMOVUPS Z4, 256(AX)
 	VMOVUPS Z5, 320(AX)
 	VMOVUPS Z6, 384(AX)
-	JMP     end50
+	JMP     end44
 
-skip51:
+skip45:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3738,10 +3646,8 @@ skip51:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip59
 
-while58:
+group51:
 	VXORPS Z8, Z8, Z8
 	VCMPPS $0x04, (CX)(DI*4), Z8, K1
 	KMOVW  K1, R8
@@ -3760,14 +3666,14 @@ while58:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip60
+	JGE    skip52
 	BZHIQ  R9, R8, R8
 
-skip60:
+skip52:
 	CMPQ R8, $+0
-	JE   skip61
+	JE   skip53
 
-nonzero62:
+nonzero54:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSS (CX)(R9*4), Z8
@@ -3782,16 +3688,14 @@ nonzero62:
 	VFMADD231PS  384(R9), Z8, Z6
 	VFMADD231PS  448(R9), Z8, Z7
 	BLSRQ        R8, R8
-	JNE          nonzero62
+	JNE          nonzero54
 
-skip61:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while58
-
-skip59:
+skip53:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group51
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip63
+	JE     skip55
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	VADDPS 128(AX), Z2, Z2
@@ -3801,7 +3705,7 @@ skip59:
 	VADDPS 384(AX), Z6, Z6
 	VADDPS 448(AX), Z7, Z7
 
-skip63:
+skip55:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -3811,8 +3715,8 @@ skip63:
 	VMOVUPS Z6, 384(AX)
 	VMOVUPS Z7, 448(AX)
 
-end50:
-end34:
+end44:
+end30:
 end2:
 	ADDQ     $+512, AX
 	ADDQ     $+512, DX
@@ -3848,10 +3752,8 @@ strip1:
 	JGE    skip7
 	VXORPD Z0, Z0, Z0
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip9
 
-while8:
+group8:
 	VXORPD Z1, Z1, Z1
 	VCMPPD $0x04, (CX)(DI*8), Z1, K1
 	KMOVW  K1, R8
@@ -3886,14 +3788,14 @@ while8:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip10
+	JGE    skip9
 	BZHIQ  R9, R8, R8
 
-skip10:
+skip9:
 	CMPQ R8, $+0
-	JE   skip11
+	JE   skip10
 
-nonzero12:
+nonzero11:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Z1
@@ -3901,19 +3803,17 @@ nonzero12:
 	ADDQ         DX, R9
 	VFMADD231PD  (R9), Z1, Z0
 	BLSRQ        R8, R8
-	JNE          nonzero12
+	JNE          nonzero11
 
-skip11:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while8
-
-skip9:
+skip10:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group8
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip13
+	JE     skip12
 	VADDPD (AX), Z0, Z0
 
-skip13:
+skip12:
 	VMOVUPD Z0, (AX)
 	JMP     end6
 
@@ -3921,10 +3821,8 @@ skip7:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip15
 
-while14:
+group13:
 	VXORPD Z2, Z2, Z2
 	VCMPPD $0x04, (CX)(DI*8), Z2, K1
 	KMOVW  K1, R8
@@ -3959,14 +3857,14 @@ while14:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip16
+	JGE    skip14
 	BZHIQ  R9, R8, R8
 
-skip16:
+skip14:
 	CMPQ R8, $+0
-	JE   skip17
+	JE   skip15
 
-nonzero18:
+nonzero16:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Z2
@@ -3975,20 +3873,18 @@ nonzero18:
 	VFMADD231PD  (R9), Z2, Z0
 	VFMADD231PD  64(R9), Z2, Z1
 	BLSRQ        R8, R8
-	JNE          nonzero18
-
-skip17:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while14
+	JNE          nonzero16
 
 skip15:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group13
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip19
+	JE     skip17
 	VADDPD (AX), Z0, Z0
 	VADDPD 64(AX), Z1, Z1
 
-skip19:
+skip17:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 
@@ -3997,15 +3893,13 @@ end6:
 
 skip5:
 	CMPQ   SI, $+4
-	JGE    skip21
+	JGE    skip19
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip23
 
-while22:
+group20:
 	VXORPD Z3, Z3, Z3
 	VCMPPD $0x04, (CX)(DI*8), Z3, K1
 	KMOVW  K1, R8
@@ -4040,14 +3934,14 @@ while22:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip24
+	JGE    skip21
 	BZHIQ  R9, R8, R8
 
-skip24:
+skip21:
 	CMPQ R8, $+0
-	JE   skip25
+	JE   skip22
 
-nonzero26:
+nonzero23:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Z3
@@ -4057,36 +3951,32 @@ nonzero26:
 	VFMADD231PD  64(R9), Z3, Z1
 	VFMADD231PD  128(R9), Z3, Z2
 	BLSRQ        R8, R8
-	JNE          nonzero26
+	JNE          nonzero23
 
-skip25:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while22
-
-skip23:
+skip22:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group20
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip27
+	JE     skip24
 	VADDPD (AX), Z0, Z0
 	VADDPD 64(AX), Z1, Z1
 	VADDPD 128(AX), Z2, Z2
 
-skip27:
+skip24:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
-	JMP     end20
+	JMP     end18
 
-skip21:
+skip19:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip29
 
-while28:
+group25:
 	VXORPD Z4, Z4, Z4
 	VCMPPD $0x04, (CX)(DI*8), Z4, K1
 	KMOVW  K1, R8
@@ -4121,14 +4011,14 @@ while28:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip30
+	JGE    skip26
 	BZHIQ  R9, R8, R8
 
-skip30:
+skip26:
 	CMPQ R8, $+0
-	JE   skip31
+	JE   skip27
 
-nonzero32:
+nonzero28:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Z4
@@ -4139,46 +4029,42 @@ nonzero32:
 	VFMADD231PD  128(R9), Z4, Z2
 	VFMADD231PD  192(R9), Z4, Z3
 	BLSRQ        R8, R8
-	JNE          nonzero32
+	JNE          nonzero28
 
-skip31:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while28
-
-skip29:
+skip27:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group25
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip33
+	JE     skip29
 	VADDPD (AX), Z0, Z0
 	VADDPD 64(AX), Z1, Z1
 	VADDPD 128(AX), Z2, Z2
 	VADDPD 192(AX), Z3, Z3
 
-skip33:
+skip29:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
 	VMOVUPD Z3, 192(AX)
 
-end20:
+end18:
 end4:
 	JMP end2
 
 skip3:
 	CMPQ   SI, $+7
-	JGE    skip35
+	JGE    skip31
 	CMPQ   SI, $+6
-	JGE    skip37
+	JGE    skip33
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip39
 
-while38:
+group34:
 	VXORPD Z5, Z5, Z5
 	VCMPPD $0x04, (CX)(DI*8), Z5, K1
 	KMOVW  K1, R8
@@ -4213,14 +4099,14 @@ while38:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip40
+	JGE    skip35
 	BZHIQ  R9, R8, R8
 
-skip40:
+skip35:
 	CMPQ R8, $+0
-	JE   skip41
+	JE   skip36
 
-nonzero42:
+nonzero37:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Z5
@@ -4232,31 +4118,29 @@ nonzero42:
 	VFMADD231PD  192(R9), Z5, Z3
 	VFMADD231PD  256(R9), Z5, Z4
 	BLSRQ        R8, R8
-	JNE          nonzero42
+	JNE          nonzero37
 
-skip41:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while38
-
-skip39:
+skip36:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group34
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip43
+	JE     skip38
 	VADDPD (AX), Z0, Z0
 	VADDPD 64(AX), Z1, Z1
 	VADDPD 128(AX), Z2, Z2
 	VADDPD 192(AX), Z3, Z3
 	VADDPD 256(AX), Z4, Z4
 
-skip43:
+skip38:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
 	VMOVUPD Z3, 192(AX)
 	VMOVUPD Z4, 256(AX)
-	JMP     end36
+	JMP     end32
 
-skip37:
+skip33:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4264,10 +4148,8 @@ skip37:
 	VXORPD Z4, Z4, Z4
 	VXORPD Z5, Z5, Z5
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip45
 
-while44:
+group39:
 	VXORPD Z6, Z6, Z6
 	VCMPPD $0x04, (CX)(DI*8), Z6, K1
 	KMOVW  K1, R8
@@ -4302,14 +4184,14 @@ while44:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip46
+	JGE    skip40
 	BZHIQ  R9, R8, R8
 
-skip46:
+skip40:
 	CMPQ R8, $+0
-	JE   skip47
+	JE   skip41
 
-nonzero48:
+nonzero42:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Z6
@@ -4322,16 +4204,14 @@ nonzero48:
 	VFMADD231PD  256(R9), Z6, Z4
 	VFMADD231PD  320(R9), Z6, Z5
 	BLSRQ        R8, R8
-	JNE          nonzero48
+	JNE          nonzero42
 
-skip47:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while44
-
-skip45:
+skip41:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group39
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip49
+	JE     skip43
 	VADDPD (AX), Z0, Z0
 	VADDPD 64(AX), Z1, Z1
 	VADDPD 128(AX), Z2, Z2
@@ -4339,7 +4219,7 @@ skip45:
 	VADDPD 256(AX), Z4, Z4
 	VADDPD 320(AX), Z5, Z5
 
-skip49:
+skip43:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -4347,12 +4227,12 @@ skip49:
 	VMOVUPD Z4, 256(AX)
 	VMOVUPD Z5, 320(AX)
 
-end36:
-	JMP end34
+end32:
+	JMP end30
 
-skip35:
+skip31:
 	CMPQ   SI, $+8
-	JGE    skip51
+	JGE    skip45
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4361,10 +4241,8 @@ skip35:
 	VXORPD Z5, Z5, Z5
 	VXORPD Z6, Z6, Z6
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip53
 
-while52:
+group46:
 	VXORPD Z7, Z7, Z7
 	VCMPPD $0x04, (CX)(DI*8), Z7, K1
 	KMOVW  K1, R8
@@ -4399,14 +4277,14 @@ while52:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip54
+	JGE    skip47
 	BZHIQ  R9, R8, R8
 
-skip54:
+skip47:
 	CMPQ R8, $+0
-	JE   skip55
+	JE   skip48
 
-nonzero56:
+nonzero49:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Z7
@@ -4420,16 +4298,14 @@ nonzero56:
 	VFMADD231PD  320(R9), Z7, Z5
 	VFMADD231PD  384(R9), Z7, Z6
 	BLSRQ        R8, R8
-	JNE          nonzero56
+	JNE          nonzero49
 
-skip55:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while52
-
-skip53:
+skip48:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group46
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip57
+	JE     skip50
 	VADDPD (AX), Z0, Z0
 	VADDPD 64(AX), Z1, Z1
 	VADDPD 128(AX), Z2, Z2
@@ -4438,7 +4314,7 @@ skip53:
 	VADDPD 320(AX), Z5, Z5
 	VADDPD 384(AX), Z6, Z6
 
-skip57:
+skip50:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -4446,9 +4322,9 @@ skip57:
 	VMOVUPD Z4, 256(AX)
 	VMOVUPD Z5, 320(AX)
 	VMOVUPD Z6, 384(AX)
-	JMP     end50
+	JMP     end44
 
-skip51:
+skip45:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4458,10 +4334,8 @@ skip51:
 	VXORPD Z6, Z6, Z6
 	VXORPD Z7, Z7, Z7
 	MOVQ   $+0, DI
-	CMPQ   DI, p_k+88(FP)
-	JGE    skip59
 
-while58:
+group51:
 	VXORPD Z8, Z8, Z8
 	VCMPPD $0x04, (CX)(DI*8), Z8, K1
 	KMOVW  K1, R8
@@ -4496,14 +4370,14 @@ while58:
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
 	CMPQ   R9, $+64
-	JGE    skip60
+	JGE    skip52
 	BZHIQ  R9, R8, R8
 
-skip60:
+skip52:
 	CMPQ R8, $+0
-	JE   skip61
+	JE   skip53
 
-nonzero62:
+nonzero54:
 	TZCNTQ       R8, R9
 	ADDQ         DI, R9
 	VBROADCASTSD (CX)(R9*8), Z8
@@ -4518,16 +4392,14 @@ nonzero62:
 	VFMADD231PD  384(R9), Z8, Z6
 	VFMADD231PD  448(R9), Z8, Z7
 	BLSRQ        R8, R8
-	JNE          nonzero62
+	JNE          nonzero54
 
-skip61:
-	ADDQ $+64, DI
-	CMPQ DI, p_k+88(FP)
-	JLT  while58
-
-skip59:
+skip53:
+	ADDQ   $+64, DI
+	CMPQ   DI, p_k+88(FP)
+	JCS    group51
 	CMPB   p_accumulate+120(FP), $0x00
-	JE     skip63
+	JE     skip55
 	VADDPD (AX), Z0, Z0
 	VADDPD 64(AX), Z1, Z1
 	VADDPD 128(AX), Z2, Z2
@@ -4537,7 +4409,7 @@ skip59:
 	VADDPD 384(AX), Z6, Z6
 	VADDPD 448(AX), Z7, Z7
 
-skip63:
+skip55:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -4547,8 +4419,8 @@ skip63:
 	VMOVUPD Z6, 384(AX)
 	VMOVUPD Z7, 448(AX)
 
-end50:
-end34:
+end44:
+end30:
 end2:
 	ADDQ     $+512, AX
 	ADDQ     $+512, DX
@@ -4567,125 +4439,1170 @@ TEXT ·rankOneAVX2F32(SB), NOSPLIT, $16-84
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
 	SHLQ         $0x02, wRow+72(FP)
-	MOVQ         w_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
+	MOVQ         wRow+72(FP), AX
+	MOVQ         w_base+0(FP), CX
+	MOVQ         x_base+24(FP), DX
+	MOVQ         y_base+48(FP), BX
 	VBROADCASTSS alpha+80(FP), Y0
-	MOVQ         y_len+56(FP), BX
 	MOVQ         y_len+56(FP), SI
-	ANDQ         $-8, BX
-	SHLQ         $0x02, BX
-	ANDQ         $+7, SI
-	MOVQ         SI, DI
-	MOVQ         DI, 8(SP)
-	MOVQ         SI, DI
-	LEAQ         window<>+0(SB), SI
-	NEGQ         DI
-	VMOVUPS      32(SI)(DI*4), Y1
-	MOVQ         $+0, SI
-	CMPQ         SI, x_len+32(FP)
+	MOVQ         y_len+56(FP), DI
+	ANDQ         $-8, SI
+	SHLQ         $0x02, SI
+	ANDQ         $+7, DI
+	MOVQ         DI, R8
+	MOVQ         R8, 8(SP)
+	MOVQ         DI, R8
+	LEAQ         window<>+0(SB), DI
+	NEGQ         R8
+	VMOVUPS      32(DI)(R8*4), Y1
+	CMPQ         SI, $+160
 	JGE          skip2
+	CMPQ         SI, $+64
+	JGE          skip4
+	CMPQ         SI, $+32
+	JGE          skip6
+	VMULPS       (BX), Y0, Y0
+	MOVQ         $+0, BX
+	MOVQ         x_len+32(FP), BX
+	DECQ         BX
+	ANDQ         $-64, BX
 
-while1:
-	VXORPS    Y2, Y2, Y2
-	VCMPPS    $0x04, (CX)(SI*4), Y2, Y3
-	VMOVMSKPS Y3, DI
-	VCMPPS    $0x04, 32(CX)(SI*4), Y2, Y3
-	VMOVMSKPS Y3, R8
-	SHLQ      $0x08, R8
-	ORQ       R8, DI
-	VCMPPS    $0x04, 64(CX)(SI*4), Y2, Y3
-	VMOVMSKPS Y3, R8
-	SHLQ      $0x10, R8
-	ORQ       R8, DI
-	VCMPPS    $0x04, 96(CX)(SI*4), Y2, Y3
-	VMOVMSKPS Y3, R8
-	SHLQ      $0x18, R8
-	ORQ       R8, DI
-	VCMPPS    $0x04, 128(CX)(SI*4), Y2, Y3
-	VMOVMSKPS Y3, R8
-	SHLQ      $0x20, R8
-	ORQ       R8, DI
-	VCMPPS    $0x04, 160(CX)(SI*4), Y2, Y3
-	VMOVMSKPS Y3, R8
-	SHLQ      $0x28, R8
-	ORQ       R8, DI
-	VCMPPS    $0x04, 192(CX)(SI*4), Y2, Y3
-	VMOVMSKPS Y3, R8
-	SHLQ      $0x30, R8
-	ORQ       R8, DI
-	VCMPPS    $0x04, 224(CX)(SI*4), Y2, Y2
-	VMOVMSKPS Y2, R8
-	SHLQ      $0x38, R8
-	ORQ       R8, DI
-	MOVQ      x_len+32(FP), R8
-	SUBQ      SI, R8
-	CMPQ      R8, $+64
-	JGE       skip3
-	BZHIQ     R8, DI, DI
+group7:
+	VXORPS    Y1, Y1, Y1
+	VCMPPS    $0x04, (DX)(BX*4), Y1, Y2
+	VMOVMSKPS Y2, SI
+	VCMPPS    $0x04, 32(DX)(BX*4), Y1, Y2
+	VMOVMSKPS Y2, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 64(DX)(BX*4), Y1, Y2
+	VMOVMSKPS Y2, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 96(DX)(BX*4), Y1, Y2
+	VMOVMSKPS Y2, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 128(DX)(BX*4), Y1, Y2
+	VMOVMSKPS Y2, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 160(DX)(BX*4), Y1, Y2
+	VMOVMSKPS Y2, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 192(DX)(BX*4), Y1, Y2
+	VMOVMSKPS Y2, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 224(DX)(BX*4), Y1, Y1
+	VMOVMSKPS Y1, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip8
+	BZHIQ     DI, SI, SI
 
-skip3:
-	CMPQ DI, $+0
-	JE   skip4
+skip8:
+	CMPQ SI, $+0
+	JE   skip9
 
-nonzero5:
-	TZCNTQ       DI, R8
-	ADDQ         SI, R8
-	VBROADCASTSS (CX)(R8*4), Y2
-	VMULPS       Y0, Y2, Y2
-	IMULQ        wRow+72(FP), R8
-	ADDQ         AX, R8
-	MOVQ         $+0, R9
-	LEAQ         -96(BX), R10
-	CMPQ         R9, R10
-	JGE          skip7
+nonzero10:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Y1
+	CMPQ         8(SP), $+0
+	JE           skip11
+	VMOVUPS      (R8), Y2
+	VFMADD231PS  Y0, Y1, Y2
+	LEAQ         (R8), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip12
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-while6:
-	VMOVUPS     (R8)(R9*1), Y3
-	VFMADD231PS (DX)(R9*1), Y2, Y3
-	VMOVUPS     Y3, (R8)(R9*1)
-	VMOVUPS     32(R8)(R9*1), Y3
-	VFMADD231PS 32(DX)(R9*1), Y2, Y3
-	VMOVUPS     Y3, 32(R8)(R9*1)
-	VMOVUPS     64(R8)(R9*1), Y3
-	VFMADD231PS 64(DX)(R9*1), Y2, Y3
-	VMOVUPS     Y3, 64(R8)(R9*1)
-	VMOVUPS     96(R8)(R9*1), Y3
-	VFMADD231PS 96(DX)(R9*1), Y2, Y3
-	VMOVUPS     Y3, 96(R8)(R9*1)
-	ADDQ        $+128, R9
-	CMPQ        R9, R10
-	JLT         while6
+skip12:
+	TESTB     $0x02, 8(SP)
+	JE        skip13
+	MOVQ      DI, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, DI
 
-skip7:
-	CMPQ R9, BX
-	JGE  skip9
+skip13:
+	TESTB  $0x01, 8(SP)
+	JE     skip14
+	MOVQ   DI, R8
+	VMOVSS X2, (R8)
+	ADDQ   $+4, DI
 
-while8:
-	VMOVUPS     (R8)(R9*1), Y3
-	VFMADD231PS (DX)(R9*1), Y2, Y3
-	VMOVUPS     Y3, (R8)(R9*1)
-	ADDQ        $+32, R9
-	CMPQ        R9, BX
-	JLT         while8
+skip14:
+skip11:
+	BLSRQ SI, SI
+	JNE   nonzero10
 
 skip9:
-	CMPQ        8(SP), $+0
-	JE          skip10
-	VMOVUPS     (R8)(R9*1), Y3
-	VFMADD231PS (DX)(R9*1), Y2, Y3
-	VMASKMOVPS  Y3, Y1, (R8)(R9*1)
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group7
+	JMP  end5
 
-skip10:
-	BLSRQ DI, DI
-	JNE   nonzero5
+skip6:
+	VMULPS (BX), Y0, Y1
+	VMULPS 32(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group15:
+	VXORPS    Y2, Y2, Y2
+	VCMPPS    $0x04, (DX)(BX*4), Y2, Y3
+	VMOVMSKPS Y3, SI
+	VCMPPS    $0x04, 32(DX)(BX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 64(DX)(BX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 96(DX)(BX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 128(DX)(BX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 160(DX)(BX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 192(DX)(BX*4), Y2, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 224(DX)(BX*4), Y2, Y2
+	VMOVMSKPS Y2, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip16
+	BZHIQ     DI, SI, SI
+
+skip16:
+	CMPQ SI, $+0
+	JE   skip17
+
+nonzero18:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Y2
+	VMOVUPS      (R8), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R8)
+	CMPQ         8(SP), $+0
+	JE           skip19
+	VMOVUPS      32(R8), Y3
+	VFMADD231PS  Y0, Y2, Y3
+	LEAQ         32(R8), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip20
+	MOVQ         DI, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, DI
+
+skip20:
+	TESTB     $0x02, 8(SP)
+	JE        skip21
+	MOVQ      DI, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      $+8, DI
+
+skip21:
+	TESTB  $0x01, 8(SP)
+	JE     skip22
+	MOVQ   DI, R8
+	VMOVSS X3, (R8)
+	ADDQ   $+4, DI
+
+skip22:
+skip19:
+	BLSRQ SI, SI
+	JNE   nonzero18
+
+skip17:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group15
+
+end5:
+	JMP end3
 
 skip4:
-	ADDQ $+64, SI
-	CMPQ SI, x_len+32(FP)
-	JLT  while1
+	CMPQ   SI, $+96
+	JGE    skip24
+	VMULPS (BX), Y0, Y1
+	VMULPS 32(BX), Y0, Y2
+	VMULPS 64(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group25:
+	VXORPS    Y3, Y3, Y3
+	VCMPPS    $0x04, (DX)(BX*4), Y3, Y4
+	VMOVMSKPS Y4, SI
+	VCMPPS    $0x04, 32(DX)(BX*4), Y3, Y4
+	VMOVMSKPS Y4, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 64(DX)(BX*4), Y3, Y4
+	VMOVMSKPS Y4, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 96(DX)(BX*4), Y3, Y4
+	VMOVMSKPS Y4, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 128(DX)(BX*4), Y3, Y4
+	VMOVMSKPS Y4, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 160(DX)(BX*4), Y3, Y4
+	VMOVMSKPS Y4, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 192(DX)(BX*4), Y3, Y4
+	VMOVMSKPS Y4, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 224(DX)(BX*4), Y3, Y3
+	VMOVMSKPS Y3, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip26
+	BZHIQ     DI, SI, SI
+
+skip26:
+	CMPQ SI, $+0
+	JE   skip27
+
+nonzero28:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Y3
+	VMOVUPS      (R8), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, (R8)
+	VMOVUPS      32(R8), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 32(R8)
+	CMPQ         8(SP), $+0
+	JE           skip29
+	VMOVUPS      64(R8), Y4
+	VFMADD231PS  Y0, Y3, Y4
+	LEAQ         64(R8), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip30
+	MOVQ         DI, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, DI
+
+skip30:
+	TESTB     $0x02, 8(SP)
+	JE        skip31
+	MOVQ      DI, R8
+	VMOVSD    X4, (R8)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      $+8, DI
+
+skip31:
+	TESTB  $0x01, 8(SP)
+	JE     skip32
+	MOVQ   DI, R8
+	VMOVSS X4, (R8)
+	ADDQ   $+4, DI
+
+skip32:
+skip29:
+	BLSRQ SI, SI
+	JNE   nonzero28
+
+skip27:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group25
+	JMP  end23
+
+skip24:
+	CMPQ   SI, $+128
+	JGE    skip34
+	VMULPS (BX), Y0, Y1
+	VMULPS 32(BX), Y0, Y2
+	VMULPS 64(BX), Y0, Y3
+	VMULPS 96(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group35:
+	VXORPS    Y4, Y4, Y4
+	VCMPPS    $0x04, (DX)(BX*4), Y4, Y5
+	VMOVMSKPS Y5, SI
+	VCMPPS    $0x04, 32(DX)(BX*4), Y4, Y5
+	VMOVMSKPS Y5, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 64(DX)(BX*4), Y4, Y5
+	VMOVMSKPS Y5, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 96(DX)(BX*4), Y4, Y5
+	VMOVMSKPS Y5, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 128(DX)(BX*4), Y4, Y5
+	VMOVMSKPS Y5, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 160(DX)(BX*4), Y4, Y5
+	VMOVMSKPS Y5, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 192(DX)(BX*4), Y4, Y5
+	VMOVMSKPS Y5, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 224(DX)(BX*4), Y4, Y4
+	VMOVMSKPS Y4, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip36
+	BZHIQ     DI, SI, SI
+
+skip36:
+	CMPQ SI, $+0
+	JE   skip37
+
+nonzero38:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Y4
+	VMOVUPS      (R8), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VMOVUPS      Y5, (R8)
+	VMOVUPS      32(R8), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VMOVUPS      Y5, 32(R8)
+	VMOVUPS      64(R8), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VMOVUPS      Y5, 64(R8)
+	CMPQ         8(SP), $+0
+	JE           skip39
+	VMOVUPS      96(R8), Y5
+	VFMADD231PS  Y0, Y4, Y5
+	LEAQ         96(R8), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip40
+	MOVQ         DI, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, DI
+
+skip40:
+	TESTB     $0x02, 8(SP)
+	JE        skip41
+	MOVQ      DI, R8
+	VMOVSD    X5, (R8)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      $+8, DI
+
+skip41:
+	TESTB  $0x01, 8(SP)
+	JE     skip42
+	MOVQ   DI, R8
+	VMOVSS X5, (R8)
+	ADDQ   $+4, DI
+
+skip42:
+skip39:
+	BLSRQ SI, SI
+	JNE   nonzero38
+
+skip37:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group35
+	JMP  end33
+
+skip34:
+	VMULPS (BX), Y0, Y1
+	VMULPS 32(BX), Y0, Y2
+	VMULPS 64(BX), Y0, Y3
+	VMULPS 96(BX), Y0, Y4
+	VMULPS 128(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group43:
+	VXORPS    Y5, Y5, Y5
+	VCMPPS    $0x04, (DX)(BX*4), Y5, Y6
+	VMOVMSKPS Y6, SI
+	VCMPPS    $0x04, 32(DX)(BX*4), Y5, Y6
+	VMOVMSKPS Y6, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 64(DX)(BX*4), Y5, Y6
+	VMOVMSKPS Y6, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 96(DX)(BX*4), Y5, Y6
+	VMOVMSKPS Y6, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 128(DX)(BX*4), Y5, Y6
+	VMOVMSKPS Y6, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 160(DX)(BX*4), Y5, Y6
+	VMOVMSKPS Y6, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 192(DX)(BX*4), Y5, Y6
+	VMOVMSKPS Y6, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 224(DX)(BX*4), Y5, Y5
+	VMOVMSKPS Y5, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip44
+	BZHIQ     DI, SI, SI
+
+skip44:
+	CMPQ SI, $+0
+	JE   skip45
+
+nonzero46:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Y5
+	VMOVUPS      (R8), Y6
+	VFMADD231PS  Y1, Y5, Y6
+	VMOVUPS      Y6, (R8)
+	VMOVUPS      32(R8), Y6
+	VFMADD231PS  Y2, Y5, Y6
+	VMOVUPS      Y6, 32(R8)
+	VMOVUPS      64(R8), Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMOVUPS      Y6, 64(R8)
+	VMOVUPS      96(R8), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VMOVUPS      Y6, 96(R8)
+	CMPQ         8(SP), $+0
+	JE           skip47
+	VMOVUPS      128(R8), Y6
+	VFMADD231PS  Y0, Y5, Y6
+	LEAQ         128(R8), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip48
+	MOVQ         DI, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, DI
+
+skip48:
+	TESTB     $0x02, 8(SP)
+	JE        skip49
+	MOVQ      DI, R8
+	VMOVSD    X6, (R8)
+	VUNPCKHPD X6, X6, X6
+	ADDQ      $+8, DI
+
+skip49:
+	TESTB  $0x01, 8(SP)
+	JE     skip50
+	MOVQ   DI, R8
+	VMOVSS X6, (R8)
+	ADDQ   $+4, DI
+
+skip50:
+skip47:
+	BLSRQ SI, SI
+	JNE   nonzero46
+
+skip45:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group43
+
+end33:
+end23:
+end3:
+	JMP end1
 
 skip2:
+	CMPQ   SI, $+224
+	JGE    skip52
+	CMPQ   SI, $+192
+	JGE    skip54
+	VMULPS (BX), Y0, Y1
+	VMULPS 32(BX), Y0, Y2
+	VMULPS 64(BX), Y0, Y3
+	VMULPS 96(BX), Y0, Y4
+	VMULPS 128(BX), Y0, Y5
+	VMULPS 160(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group55:
+	VXORPS    Y6, Y6, Y6
+	VCMPPS    $0x04, (DX)(BX*4), Y6, Y7
+	VMOVMSKPS Y7, SI
+	VCMPPS    $0x04, 32(DX)(BX*4), Y6, Y7
+	VMOVMSKPS Y7, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 64(DX)(BX*4), Y6, Y7
+	VMOVMSKPS Y7, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 96(DX)(BX*4), Y6, Y7
+	VMOVMSKPS Y7, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 128(DX)(BX*4), Y6, Y7
+	VMOVMSKPS Y7, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 160(DX)(BX*4), Y6, Y7
+	VMOVMSKPS Y7, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 192(DX)(BX*4), Y6, Y7
+	VMOVMSKPS Y7, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 224(DX)(BX*4), Y6, Y6
+	VMOVMSKPS Y6, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip56
+	BZHIQ     DI, SI, SI
+
+skip56:
+	CMPQ SI, $+0
+	JE   skip57
+
+nonzero58:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Y6
+	VMOVUPS      (R8), Y7
+	VFMADD231PS  Y1, Y6, Y7
+	VMOVUPS      Y7, (R8)
+	VMOVUPS      32(R8), Y7
+	VFMADD231PS  Y2, Y6, Y7
+	VMOVUPS      Y7, 32(R8)
+	VMOVUPS      64(R8), Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VMOVUPS      Y7, 64(R8)
+	VMOVUPS      96(R8), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVUPS      Y7, 96(R8)
+	VMOVUPS      128(R8), Y7
+	VFMADD231PS  Y5, Y6, Y7
+	VMOVUPS      Y7, 128(R8)
+	CMPQ         8(SP), $+0
+	JE           skip59
+	VMOVUPS      160(R8), Y7
+	VFMADD231PS  Y0, Y6, Y7
+	LEAQ         160(R8), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip60
+	MOVQ         DI, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, DI
+
+skip60:
+	TESTB     $0x02, 8(SP)
+	JE        skip61
+	MOVQ      DI, R8
+	VMOVSD    X7, (R8)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      $+8, DI
+
+skip61:
+	TESTB  $0x01, 8(SP)
+	JE     skip62
+	MOVQ   DI, R8
+	VMOVSS X7, (R8)
+	ADDQ   $+4, DI
+
+skip62:
+skip59:
+	BLSRQ SI, SI
+	JNE   nonzero58
+
+skip57:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group55
+	JMP  end53
+
+skip54:
+	VMULPS (BX), Y0, Y1
+	VMULPS 32(BX), Y0, Y2
+	VMULPS 64(BX), Y0, Y3
+	VMULPS 96(BX), Y0, Y4
+	VMULPS 128(BX), Y0, Y5
+	VMULPS 160(BX), Y0, Y6
+	VMULPS 192(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group63:
+	VXORPS    Y7, Y7, Y7
+	VCMPPS    $0x04, (DX)(BX*4), Y7, Y8
+	VMOVMSKPS Y8, SI
+	VCMPPS    $0x04, 32(DX)(BX*4), Y7, Y8
+	VMOVMSKPS Y8, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 64(DX)(BX*4), Y7, Y8
+	VMOVMSKPS Y8, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 96(DX)(BX*4), Y7, Y8
+	VMOVMSKPS Y8, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 128(DX)(BX*4), Y7, Y8
+	VMOVMSKPS Y8, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 160(DX)(BX*4), Y7, Y8
+	VMOVMSKPS Y8, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 192(DX)(BX*4), Y7, Y8
+	VMOVMSKPS Y8, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 224(DX)(BX*4), Y7, Y7
+	VMOVMSKPS Y7, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip64
+	BZHIQ     DI, SI, SI
+
+skip64:
+	CMPQ SI, $+0
+	JE   skip65
+
+nonzero66:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Y7
+	VMOVUPS      (R8), Y8
+	VFMADD231PS  Y1, Y7, Y8
+	VMOVUPS      Y8, (R8)
+	VMOVUPS      32(R8), Y8
+	VFMADD231PS  Y2, Y7, Y8
+	VMOVUPS      Y8, 32(R8)
+	VMOVUPS      64(R8), Y8
+	VFMADD231PS  Y3, Y7, Y8
+	VMOVUPS      Y8, 64(R8)
+	VMOVUPS      96(R8), Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VMOVUPS      Y8, 96(R8)
+	VMOVUPS      128(R8), Y8
+	VFMADD231PS  Y5, Y7, Y8
+	VMOVUPS      Y8, 128(R8)
+	VMOVUPS      160(R8), Y8
+	VFMADD231PS  Y6, Y7, Y8
+	VMOVUPS      Y8, 160(R8)
+	CMPQ         8(SP), $+0
+	JE           skip67
+	VMOVUPS      192(R8), Y8
+	VFMADD231PS  Y0, Y7, Y8
+	LEAQ         192(R8), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip68
+	MOVQ         DI, R8
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, DI
+
+skip68:
+	TESTB     $0x02, 8(SP)
+	JE        skip69
+	MOVQ      DI, R8
+	VMOVSD    X8, (R8)
+	VUNPCKHPD X8, X8, X8
+	ADDQ      $+8, DI
+
+skip69:
+	TESTB  $0x01, 8(SP)
+	JE     skip70
+	MOVQ   DI, R8
+	VMOVSS X8, (R8)
+	ADDQ   $+4, DI
+
+skip70:
+skip67:
+	BLSRQ SI, SI
+	JNE   nonzero66
+
+skip65:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group63
+
+end53:
+	JMP end51
+
+skip52:
+	CMPQ   SI, $+256
+	JGE    skip72
+	VMULPS (BX), Y0, Y1
+	VMULPS 32(BX), Y0, Y2
+	VMULPS 64(BX), Y0, Y3
+	VMULPS 96(BX), Y0, Y4
+	VMULPS 128(BX), Y0, Y5
+	VMULPS 160(BX), Y0, Y6
+	VMULPS 192(BX), Y0, Y7
+	VMULPS 224(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group73:
+	VXORPS    Y8, Y8, Y8
+	VCMPPS    $0x04, (DX)(BX*4), Y8, Y9
+	VMOVMSKPS Y9, SI
+	VCMPPS    $0x04, 32(DX)(BX*4), Y8, Y9
+	VMOVMSKPS Y9, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 64(DX)(BX*4), Y8, Y9
+	VMOVMSKPS Y9, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 96(DX)(BX*4), Y8, Y9
+	VMOVMSKPS Y9, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 128(DX)(BX*4), Y8, Y9
+	VMOVMSKPS Y9, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 160(DX)(BX*4), Y8, Y9
+	VMOVMSKPS Y9, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 192(DX)(BX*4), Y8, Y9
+	VMOVMSKPS Y9, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 224(DX)(BX*4), Y8, Y8
+	VMOVMSKPS Y8, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip74
+	BZHIQ     DI, SI, SI
+
+skip74:
+	CMPQ SI, $+0
+	JE   skip75
+
+nonzero76:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Y8
+	VMOVUPS      (R8), Y9
+	VFMADD231PS  Y1, Y8, Y9
+	VMOVUPS      Y9, (R8)
+	VMOVUPS      32(R8), Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VMOVUPS      Y9, 32(R8)
+	VMOVUPS      64(R8), Y9
+	VFMADD231PS  Y3, Y8, Y9
+	VMOVUPS      Y9, 64(R8)
+	VMOVUPS      96(R8), Y9
+	VFMADD231PS  Y4, Y8, Y9
+	VMOVUPS      Y9, 96(R8)
+	VMOVUPS      128(R8), Y9
+	VFMADD231PS  Y5, Y8, Y9
+	VMOVUPS      Y9, 128(R8)
+	VMOVUPS      160(R8), Y9
+	VFMADD231PS  Y6, Y8, Y9
+	VMOVUPS      Y9, 160(R8)
+	VMOVUPS      192(R8), Y9
+	VFMADD231PS  Y7, Y8, Y9
+	VMOVUPS      Y9, 192(R8)
+	CMPQ         8(SP), $+0
+	JE           skip77
+	VMOVUPS      224(R8), Y9
+	VFMADD231PS  Y0, Y8, Y9
+	LEAQ         224(R8), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip78
+	MOVQ         DI, R8
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $+16, DI
+
+skip78:
+	TESTB     $0x02, 8(SP)
+	JE        skip79
+	MOVQ      DI, R8
+	VMOVSD    X9, (R8)
+	VUNPCKHPD X9, X9, X9
+	ADDQ      $+8, DI
+
+skip79:
+	TESTB  $0x01, 8(SP)
+	JE     skip80
+	MOVQ   DI, R8
+	VMOVSS X9, (R8)
+	ADDQ   $+4, DI
+
+skip80:
+skip77:
+	BLSRQ SI, SI
+	JNE   nonzero76
+
+skip75:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group73
+	JMP  end71
+
+skip72:
+	CMPQ   SI, $+288
+	JGE    skip82
+	VMULPS (BX), Y0, Y1
+	VMULPS 32(BX), Y0, Y2
+	VMULPS 64(BX), Y0, Y3
+	VMULPS 96(BX), Y0, Y4
+	VMULPS 128(BX), Y0, Y5
+	VMULPS 160(BX), Y0, Y6
+	VMULPS 192(BX), Y0, Y7
+	VMULPS 224(BX), Y0, Y8
+	VMULPS 256(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group83:
+	VXORPS    Y9, Y9, Y9
+	VCMPPS    $0x04, (DX)(BX*4), Y9, Y10
+	VMOVMSKPS Y10, SI
+	VCMPPS    $0x04, 32(DX)(BX*4), Y9, Y10
+	VMOVMSKPS Y10, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 64(DX)(BX*4), Y9, Y10
+	VMOVMSKPS Y10, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 96(DX)(BX*4), Y9, Y10
+	VMOVMSKPS Y10, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 128(DX)(BX*4), Y9, Y10
+	VMOVMSKPS Y10, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 160(DX)(BX*4), Y9, Y10
+	VMOVMSKPS Y10, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 192(DX)(BX*4), Y9, Y10
+	VMOVMSKPS Y10, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPS    $0x04, 224(DX)(BX*4), Y9, Y9
+	VMOVMSKPS Y9, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip84
+	BZHIQ     DI, SI, SI
+
+skip84:
+	CMPQ SI, $+0
+	JE   skip85
+
+nonzero86:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Y9
+	VMOVUPS      (R8), Y10
+	VFMADD231PS  Y1, Y9, Y10
+	VMOVUPS      Y10, (R8)
+	VMOVUPS      32(R8), Y10
+	VFMADD231PS  Y2, Y9, Y10
+	VMOVUPS      Y10, 32(R8)
+	VMOVUPS      64(R8), Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VMOVUPS      Y10, 64(R8)
+	VMOVUPS      96(R8), Y10
+	VFMADD231PS  Y4, Y9, Y10
+	VMOVUPS      Y10, 96(R8)
+	VMOVUPS      128(R8), Y10
+	VFMADD231PS  Y5, Y9, Y10
+	VMOVUPS      Y10, 128(R8)
+	VMOVUPS      160(R8), Y10
+	VFMADD231PS  Y6, Y9, Y10
+	VMOVUPS      Y10, 160(R8)
+	VMOVUPS      192(R8), Y10
+	VFMADD231PS  Y7, Y9, Y10
+	VMOVUPS      Y10, 192(R8)
+	VMOVUPS      224(R8), Y10
+	VFMADD231PS  Y8, Y9, Y10
+	VMOVUPS      Y10, 224(R8)
+	CMPQ         8(SP), $+0
+	JE           skip87
+	VMOVUPS      256(R8), Y10
+	VFMADD231PS  Y0, Y9, Y10
+	LEAQ         256(R8), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip88
+	MOVQ         DI, R8
+	VMOVUPS      X10, (R8)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, DI
+
+skip88:
+	TESTB     $0x02, 8(SP)
+	JE        skip89
+	MOVQ      DI, R8
+	VMOVSD    X10, (R8)
+	VUNPCKHPD X10, X10, X10
+	ADDQ      $+8, DI
+
+skip89:
+	TESTB  $0x01, 8(SP)
+	JE     skip90
+	MOVQ   DI, R8
+	VMOVSS X10, (R8)
+	ADDQ   $+4, DI
+
+skip90:
+skip87:
+	BLSRQ SI, SI
+	JNE   nonzero86
+
+skip85:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group83
+	JMP  end81
+
+skip82:
+	MOVQ $+0, DI
+	MOVQ x_len+32(FP), DI
+	DECQ DI
+	ANDQ $-64, DI
+
+group91:
+	VXORPS    Y1, Y1, Y1
+	VCMPPS    $0x04, (DX)(DI*4), Y1, Y2
+	VMOVMSKPS Y2, R8
+	VCMPPS    $0x04, 32(DX)(DI*4), Y1, Y2
+	VMOVMSKPS Y2, R9
+	SHLQ      $0x08, R9
+	ORQ       R9, R8
+	VCMPPS    $0x04, 64(DX)(DI*4), Y1, Y2
+	VMOVMSKPS Y2, R9
+	SHLQ      $0x10, R9
+	ORQ       R9, R8
+	VCMPPS    $0x04, 96(DX)(DI*4), Y1, Y2
+	VMOVMSKPS Y2, R9
+	SHLQ      $0x18, R9
+	ORQ       R9, R8
+	VCMPPS    $0x04, 128(DX)(DI*4), Y1, Y2
+	VMOVMSKPS Y2, R9
+	SHLQ      $0x20, R9
+	ORQ       R9, R8
+	VCMPPS    $0x04, 160(DX)(DI*4), Y1, Y2
+	VMOVMSKPS Y2, R9
+	SHLQ      $0x28, R9
+	ORQ       R9, R8
+	VCMPPS    $0x04, 192(DX)(DI*4), Y1, Y2
+	VMOVMSKPS Y2, R9
+	SHLQ      $0x30, R9
+	ORQ       R9, R8
+	VCMPPS    $0x04, 224(DX)(DI*4), Y1, Y1
+	VMOVMSKPS Y1, R9
+	SHLQ      $0x38, R9
+	ORQ       R9, R8
+	MOVQ      x_len+32(FP), R9
+	SUBQ      DI, R9
+	CMPQ      R9, $+64
+	JGE       skip92
+	BZHIQ     R9, R8, R8
+
+skip92:
+	CMPQ R8, $+0
+	JE   skip93
+
+nonzero94:
+	TZCNTQ       R8, R9
+	ADDQ         DI, R9
+	MOVQ         R9, R10
+	IMULQ        AX, R10
+	ADDQ         CX, R10
+	VBROADCASTSS (DX)(R9*4), Y1
+	VMULPS       Y0, Y1, Y1
+	MOVQ         $+0, R9
+	LEAQ         -96(SI), R11
+	CMPQ         R9, R11
+	JGE          skip96
+
+while95:
+	VMOVUPS     (R10)(R9*1), Y2
+	VFMADD231PS (BX)(R9*1), Y1, Y2
+	VMOVUPS     Y2, (R10)(R9*1)
+	VMOVUPS     32(R10)(R9*1), Y2
+	VFMADD231PS 32(BX)(R9*1), Y1, Y2
+	VMOVUPS     Y2, 32(R10)(R9*1)
+	VMOVUPS     64(R10)(R9*1), Y2
+	VFMADD231PS 64(BX)(R9*1), Y1, Y2
+	VMOVUPS     Y2, 64(R10)(R9*1)
+	VMOVUPS     96(R10)(R9*1), Y2
+	VFMADD231PS 96(BX)(R9*1), Y1, Y2
+	VMOVUPS     Y2, 96(R10)(R9*1)
+	ADDQ        $+128, R9
+	CMPQ        R9, R11
+	JLT         while95
+
+skip96:
+	CMPQ R9, SI
+	JGE  skip98
+
+while97:
+	VMOVUPS     (R10)(R9*1), Y2
+	VFMADD231PS (BX)(R9*1), Y1, Y2
+	VMOVUPS     Y2, (R10)(R9*1)
+	ADDQ        $+32, R9
+	CMPQ        R9, SI
+	JLT         while97
+
+skip98:
+	CMPQ         8(SP), $+0
+	JE           skip99
+	VMOVUPS      (R10)(R9*1), Y2
+	VFMADD231PS  (BX)(R9*1), Y1, Y2
+	VMOVUPS      Y2, Y1
+	LEAQ         (R10)(R9*1), R9
+	TESTB        $0x04, 8(SP)
+	JE           skip100
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
+
+skip100:
+	TESTB     $0x02, 8(SP)
+	JE        skip101
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip101:
+	TESTB  $0x01, 8(SP)
+	JE     skip102
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip102:
+skip99:
+	BLSRQ R8, R8
+	JNE   nonzero94
+
+skip93:
+	ADDQ $-64, DI
+	CMPQ DI, x_len+32(FP)
+	JCS  group91
+
+end81:
+end71:
+end51:
+end1:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4699,157 +5616,1410 @@ TEXT ·rankOneAVX2F64(SB), NOSPLIT, $16-88
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
 	SHLQ         $0x03, wRow+72(FP)
-	MOVQ         w_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
+	MOVQ         wRow+72(FP), AX
+	MOVQ         w_base+0(FP), CX
+	MOVQ         x_base+24(FP), DX
+	MOVQ         y_base+48(FP), BX
 	VBROADCASTSD alpha+80(FP), Y0
-	MOVQ         y_len+56(FP), BX
 	MOVQ         y_len+56(FP), SI
-	ANDQ         $-4, BX
-	SHLQ         $0x03, BX
-	ANDQ         $+3, SI
-	MOVQ         SI, DI
-	MOVQ         DI, 8(SP)
-	MOVQ         SI, DI
-	LEAQ         window<>+0(SB), SI
-	NEGQ         DI
-	VMOVUPD      32(SI)(DI*8), Y1
-	MOVQ         $+0, SI
-	CMPQ         SI, x_len+32(FP)
+	MOVQ         y_len+56(FP), DI
+	ANDQ         $-4, SI
+	SHLQ         $0x03, SI
+	ANDQ         $+3, DI
+	MOVQ         DI, R8
+	MOVQ         R8, 8(SP)
+	MOVQ         DI, R8
+	LEAQ         window<>+0(SB), DI
+	NEGQ         R8
+	VMOVUPD      32(DI)(R8*8), Y1
+	CMPQ         SI, $+160
 	JGE          skip2
+	CMPQ         SI, $+64
+	JGE          skip4
+	CMPQ         SI, $+32
+	JGE          skip6
+	VMULPD       (BX), Y0, Y0
+	MOVQ         $+0, BX
+	MOVQ         x_len+32(FP), BX
+	DECQ         BX
+	ANDQ         $-64, BX
 
-while1:
-	VXORPD    Y2, Y2, Y2
-	VCMPPD    $0x04, (CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	VCMPPD    $0x04, 32(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x04, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 64(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x08, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 96(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x0c, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 128(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x10, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 160(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x14, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 192(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x18, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 224(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x1c, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 256(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x20, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 288(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x24, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 320(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x28, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 352(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x2c, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 384(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x30, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 416(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x34, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 448(CX)(SI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
-	SHLQ      $0x38, R8
-	ORQ       R8, DI
-	VCMPPD    $0x04, 480(CX)(SI*8), Y2, Y2
-	VMOVMSKPD Y2, R8
-	SHLQ      $0x3c, R8
-	ORQ       R8, DI
-	MOVQ      x_len+32(FP), R8
-	SUBQ      SI, R8
-	CMPQ      R8, $+64
-	JGE       skip3
-	BZHIQ     R8, DI, DI
+group7:
+	VXORPD    Y1, Y1, Y1
+	VCMPPD    $0x04, (DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, SI
+	VCMPPD    $0x04, 32(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x04, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 64(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 96(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x0c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 128(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 160(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x14, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 192(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 224(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x1c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 256(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 288(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x24, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 320(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 352(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x2c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 384(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 416(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x34, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 448(DX)(BX*8), Y1, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 480(DX)(BX*8), Y1, Y1
+	VMOVMSKPD Y1, DI
+	SHLQ      $0x3c, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip8
+	BZHIQ     DI, SI, SI
 
-skip3:
-	CMPQ DI, $+0
-	JE   skip4
+skip8:
+	CMPQ SI, $+0
+	JE   skip9
 
-nonzero5:
-	TZCNTQ       DI, R8
-	ADDQ         SI, R8
-	VBROADCASTSD (CX)(R8*8), Y2
-	VMULPD       Y0, Y2, Y2
-	IMULQ        wRow+72(FP), R8
-	ADDQ         AX, R8
-	MOVQ         $+0, R9
-	LEAQ         -96(BX), R10
-	CMPQ         R9, R10
-	JGE          skip7
+nonzero10:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Y1
+	CMPQ         8(SP), $+0
+	JE           skip11
+	VMOVUPD      (R8), Y2
+	VFMADD231PD  Y0, Y1, Y2
+	LEAQ         (R8), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip12
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
-while6:
-	VMOVUPD     (R8)(R9*1), Y3
-	VFMADD231PD (DX)(R9*1), Y2, Y3
-	VMOVUPD     Y3, (R8)(R9*1)
-	VMOVUPD     32(R8)(R9*1), Y3
-	VFMADD231PD 32(DX)(R9*1), Y2, Y3
-	VMOVUPD     Y3, 32(R8)(R9*1)
-	VMOVUPD     64(R8)(R9*1), Y3
-	VFMADD231PD 64(DX)(R9*1), Y2, Y3
-	VMOVUPD     Y3, 64(R8)(R9*1)
-	VMOVUPD     96(R8)(R9*1), Y3
-	VFMADD231PD 96(DX)(R9*1), Y2, Y3
-	VMOVUPD     Y3, 96(R8)(R9*1)
-	ADDQ        $+128, R9
-	CMPQ        R9, R10
-	JLT         while6
+skip12:
+	TESTB  $0x01, 8(SP)
+	JE     skip13
+	MOVQ   DI, R8
+	VMOVSD X2, (R8)
+	ADDQ   $+8, DI
 
-skip7:
-	CMPQ R9, BX
-	JGE  skip9
-
-while8:
-	VMOVUPD     (R8)(R9*1), Y3
-	VFMADD231PD (DX)(R9*1), Y2, Y3
-	VMOVUPD     Y3, (R8)(R9*1)
-	ADDQ        $+32, R9
-	CMPQ        R9, BX
-	JLT         while8
+skip13:
+skip11:
+	BLSRQ SI, SI
+	JNE   nonzero10
 
 skip9:
-	CMPQ        8(SP), $+0
-	JE          skip10
-	VMOVUPD     (R8)(R9*1), Y3
-	VFMADD231PD (DX)(R9*1), Y2, Y3
-	VMASKMOVPD  Y3, Y1, (R8)(R9*1)
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group7
+	JMP  end5
 
-skip10:
-	BLSRQ DI, DI
-	JNE   nonzero5
+skip6:
+	VMULPD (BX), Y0, Y1
+	VMULPD 32(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group14:
+	VXORPD    Y2, Y2, Y2
+	VCMPPD    $0x04, (DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, SI
+	VCMPPD    $0x04, 32(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x04, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 64(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 96(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x0c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 128(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 160(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x14, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 192(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 224(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x1c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 256(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 288(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x24, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 320(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 352(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x2c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 384(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 416(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x34, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 448(DX)(BX*8), Y2, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 480(DX)(BX*8), Y2, Y2
+	VMOVMSKPD Y2, DI
+	SHLQ      $0x3c, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip15
+	BZHIQ     DI, SI, SI
+
+skip15:
+	CMPQ SI, $+0
+	JE   skip16
+
+nonzero17:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Y2
+	VMOVUPD      (R8), Y3
+	VFMADD231PD  Y1, Y2, Y3
+	VMOVUPD      Y3, (R8)
+	CMPQ         8(SP), $+0
+	JE           skip18
+	VMOVUPD      32(R8), Y3
+	VFMADD231PD  Y0, Y2, Y3
+	LEAQ         32(R8), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip19
+	MOVQ         DI, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, DI
+
+skip19:
+	TESTB  $0x01, 8(SP)
+	JE     skip20
+	MOVQ   DI, R8
+	VMOVSD X3, (R8)
+	ADDQ   $+8, DI
+
+skip20:
+skip18:
+	BLSRQ SI, SI
+	JNE   nonzero17
+
+skip16:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group14
+
+end5:
+	JMP end3
 
 skip4:
-	ADDQ $+64, SI
-	CMPQ SI, x_len+32(FP)
-	JLT  while1
+	CMPQ   SI, $+96
+	JGE    skip22
+	VMULPD (BX), Y0, Y1
+	VMULPD 32(BX), Y0, Y2
+	VMULPD 64(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group23:
+	VXORPD    Y3, Y3, Y3
+	VCMPPD    $0x04, (DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, SI
+	VCMPPD    $0x04, 32(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x04, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 64(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 96(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x0c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 128(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 160(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x14, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 192(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 224(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x1c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 256(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 288(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x24, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 320(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 352(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x2c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 384(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 416(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x34, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 448(DX)(BX*8), Y3, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 480(DX)(BX*8), Y3, Y3
+	VMOVMSKPD Y3, DI
+	SHLQ      $0x3c, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip24
+	BZHIQ     DI, SI, SI
+
+skip24:
+	CMPQ SI, $+0
+	JE   skip25
+
+nonzero26:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Y3
+	VMOVUPD      (R8), Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VMOVUPD      Y4, (R8)
+	VMOVUPD      32(R8), Y4
+	VFMADD231PD  Y2, Y3, Y4
+	VMOVUPD      Y4, 32(R8)
+	CMPQ         8(SP), $+0
+	JE           skip27
+	VMOVUPD      64(R8), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	LEAQ         64(R8), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip28
+	MOVQ         DI, R8
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, DI
+
+skip28:
+	TESTB  $0x01, 8(SP)
+	JE     skip29
+	MOVQ   DI, R8
+	VMOVSD X4, (R8)
+	ADDQ   $+8, DI
+
+skip29:
+skip27:
+	BLSRQ SI, SI
+	JNE   nonzero26
+
+skip25:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group23
+	JMP  end21
+
+skip22:
+	CMPQ   SI, $+128
+	JGE    skip31
+	VMULPD (BX), Y0, Y1
+	VMULPD 32(BX), Y0, Y2
+	VMULPD 64(BX), Y0, Y3
+	VMULPD 96(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group32:
+	VXORPD    Y4, Y4, Y4
+	VCMPPD    $0x04, (DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, SI
+	VCMPPD    $0x04, 32(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x04, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 64(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 96(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x0c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 128(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 160(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x14, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 192(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 224(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x1c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 256(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 288(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x24, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 320(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 352(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x2c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 384(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 416(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x34, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 448(DX)(BX*8), Y4, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 480(DX)(BX*8), Y4, Y4
+	VMOVMSKPD Y4, DI
+	SHLQ      $0x3c, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip33
+	BZHIQ     DI, SI, SI
+
+skip33:
+	CMPQ SI, $+0
+	JE   skip34
+
+nonzero35:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Y4
+	VMOVUPD      (R8), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VMOVUPD      Y5, (R8)
+	VMOVUPD      32(R8), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VMOVUPD      Y5, 32(R8)
+	VMOVUPD      64(R8), Y5
+	VFMADD231PD  Y3, Y4, Y5
+	VMOVUPD      Y5, 64(R8)
+	CMPQ         8(SP), $+0
+	JE           skip36
+	VMOVUPD      96(R8), Y5
+	VFMADD231PD  Y0, Y4, Y5
+	LEAQ         96(R8), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip37
+	MOVQ         DI, R8
+	VMOVUPS      X5, (R8)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, DI
+
+skip37:
+	TESTB  $0x01, 8(SP)
+	JE     skip38
+	MOVQ   DI, R8
+	VMOVSD X5, (R8)
+	ADDQ   $+8, DI
+
+skip38:
+skip36:
+	BLSRQ SI, SI
+	JNE   nonzero35
+
+skip34:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group32
+	JMP  end30
+
+skip31:
+	VMULPD (BX), Y0, Y1
+	VMULPD 32(BX), Y0, Y2
+	VMULPD 64(BX), Y0, Y3
+	VMULPD 96(BX), Y0, Y4
+	VMULPD 128(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group39:
+	VXORPD    Y5, Y5, Y5
+	VCMPPD    $0x04, (DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, SI
+	VCMPPD    $0x04, 32(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x04, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 64(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 96(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x0c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 128(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 160(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x14, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 192(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 224(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x1c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 256(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 288(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x24, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 320(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 352(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x2c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 384(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 416(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x34, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 448(DX)(BX*8), Y5, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 480(DX)(BX*8), Y5, Y5
+	VMOVMSKPD Y5, DI
+	SHLQ      $0x3c, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip40
+	BZHIQ     DI, SI, SI
+
+skip40:
+	CMPQ SI, $+0
+	JE   skip41
+
+nonzero42:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Y5
+	VMOVUPD      (R8), Y6
+	VFMADD231PD  Y1, Y5, Y6
+	VMOVUPD      Y6, (R8)
+	VMOVUPD      32(R8), Y6
+	VFMADD231PD  Y2, Y5, Y6
+	VMOVUPD      Y6, 32(R8)
+	VMOVUPD      64(R8), Y6
+	VFMADD231PD  Y3, Y5, Y6
+	VMOVUPD      Y6, 64(R8)
+	VMOVUPD      96(R8), Y6
+	VFMADD231PD  Y4, Y5, Y6
+	VMOVUPD      Y6, 96(R8)
+	CMPQ         8(SP), $+0
+	JE           skip43
+	VMOVUPD      128(R8), Y6
+	VFMADD231PD  Y0, Y5, Y6
+	LEAQ         128(R8), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip44
+	MOVQ         DI, R8
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, DI
+
+skip44:
+	TESTB  $0x01, 8(SP)
+	JE     skip45
+	MOVQ   DI, R8
+	VMOVSD X6, (R8)
+	ADDQ   $+8, DI
+
+skip45:
+skip43:
+	BLSRQ SI, SI
+	JNE   nonzero42
+
+skip41:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group39
+
+end30:
+end21:
+end3:
+	JMP end1
 
 skip2:
+	CMPQ   SI, $+224
+	JGE    skip47
+	CMPQ   SI, $+192
+	JGE    skip49
+	VMULPD (BX), Y0, Y1
+	VMULPD 32(BX), Y0, Y2
+	VMULPD 64(BX), Y0, Y3
+	VMULPD 96(BX), Y0, Y4
+	VMULPD 128(BX), Y0, Y5
+	VMULPD 160(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group50:
+	VXORPD    Y6, Y6, Y6
+	VCMPPD    $0x04, (DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, SI
+	VCMPPD    $0x04, 32(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x04, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 64(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 96(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x0c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 128(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 160(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x14, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 192(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 224(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x1c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 256(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 288(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x24, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 320(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 352(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x2c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 384(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 416(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x34, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 448(DX)(BX*8), Y6, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 480(DX)(BX*8), Y6, Y6
+	VMOVMSKPD Y6, DI
+	SHLQ      $0x3c, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip51
+	BZHIQ     DI, SI, SI
+
+skip51:
+	CMPQ SI, $+0
+	JE   skip52
+
+nonzero53:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Y6
+	VMOVUPD      (R8), Y7
+	VFMADD231PD  Y1, Y6, Y7
+	VMOVUPD      Y7, (R8)
+	VMOVUPD      32(R8), Y7
+	VFMADD231PD  Y2, Y6, Y7
+	VMOVUPD      Y7, 32(R8)
+	VMOVUPD      64(R8), Y7
+	VFMADD231PD  Y3, Y6, Y7
+	VMOVUPD      Y7, 64(R8)
+	VMOVUPD      96(R8), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VMOVUPD      Y7, 96(R8)
+	VMOVUPD      128(R8), Y7
+	VFMADD231PD  Y5, Y6, Y7
+	VMOVUPD      Y7, 128(R8)
+	CMPQ         8(SP), $+0
+	JE           skip54
+	VMOVUPD      160(R8), Y7
+	VFMADD231PD  Y0, Y6, Y7
+	LEAQ         160(R8), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip55
+	MOVQ         DI, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, DI
+
+skip55:
+	TESTB  $0x01, 8(SP)
+	JE     skip56
+	MOVQ   DI, R8
+	VMOVSD X7, (R8)
+	ADDQ   $+8, DI
+
+skip56:
+skip54:
+	BLSRQ SI, SI
+	JNE   nonzero53
+
+skip52:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group50
+	JMP  end48
+
+skip49:
+	VMULPD (BX), Y0, Y1
+	VMULPD 32(BX), Y0, Y2
+	VMULPD 64(BX), Y0, Y3
+	VMULPD 96(BX), Y0, Y4
+	VMULPD 128(BX), Y0, Y5
+	VMULPD 160(BX), Y0, Y6
+	VMULPD 192(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group57:
+	VXORPD    Y7, Y7, Y7
+	VCMPPD    $0x04, (DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, SI
+	VCMPPD    $0x04, 32(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x04, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 64(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 96(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x0c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 128(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 160(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x14, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 192(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 224(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x1c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 256(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 288(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x24, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 320(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 352(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x2c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 384(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 416(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x34, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 448(DX)(BX*8), Y7, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 480(DX)(BX*8), Y7, Y7
+	VMOVMSKPD Y7, DI
+	SHLQ      $0x3c, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip58
+	BZHIQ     DI, SI, SI
+
+skip58:
+	CMPQ SI, $+0
+	JE   skip59
+
+nonzero60:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Y7
+	VMOVUPD      (R8), Y8
+	VFMADD231PD  Y1, Y7, Y8
+	VMOVUPD      Y8, (R8)
+	VMOVUPD      32(R8), Y8
+	VFMADD231PD  Y2, Y7, Y8
+	VMOVUPD      Y8, 32(R8)
+	VMOVUPD      64(R8), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VMOVUPD      Y8, 64(R8)
+	VMOVUPD      96(R8), Y8
+	VFMADD231PD  Y4, Y7, Y8
+	VMOVUPD      Y8, 96(R8)
+	VMOVUPD      128(R8), Y8
+	VFMADD231PD  Y5, Y7, Y8
+	VMOVUPD      Y8, 128(R8)
+	VMOVUPD      160(R8), Y8
+	VFMADD231PD  Y6, Y7, Y8
+	VMOVUPD      Y8, 160(R8)
+	CMPQ         8(SP), $+0
+	JE           skip61
+	VMOVUPD      192(R8), Y8
+	VFMADD231PD  Y0, Y7, Y8
+	LEAQ         192(R8), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip62
+	MOVQ         DI, R8
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, DI
+
+skip62:
+	TESTB  $0x01, 8(SP)
+	JE     skip63
+	MOVQ   DI, R8
+	VMOVSD X8, (R8)
+	ADDQ   $+8, DI
+
+skip63:
+skip61:
+	BLSRQ SI, SI
+	JNE   nonzero60
+
+skip59:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group57
+
+end48:
+	JMP end46
+
+skip47:
+	CMPQ   SI, $+256
+	JGE    skip65
+	VMULPD (BX), Y0, Y1
+	VMULPD 32(BX), Y0, Y2
+	VMULPD 64(BX), Y0, Y3
+	VMULPD 96(BX), Y0, Y4
+	VMULPD 128(BX), Y0, Y5
+	VMULPD 160(BX), Y0, Y6
+	VMULPD 192(BX), Y0, Y7
+	VMULPD 224(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group66:
+	VXORPD    Y8, Y8, Y8
+	VCMPPD    $0x04, (DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, SI
+	VCMPPD    $0x04, 32(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x04, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 64(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 96(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x0c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 128(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 160(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x14, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 192(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 224(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x1c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 256(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 288(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x24, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 320(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 352(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x2c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 384(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 416(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x34, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 448(DX)(BX*8), Y8, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 480(DX)(BX*8), Y8, Y8
+	VMOVMSKPD Y8, DI
+	SHLQ      $0x3c, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip67
+	BZHIQ     DI, SI, SI
+
+skip67:
+	CMPQ SI, $+0
+	JE   skip68
+
+nonzero69:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Y8
+	VMOVUPD      (R8), Y9
+	VFMADD231PD  Y1, Y8, Y9
+	VMOVUPD      Y9, (R8)
+	VMOVUPD      32(R8), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	VMOVUPD      Y9, 32(R8)
+	VMOVUPD      64(R8), Y9
+	VFMADD231PD  Y3, Y8, Y9
+	VMOVUPD      Y9, 64(R8)
+	VMOVUPD      96(R8), Y9
+	VFMADD231PD  Y4, Y8, Y9
+	VMOVUPD      Y9, 96(R8)
+	VMOVUPD      128(R8), Y9
+	VFMADD231PD  Y5, Y8, Y9
+	VMOVUPD      Y9, 128(R8)
+	VMOVUPD      160(R8), Y9
+	VFMADD231PD  Y6, Y8, Y9
+	VMOVUPD      Y9, 160(R8)
+	VMOVUPD      192(R8), Y9
+	VFMADD231PD  Y7, Y8, Y9
+	VMOVUPD      Y9, 192(R8)
+	CMPQ         8(SP), $+0
+	JE           skip70
+	VMOVUPD      224(R8), Y9
+	VFMADD231PD  Y0, Y8, Y9
+	LEAQ         224(R8), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip71
+	MOVQ         DI, R8
+	VMOVUPS      X9, (R8)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $+16, DI
+
+skip71:
+	TESTB  $0x01, 8(SP)
+	JE     skip72
+	MOVQ   DI, R8
+	VMOVSD X9, (R8)
+	ADDQ   $+8, DI
+
+skip72:
+skip70:
+	BLSRQ SI, SI
+	JNE   nonzero69
+
+skip68:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group66
+	JMP  end64
+
+skip65:
+	CMPQ   SI, $+288
+	JGE    skip74
+	VMULPD (BX), Y0, Y1
+	VMULPD 32(BX), Y0, Y2
+	VMULPD 64(BX), Y0, Y3
+	VMULPD 96(BX), Y0, Y4
+	VMULPD 128(BX), Y0, Y5
+	VMULPD 160(BX), Y0, Y6
+	VMULPD 192(BX), Y0, Y7
+	VMULPD 224(BX), Y0, Y8
+	VMULPD 256(BX), Y0, Y0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group75:
+	VXORPD    Y9, Y9, Y9
+	VCMPPD    $0x04, (DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, SI
+	VCMPPD    $0x04, 32(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x04, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 64(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x08, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 96(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x0c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 128(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x10, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 160(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x14, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 192(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x18, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 224(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x1c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 256(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x20, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 288(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x24, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 320(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x28, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 352(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x2c, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 384(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x30, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 416(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x34, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 448(DX)(BX*8), Y9, Y10
+	VMOVMSKPD Y10, DI
+	SHLQ      $0x38, DI
+	ORQ       DI, SI
+	VCMPPD    $0x04, 480(DX)(BX*8), Y9, Y9
+	VMOVMSKPD Y9, DI
+	SHLQ      $0x3c, DI
+	ORQ       DI, SI
+	MOVQ      x_len+32(FP), DI
+	SUBQ      BX, DI
+	CMPQ      DI, $+64
+	JGE       skip76
+	BZHIQ     DI, SI, SI
+
+skip76:
+	CMPQ SI, $+0
+	JE   skip77
+
+nonzero78:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Y9
+	VMOVUPD      (R8), Y10
+	VFMADD231PD  Y1, Y9, Y10
+	VMOVUPD      Y10, (R8)
+	VMOVUPD      32(R8), Y10
+	VFMADD231PD  Y2, Y9, Y10
+	VMOVUPD      Y10, 32(R8)
+	VMOVUPD      64(R8), Y10
+	VFMADD231PD  Y3, Y9, Y10
+	VMOVUPD      Y10, 64(R8)
+	VMOVUPD      96(R8), Y10
+	VFMADD231PD  Y4, Y9, Y10
+	VMOVUPD      Y10, 96(R8)
+	VMOVUPD      128(R8), Y10
+	VFMADD231PD  Y5, Y9, Y10
+	VMOVUPD      Y10, 128(R8)
+	VMOVUPD      160(R8), Y10
+	VFMADD231PD  Y6, Y9, Y10
+	VMOVUPD      Y10, 160(R8)
+	VMOVUPD      192(R8), Y10
+	VFMADD231PD  Y7, Y9, Y10
+	VMOVUPD      Y10, 192(R8)
+	VMOVUPD      224(R8), Y10
+	VFMADD231PD  Y8, Y9, Y10
+	VMOVUPD      Y10, 224(R8)
+	CMPQ         8(SP), $+0
+	JE           skip79
+	VMOVUPD      256(R8), Y10
+	VFMADD231PD  Y0, Y9, Y10
+	LEAQ         256(R8), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip80
+	MOVQ         DI, R8
+	VMOVUPS      X10, (R8)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, DI
+
+skip80:
+	TESTB  $0x01, 8(SP)
+	JE     skip81
+	MOVQ   DI, R8
+	VMOVSD X10, (R8)
+	ADDQ   $+8, DI
+
+skip81:
+skip79:
+	BLSRQ SI, SI
+	JNE   nonzero78
+
+skip77:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group75
+	JMP  end73
+
+skip74:
+	MOVQ $+0, DI
+	MOVQ x_len+32(FP), DI
+	DECQ DI
+	ANDQ $-64, DI
+
+group82:
+	VXORPD    Y1, Y1, Y1
+	VCMPPD    $0x04, (DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R8
+	VCMPPD    $0x04, 32(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x04, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 64(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x08, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 96(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x0c, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 128(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x10, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 160(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x14, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 192(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x18, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 224(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x1c, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 256(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x20, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 288(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x24, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 320(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x28, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 352(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x2c, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 384(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x30, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 416(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x34, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 448(DX)(DI*8), Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x38, R9
+	ORQ       R9, R8
+	VCMPPD    $0x04, 480(DX)(DI*8), Y1, Y1
+	VMOVMSKPD Y1, R9
+	SHLQ      $0x3c, R9
+	ORQ       R9, R8
+	MOVQ      x_len+32(FP), R9
+	SUBQ      DI, R9
+	CMPQ      R9, $+64
+	JGE       skip83
+	BZHIQ     R9, R8, R8
+
+skip83:
+	CMPQ R8, $+0
+	JE   skip84
+
+nonzero85:
+	TZCNTQ       R8, R9
+	ADDQ         DI, R9
+	MOVQ         R9, R10
+	IMULQ        AX, R10
+	ADDQ         CX, R10
+	VBROADCASTSD (DX)(R9*8), Y1
+	VMULPD       Y0, Y1, Y1
+	MOVQ         $+0, R9
+	LEAQ         -96(SI), R11
+	CMPQ         R9, R11
+	JGE          skip87
+
+while86:
+	VMOVUPD     (R10)(R9*1), Y2
+	VFMADD231PD (BX)(R9*1), Y1, Y2
+	VMOVUPD     Y2, (R10)(R9*1)
+	VMOVUPD     32(R10)(R9*1), Y2
+	VFMADD231PD 32(BX)(R9*1), Y1, Y2
+	VMOVUPD     Y2, 32(R10)(R9*1)
+	VMOVUPD     64(R10)(R9*1), Y2
+	VFMADD231PD 64(BX)(R9*1), Y1, Y2
+	VMOVUPD     Y2, 64(R10)(R9*1)
+	VMOVUPD     96(R10)(R9*1), Y2
+	VFMADD231PD 96(BX)(R9*1), Y1, Y2
+	VMOVUPD     Y2, 96(R10)(R9*1)
+	ADDQ        $+128, R9
+	CMPQ        R9, R11
+	JLT         while86
+
+skip87:
+	CMPQ R9, SI
+	JGE  skip89
+
+while88:
+	VMOVUPD     (R10)(R9*1), Y2
+	VFMADD231PD (BX)(R9*1), Y1, Y2
+	VMOVUPD     Y2, (R10)(R9*1)
+	ADDQ        $+32, R9
+	CMPQ        R9, SI
+	JLT         while88
+
+skip89:
+	CMPQ         8(SP), $+0
+	JE           skip90
+	VMOVUPD      (R10)(R9*1), Y2
+	VFMADD231PD  (BX)(R9*1), Y1, Y2
+	VMOVUPD      Y2, Y1
+	LEAQ         (R10)(R9*1), R9
+	TESTB        $0x02, 8(SP)
+	JE           skip91
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
+
+skip91:
+	TESTB  $0x01, 8(SP)
+	JE     skip92
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip92:
+skip90:
+	BLSRQ R8, R8
+	JNE   nonzero85
+
+skip84:
+	ADDQ $-64, DI
+	CMPQ DI, x_len+32(FP)
+	JCS  group82
+
+end73:
+end64:
+end46:
+end1:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4863,108 +7033,799 @@ TEXT ·rankOneAVX512F32(SB), NOSPLIT, $16-84
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
 	SHLQ         $0x02, wRow+72(FP)
-	MOVQ         w_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
+	MOVQ         wRow+72(FP), AX
+	MOVQ         w_base+0(FP), CX
+	MOVQ         x_base+24(FP), DX
+	MOVQ         y_base+48(FP), BX
 	VBROADCASTSS alpha+80(FP), Z0
-	MOVQ         y_len+56(FP), BX
 	MOVQ         y_len+56(FP), SI
-	ANDQ         $-16, BX
-	SHLQ         $0x02, BX
-	ANDQ         $+15, SI
-	MOVQ         SI, DI
-	MOVQ         DI, 8(SP)
-	MOVQ         $-1, DI
-	BZHIQ        SI, DI, DI
-	KMOVW        DI, K1
-	MOVQ         $+0, SI
-	CMPQ         SI, x_len+32(FP)
+	MOVQ         y_len+56(FP), DI
+	ANDQ         $-16, SI
+	SHLQ         $0x02, SI
+	ANDQ         $+15, DI
+	MOVQ         DI, R8
+	MOVQ         R8, 8(SP)
+	MOVQ         $-1, R8
+	BZHIQ        DI, R8, R8
+	KMOVW        R8, K1
+	CMPQ         SI, $+320
 	JGE          skip2
+	CMPQ         SI, $+128
+	JGE          skip4
+	CMPQ         SI, $+64
+	JGE          skip6
+	VMULPS       (BX), Z0, Z0
+	MOVQ         $+0, BX
+	MOVQ         x_len+32(FP), BX
+	DECQ         BX
+	ANDQ         $-64, BX
 
-while1:
+group7:
 	VXORPS Z1, Z1, Z1
-	VCMPPS $0x04, (CX)(SI*4), Z1, K2
+	VCMPPS $0x04, (DX)(BX*4), Z1, K2
+	KMOVW  K2, SI
+	VCMPPS $0x04, 64(DX)(BX*4), Z1, K2
 	KMOVW  K2, DI
-	VCMPPS $0x04, 64(CX)(SI*4), Z1, K2
-	KMOVW  K2, R8
-	SHLQ   $0x10, R8
-	ORQ    R8, DI
-	VCMPPS $0x04, 128(CX)(SI*4), Z1, K2
-	KMOVW  K2, R8
-	SHLQ   $0x20, R8
-	ORQ    R8, DI
-	VCMPPS $0x04, 192(CX)(SI*4), Z1, K2
-	KMOVW  K2, R8
-	SHLQ   $0x30, R8
-	ORQ    R8, DI
-	MOVQ   x_len+32(FP), R8
-	SUBQ   SI, R8
-	CMPQ   R8, $+64
-	JGE    skip3
-	BZHIQ  R8, DI, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 128(DX)(BX*4), Z1, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 192(DX)(BX*4), Z1, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip8
+	BZHIQ  DI, SI, SI
 
-skip3:
-	CMPQ DI, $+0
-	JE   skip4
+skip8:
+	CMPQ SI, $+0
+	JE   skip9
 
-nonzero5:
-	TZCNTQ       DI, R8
-	ADDQ         SI, R8
-	VBROADCASTSS (CX)(R8*4), Z1
-	VMULPS       Z0, Z1, Z1
-	IMULQ        wRow+72(FP), R8
-	ADDQ         AX, R8
-	MOVQ         $+0, R9
-	LEAQ         -192(BX), R10
-	CMPQ         R9, R10
-	JGE          skip7
+nonzero10:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Z1
+	CMPQ         8(SP), $+0
+	JE           skip11
+	VMOVUPS      (R8), Z2
+	VFMADD231PS  Z0, Z1, Z2
+	LEAQ         (R8), DI
+	VMOVUPS      Z2, K1, (DI)
 
-while6:
-	VMOVUPS     (R8)(R9*1), Z2
-	VFMADD231PS (DX)(R9*1), Z1, Z2
-	VMOVUPS     Z2, (R8)(R9*1)
-	VMOVUPS     64(R8)(R9*1), Z2
-	VFMADD231PS 64(DX)(R9*1), Z1, Z2
-	VMOVUPS     Z2, 64(R8)(R9*1)
-	VMOVUPS     128(R8)(R9*1), Z2
-	VFMADD231PS 128(DX)(R9*1), Z1, Z2
-	VMOVUPS     Z2, 128(R8)(R9*1)
-	VMOVUPS     192(R8)(R9*1), Z2
-	VFMADD231PS 192(DX)(R9*1), Z1, Z2
-	VMOVUPS     Z2, 192(R8)(R9*1)
-	ADDQ        $+256, R9
-	CMPQ        R9, R10
-	JLT         while6
-
-skip7:
-	CMPQ R9, BX
-	JGE  skip9
-
-while8:
-	VMOVUPS     (R8)(R9*1), Z2
-	VFMADD231PS (DX)(R9*1), Z1, Z2
-	VMOVUPS     Z2, (R8)(R9*1)
-	ADDQ        $+64, R9
-	CMPQ        R9, BX
-	JLT         while8
+skip11:
+	BLSRQ SI, SI
+	JNE   nonzero10
 
 skip9:
-	CMPQ        8(SP), $+0
-	JE          skip10
-	VMOVUPS     (R8)(R9*1), Z2
-	VFMADD231PS (DX)(R9*1), Z1, Z2
-	VMOVUPS     Z2, K1, (R8)(R9*1)
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group7
+	JMP  end5
 
-skip10:
-	BLSRQ DI, DI
-	JNE   nonzero5
+skip6:
+	VMULPS (BX), Z0, Z1
+	VMULPS 64(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group12:
+	VXORPS Z2, Z2, Z2
+	VCMPPS $0x04, (DX)(BX*4), Z2, K2
+	KMOVW  K2, SI
+	VCMPPS $0x04, 64(DX)(BX*4), Z2, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 128(DX)(BX*4), Z2, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 192(DX)(BX*4), Z2, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip13
+	BZHIQ  DI, SI, SI
+
+skip13:
+	CMPQ SI, $+0
+	JE   skip14
+
+nonzero15:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Z2
+	VMOVUPS      (R8), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, (R8)
+	CMPQ         8(SP), $+0
+	JE           skip16
+	VMOVUPS      64(R8), Z3
+	VFMADD231PS  Z0, Z2, Z3
+	LEAQ         64(R8), DI
+	VMOVUPS      Z3, K1, (DI)
+
+skip16:
+	BLSRQ SI, SI
+	JNE   nonzero15
+
+skip14:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group12
+
+end5:
+	JMP end3
 
 skip4:
-	ADDQ $+64, SI
-	CMPQ SI, x_len+32(FP)
-	JLT  while1
+	CMPQ   SI, $+192
+	JGE    skip18
+	VMULPS (BX), Z0, Z1
+	VMULPS 64(BX), Z0, Z2
+	VMULPS 128(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group19:
+	VXORPS Z3, Z3, Z3
+	VCMPPS $0x04, (DX)(BX*4), Z3, K2
+	KMOVW  K2, SI
+	VCMPPS $0x04, 64(DX)(BX*4), Z3, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 128(DX)(BX*4), Z3, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 192(DX)(BX*4), Z3, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip20
+	BZHIQ  DI, SI, SI
+
+skip20:
+	CMPQ SI, $+0
+	JE   skip21
+
+nonzero22:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Z3
+	VMOVUPS      (R8), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VMOVUPS      Z4, (R8)
+	VMOVUPS      64(R8), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VMOVUPS      Z4, 64(R8)
+	CMPQ         8(SP), $+0
+	JE           skip23
+	VMOVUPS      128(R8), Z4
+	VFMADD231PS  Z0, Z3, Z4
+	LEAQ         128(R8), DI
+	VMOVUPS      Z4, K1, (DI)
+
+skip23:
+	BLSRQ SI, SI
+	JNE   nonzero22
+
+skip21:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group19
+	JMP  end17
+
+skip18:
+	CMPQ   SI, $+256
+	JGE    skip25
+	VMULPS (BX), Z0, Z1
+	VMULPS 64(BX), Z0, Z2
+	VMULPS 128(BX), Z0, Z3
+	VMULPS 192(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group26:
+	VXORPS Z4, Z4, Z4
+	VCMPPS $0x04, (DX)(BX*4), Z4, K2
+	KMOVW  K2, SI
+	VCMPPS $0x04, 64(DX)(BX*4), Z4, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 128(DX)(BX*4), Z4, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 192(DX)(BX*4), Z4, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip27
+	BZHIQ  DI, SI, SI
+
+skip27:
+	CMPQ SI, $+0
+	JE   skip28
+
+nonzero29:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Z4
+	VMOVUPS      (R8), Z5
+	VFMADD231PS  Z1, Z4, Z5
+	VMOVUPS      Z5, (R8)
+	VMOVUPS      64(R8), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VMOVUPS      Z5, 64(R8)
+	VMOVUPS      128(R8), Z5
+	VFMADD231PS  Z3, Z4, Z5
+	VMOVUPS      Z5, 128(R8)
+	CMPQ         8(SP), $+0
+	JE           skip30
+	VMOVUPS      192(R8), Z5
+	VFMADD231PS  Z0, Z4, Z5
+	LEAQ         192(R8), DI
+	VMOVUPS      Z5, K1, (DI)
+
+skip30:
+	BLSRQ SI, SI
+	JNE   nonzero29
+
+skip28:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group26
+	JMP  end24
+
+skip25:
+	VMULPS (BX), Z0, Z1
+	VMULPS 64(BX), Z0, Z2
+	VMULPS 128(BX), Z0, Z3
+	VMULPS 192(BX), Z0, Z4
+	VMULPS 256(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group31:
+	VXORPS Z5, Z5, Z5
+	VCMPPS $0x04, (DX)(BX*4), Z5, K2
+	KMOVW  K2, SI
+	VCMPPS $0x04, 64(DX)(BX*4), Z5, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 128(DX)(BX*4), Z5, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 192(DX)(BX*4), Z5, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip32
+	BZHIQ  DI, SI, SI
+
+skip32:
+	CMPQ SI, $+0
+	JE   skip33
+
+nonzero34:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Z5
+	VMOVUPS      (R8), Z6
+	VFMADD231PS  Z1, Z5, Z6
+	VMOVUPS      Z6, (R8)
+	VMOVUPS      64(R8), Z6
+	VFMADD231PS  Z2, Z5, Z6
+	VMOVUPS      Z6, 64(R8)
+	VMOVUPS      128(R8), Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VMOVUPS      Z6, 128(R8)
+	VMOVUPS      192(R8), Z6
+	VFMADD231PS  Z4, Z5, Z6
+	VMOVUPS      Z6, 192(R8)
+	CMPQ         8(SP), $+0
+	JE           skip35
+	VMOVUPS      256(R8), Z6
+	VFMADD231PS  Z0, Z5, Z6
+	LEAQ         256(R8), DI
+	VMOVUPS      Z6, K1, (DI)
+
+skip35:
+	BLSRQ SI, SI
+	JNE   nonzero34
+
+skip33:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group31
+
+end24:
+end17:
+end3:
+	JMP end1
 
 skip2:
+	CMPQ   SI, $+448
+	JGE    skip37
+	CMPQ   SI, $+384
+	JGE    skip39
+	VMULPS (BX), Z0, Z1
+	VMULPS 64(BX), Z0, Z2
+	VMULPS 128(BX), Z0, Z3
+	VMULPS 192(BX), Z0, Z4
+	VMULPS 256(BX), Z0, Z5
+	VMULPS 320(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group40:
+	VXORPS Z6, Z6, Z6
+	VCMPPS $0x04, (DX)(BX*4), Z6, K2
+	KMOVW  K2, SI
+	VCMPPS $0x04, 64(DX)(BX*4), Z6, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 128(DX)(BX*4), Z6, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 192(DX)(BX*4), Z6, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip41
+	BZHIQ  DI, SI, SI
+
+skip41:
+	CMPQ SI, $+0
+	JE   skip42
+
+nonzero43:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Z6
+	VMOVUPS      (R8), Z7
+	VFMADD231PS  Z1, Z6, Z7
+	VMOVUPS      Z7, (R8)
+	VMOVUPS      64(R8), Z7
+	VFMADD231PS  Z2, Z6, Z7
+	VMOVUPS      Z7, 64(R8)
+	VMOVUPS      128(R8), Z7
+	VFMADD231PS  Z3, Z6, Z7
+	VMOVUPS      Z7, 128(R8)
+	VMOVUPS      192(R8), Z7
+	VFMADD231PS  Z4, Z6, Z7
+	VMOVUPS      Z7, 192(R8)
+	VMOVUPS      256(R8), Z7
+	VFMADD231PS  Z5, Z6, Z7
+	VMOVUPS      Z7, 256(R8)
+	CMPQ         8(SP), $+0
+	JE           skip44
+	VMOVUPS      320(R8), Z7
+	VFMADD231PS  Z0, Z6, Z7
+	LEAQ         320(R8), DI
+	VMOVUPS      Z7, K1, (DI)
+
+skip44:
+	BLSRQ SI, SI
+	JNE   nonzero43
+
+skip42:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group40
+	JMP  end38
+
+skip39:
+	VMULPS (BX), Z0, Z1
+	VMULPS 64(BX), Z0, Z2
+	VMULPS 128(BX), Z0, Z3
+	VMULPS 192(BX), Z0, Z4
+	VMULPS 256(BX), Z0, Z5
+	VMULPS 320(BX), Z0, Z6
+	VMULPS 384(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group45:
+	VXORPS Z7, Z7, Z7
+	VCMPPS $0x04, (DX)(BX*4), Z7, K2
+	KMOVW  K2, SI
+	VCMPPS $0x04, 64(DX)(BX*4), Z7, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 128(DX)(BX*4), Z7, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 192(DX)(BX*4), Z7, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip46
+	BZHIQ  DI, SI, SI
+
+skip46:
+	CMPQ SI, $+0
+	JE   skip47
+
+nonzero48:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Z7
+	VMOVUPS      (R8), Z8
+	VFMADD231PS  Z1, Z7, Z8
+	VMOVUPS      Z8, (R8)
+	VMOVUPS      64(R8), Z8
+	VFMADD231PS  Z2, Z7, Z8
+	VMOVUPS      Z8, 64(R8)
+	VMOVUPS      128(R8), Z8
+	VFMADD231PS  Z3, Z7, Z8
+	VMOVUPS      Z8, 128(R8)
+	VMOVUPS      192(R8), Z8
+	VFMADD231PS  Z4, Z7, Z8
+	VMOVUPS      Z8, 192(R8)
+	VMOVUPS      256(R8), Z8
+	VFMADD231PS  Z5, Z7, Z8
+	VMOVUPS      Z8, 256(R8)
+	VMOVUPS      320(R8), Z8
+	VFMADD231PS  Z6, Z7, Z8
+	VMOVUPS      Z8, 320(R8)
+	CMPQ         8(SP), $+0
+	JE           skip49
+	VMOVUPS      384(R8), Z8
+	VFMADD231PS  Z0, Z7, Z8
+	LEAQ         384(R8), DI
+	VMOVUPS      Z8, K1, (DI)
+
+skip49:
+	BLSRQ SI, SI
+	JNE   nonzero48
+
+skip47:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group45
+
+end38:
+	JMP end36
+
+skip37:
+	CMPQ   SI, $+512
+	JGE    skip51
+	VMULPS (BX), Z0, Z1
+	VMULPS 64(BX), Z0, Z2
+	VMULPS 128(BX), Z0, Z3
+	VMULPS 192(BX), Z0, Z4
+	VMULPS 256(BX), Z0, Z5
+	VMULPS 320(BX), Z0, Z6
+	VMULPS 384(BX), Z0, Z7
+	VMULPS 448(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group52:
+	VXORPS Z8, Z8, Z8
+	VCMPPS $0x04, (DX)(BX*4), Z8, K2
+	KMOVW  K2, SI
+	VCMPPS $0x04, 64(DX)(BX*4), Z8, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 128(DX)(BX*4), Z8, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 192(DX)(BX*4), Z8, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip53
+	BZHIQ  DI, SI, SI
+
+skip53:
+	CMPQ SI, $+0
+	JE   skip54
+
+nonzero55:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Z8
+	VMOVUPS      (R8), Z9
+	VFMADD231PS  Z1, Z8, Z9
+	VMOVUPS      Z9, (R8)
+	VMOVUPS      64(R8), Z9
+	VFMADD231PS  Z2, Z8, Z9
+	VMOVUPS      Z9, 64(R8)
+	VMOVUPS      128(R8), Z9
+	VFMADD231PS  Z3, Z8, Z9
+	VMOVUPS      Z9, 128(R8)
+	VMOVUPS      192(R8), Z9
+	VFMADD231PS  Z4, Z8, Z9
+	VMOVUPS      Z9, 192(R8)
+	VMOVUPS      256(R8), Z9
+	VFMADD231PS  Z5, Z8, Z9
+	VMOVUPS      Z9, 256(R8)
+	VMOVUPS      320(R8), Z9
+	VFMADD231PS  Z6, Z8, Z9
+	VMOVUPS      Z9, 320(R8)
+	VMOVUPS      384(R8), Z9
+	VFMADD231PS  Z7, Z8, Z9
+	VMOVUPS      Z9, 384(R8)
+	CMPQ         8(SP), $+0
+	JE           skip56
+	VMOVUPS      448(R8), Z9
+	VFMADD231PS  Z0, Z8, Z9
+	LEAQ         448(R8), DI
+	VMOVUPS      Z9, K1, (DI)
+
+skip56:
+	BLSRQ SI, SI
+	JNE   nonzero55
+
+skip54:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group52
+	JMP  end50
+
+skip51:
+	CMPQ   SI, $+576
+	JGE    skip58
+	VMULPS (BX), Z0, Z1
+	VMULPS 64(BX), Z0, Z2
+	VMULPS 128(BX), Z0, Z3
+	VMULPS 192(BX), Z0, Z4
+	VMULPS 256(BX), Z0, Z5
+	VMULPS 320(BX), Z0, Z6
+	VMULPS 384(BX), Z0, Z7
+	VMULPS 448(BX), Z0, Z8
+	VMULPS 512(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group59:
+	VXORPS Z9, Z9, Z9
+	VCMPPS $0x04, (DX)(BX*4), Z9, K2
+	KMOVW  K2, SI
+	VCMPPS $0x04, 64(DX)(BX*4), Z9, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 128(DX)(BX*4), Z9, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPS $0x04, 192(DX)(BX*4), Z9, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip60
+	BZHIQ  DI, SI, SI
+
+skip60:
+	CMPQ SI, $+0
+	JE   skip61
+
+nonzero62:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSS (DX)(DI*4), Z9
+	VMOVUPS      (R8), Z10
+	VFMADD231PS  Z1, Z9, Z10
+	VMOVUPS      Z10, (R8)
+	VMOVUPS      64(R8), Z10
+	VFMADD231PS  Z2, Z9, Z10
+	VMOVUPS      Z10, 64(R8)
+	VMOVUPS      128(R8), Z10
+	VFMADD231PS  Z3, Z9, Z10
+	VMOVUPS      Z10, 128(R8)
+	VMOVUPS      192(R8), Z10
+	VFMADD231PS  Z4, Z9, Z10
+	VMOVUPS      Z10, 192(R8)
+	VMOVUPS      256(R8), Z10
+	VFMADD231PS  Z5, Z9, Z10
+	VMOVUPS      Z10, 256(R8)
+	VMOVUPS      320(R8), Z10
+	VFMADD231PS  Z6, Z9, Z10
+	VMOVUPS      Z10, 320(R8)
+	VMOVUPS      384(R8), Z10
+	VFMADD231PS  Z7, Z9, Z10
+	VMOVUPS      Z10, 384(R8)
+	VMOVUPS      448(R8), Z10
+	VFMADD231PS  Z8, Z9, Z10
+	VMOVUPS      Z10, 448(R8)
+	CMPQ         8(SP), $+0
+	JE           skip63
+	VMOVUPS      512(R8), Z10
+	VFMADD231PS  Z0, Z9, Z10
+	LEAQ         512(R8), DI
+	VMOVUPS      Z10, K1, (DI)
+
+skip63:
+	BLSRQ SI, SI
+	JNE   nonzero62
+
+skip61:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group59
+	JMP  end57
+
+skip58:
+	MOVQ $+0, DI
+	MOVQ x_len+32(FP), DI
+	DECQ DI
+	ANDQ $-64, DI
+
+group64:
+	VXORPS Z1, Z1, Z1
+	VCMPPS $0x04, (DX)(DI*4), Z1, K2
+	KMOVW  K2, R8
+	VCMPPS $0x04, 64(DX)(DI*4), Z1, K2
+	KMOVW  K2, R9
+	SHLQ   $0x10, R9
+	ORQ    R9, R8
+	VCMPPS $0x04, 128(DX)(DI*4), Z1, K2
+	KMOVW  K2, R9
+	SHLQ   $0x20, R9
+	ORQ    R9, R8
+	VCMPPS $0x04, 192(DX)(DI*4), Z1, K2
+	KMOVW  K2, R9
+	SHLQ   $0x30, R9
+	ORQ    R9, R8
+	MOVQ   x_len+32(FP), R9
+	SUBQ   DI, R9
+	CMPQ   R9, $+64
+	JGE    skip65
+	BZHIQ  R9, R8, R8
+
+skip65:
+	CMPQ R8, $+0
+	JE   skip66
+
+nonzero67:
+	TZCNTQ       R8, R9
+	ADDQ         DI, R9
+	MOVQ         R9, R10
+	IMULQ        AX, R10
+	ADDQ         CX, R10
+	VBROADCASTSS (DX)(R9*4), Z1
+	VMULPS       Z0, Z1, Z1
+	MOVQ         $+0, R9
+	LEAQ         -192(SI), R11
+	CMPQ         R9, R11
+	JGE          skip69
+
+while68:
+	VMOVUPS     (R10)(R9*1), Z2
+	VFMADD231PS (BX)(R9*1), Z1, Z2
+	VMOVUPS     Z2, (R10)(R9*1)
+	VMOVUPS     64(R10)(R9*1), Z2
+	VFMADD231PS 64(BX)(R9*1), Z1, Z2
+	VMOVUPS     Z2, 64(R10)(R9*1)
+	VMOVUPS     128(R10)(R9*1), Z2
+	VFMADD231PS 128(BX)(R9*1), Z1, Z2
+	VMOVUPS     Z2, 128(R10)(R9*1)
+	VMOVUPS     192(R10)(R9*1), Z2
+	VFMADD231PS 192(BX)(R9*1), Z1, Z2
+	VMOVUPS     Z2, 192(R10)(R9*1)
+	ADDQ        $+256, R9
+	CMPQ        R9, R11
+	JLT         while68
+
+skip69:
+	CMPQ R9, SI
+	JGE  skip71
+
+while70:
+	VMOVUPS     (R10)(R9*1), Z2
+	VFMADD231PS (BX)(R9*1), Z1, Z2
+	VMOVUPS     Z2, (R10)(R9*1)
+	ADDQ        $+64, R9
+	CMPQ        R9, SI
+	JLT         while70
+
+skip71:
+	CMPQ        8(SP), $+0
+	JE          skip72
+	VMOVUPS     (R10)(R9*1), Z2
+	VFMADD231PS (BX)(R9*1), Z1, Z2
+	VMOVUPS     Z2, Z1
+	LEAQ        (R10)(R9*1), R9
+	VMOVUPS     Z1, K1, (R9)
+
+skip72:
+	BLSRQ R8, R8
+	JNE   nonzero67
+
+skip66:
+	ADDQ $-64, DI
+	CMPQ DI, x_len+32(FP)
+	JCS  group64
+
+end57:
+end50:
+end36:
+end1:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4978,124 +7839,959 @@ TEXT ·rankOneAVX512F64(SB), NOSPLIT, $16-88
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
 	SHLQ         $0x03, wRow+72(FP)
-	MOVQ         w_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         y_base+48(FP), DX
+	MOVQ         wRow+72(FP), AX
+	MOVQ         w_base+0(FP), CX
+	MOVQ         x_base+24(FP), DX
+	MOVQ         y_base+48(FP), BX
 	VBROADCASTSD alpha+80(FP), Z0
-	MOVQ         y_len+56(FP), BX
 	MOVQ         y_len+56(FP), SI
-	ANDQ         $-8, BX
-	SHLQ         $0x03, BX
-	ANDQ         $+7, SI
-	MOVQ         SI, DI
-	MOVQ         DI, 8(SP)
-	MOVQ         $-1, DI
-	BZHIQ        SI, DI, DI
-	KMOVW        DI, K1
-	MOVQ         $+0, SI
-	CMPQ         SI, x_len+32(FP)
+	MOVQ         y_len+56(FP), DI
+	ANDQ         $-8, SI
+	SHLQ         $0x03, SI
+	ANDQ         $+7, DI
+	MOVQ         DI, R8
+	MOVQ         R8, 8(SP)
+	MOVQ         $-1, R8
+	BZHIQ        DI, R8, R8
+	KMOVW        R8, K1
+	CMPQ         SI, $+320
 	JGE          skip2
+	CMPQ         SI, $+128
+	JGE          skip4
+	CMPQ         SI, $+64
+	JGE          skip6
+	VMULPD       (BX), Z0, Z0
+	MOVQ         $+0, BX
+	MOVQ         x_len+32(FP), BX
+	DECQ         BX
+	ANDQ         $-64, BX
 
-while1:
+group7:
 	VXORPD Z1, Z1, Z1
-	VCMPPD $0x04, (CX)(SI*8), Z1, K2
+	VCMPPD $0x04, (DX)(BX*8), Z1, K2
+	KMOVW  K2, SI
+	VCMPPD $0x04, 64(DX)(BX*8), Z1, K2
 	KMOVW  K2, DI
-	VCMPPD $0x04, 64(CX)(SI*8), Z1, K2
-	KMOVW  K2, R8
-	SHLQ   $0x08, R8
-	ORQ    R8, DI
-	VCMPPD $0x04, 128(CX)(SI*8), Z1, K2
-	KMOVW  K2, R8
-	SHLQ   $0x10, R8
-	ORQ    R8, DI
-	VCMPPD $0x04, 192(CX)(SI*8), Z1, K2
-	KMOVW  K2, R8
-	SHLQ   $0x18, R8
-	ORQ    R8, DI
-	VCMPPD $0x04, 256(CX)(SI*8), Z1, K2
-	KMOVW  K2, R8
-	SHLQ   $0x20, R8
-	ORQ    R8, DI
-	VCMPPD $0x04, 320(CX)(SI*8), Z1, K2
-	KMOVW  K2, R8
-	SHLQ   $0x28, R8
-	ORQ    R8, DI
-	VCMPPD $0x04, 384(CX)(SI*8), Z1, K2
-	KMOVW  K2, R8
-	SHLQ   $0x30, R8
-	ORQ    R8, DI
-	VCMPPD $0x04, 448(CX)(SI*8), Z1, K2
-	KMOVW  K2, R8
-	SHLQ   $0x38, R8
-	ORQ    R8, DI
-	MOVQ   x_len+32(FP), R8
-	SUBQ   SI, R8
-	CMPQ   R8, $+64
-	JGE    skip3
-	BZHIQ  R8, DI, DI
+	SHLQ   $0x08, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 128(DX)(BX*8), Z1, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 192(DX)(BX*8), Z1, K2
+	KMOVW  K2, DI
+	SHLQ   $0x18, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 256(DX)(BX*8), Z1, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 320(DX)(BX*8), Z1, K2
+	KMOVW  K2, DI
+	SHLQ   $0x28, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 384(DX)(BX*8), Z1, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 448(DX)(BX*8), Z1, K2
+	KMOVW  K2, DI
+	SHLQ   $0x38, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip8
+	BZHIQ  DI, SI, SI
 
-skip3:
-	CMPQ DI, $+0
-	JE   skip4
+skip8:
+	CMPQ SI, $+0
+	JE   skip9
 
-nonzero5:
-	TZCNTQ       DI, R8
-	ADDQ         SI, R8
-	VBROADCASTSD (CX)(R8*8), Z1
-	VMULPD       Z0, Z1, Z1
-	IMULQ        wRow+72(FP), R8
-	ADDQ         AX, R8
-	MOVQ         $+0, R9
-	LEAQ         -192(BX), R10
-	CMPQ         R9, R10
-	JGE          skip7
+nonzero10:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Z1
+	CMPQ         8(SP), $+0
+	JE           skip11
+	VMOVUPD      (R8), Z2
+	VFMADD231PD  Z0, Z1, Z2
+	LEAQ         (R8), DI
+	VMOVUPD      Z2, K1, (DI)
 
-while6:
-	VMOVUPD     (R8)(R9*1), Z2
-	VFMADD231PD (DX)(R9*1), Z1, Z2
-	VMOVUPD     Z2, (R8)(R9*1)
-	VMOVUPD     64(R8)(R9*1), Z2
-	VFMADD231PD 64(DX)(R9*1), Z1, Z2
-	VMOVUPD     Z2, 64(R8)(R9*1)
-	VMOVUPD     128(R8)(R9*1), Z2
-	VFMADD231PD 128(DX)(R9*1), Z1, Z2
-	VMOVUPD     Z2, 128(R8)(R9*1)
-	VMOVUPD     192(R8)(R9*1), Z2
-	VFMADD231PD 192(DX)(R9*1), Z1, Z2
-	VMOVUPD     Z2, 192(R8)(R9*1)
-	ADDQ        $+256, R9
-	CMPQ        R9, R10
-	JLT         while6
-
-skip7:
-	CMPQ R9, BX
-	JGE  skip9
-
-while8:
-	VMOVUPD     (R8)(R9*1), Z2
-	VFMADD231PD (DX)(R9*1), Z1, Z2
-	VMOVUPD     Z2, (R8)(R9*1)
-	ADDQ        $+64, R9
-	CMPQ        R9, BX
-	JLT         while8
+skip11:
+	BLSRQ SI, SI
+	JNE   nonzero10
 
 skip9:
-	CMPQ        8(SP), $+0
-	JE          skip10
-	VMOVUPD     (R8)(R9*1), Z2
-	VFMADD231PD (DX)(R9*1), Z1, Z2
-	VMOVUPD     Z2, K1, (R8)(R9*1)
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group7
+	JMP  end5
 
-skip10:
-	BLSRQ DI, DI
-	JNE   nonzero5
+skip6:
+	VMULPD (BX), Z0, Z1
+	VMULPD 64(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group12:
+	VXORPD Z2, Z2, Z2
+	VCMPPD $0x04, (DX)(BX*8), Z2, K2
+	KMOVW  K2, SI
+	VCMPPD $0x04, 64(DX)(BX*8), Z2, K2
+	KMOVW  K2, DI
+	SHLQ   $0x08, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 128(DX)(BX*8), Z2, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 192(DX)(BX*8), Z2, K2
+	KMOVW  K2, DI
+	SHLQ   $0x18, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 256(DX)(BX*8), Z2, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 320(DX)(BX*8), Z2, K2
+	KMOVW  K2, DI
+	SHLQ   $0x28, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 384(DX)(BX*8), Z2, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 448(DX)(BX*8), Z2, K2
+	KMOVW  K2, DI
+	SHLQ   $0x38, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip13
+	BZHIQ  DI, SI, SI
+
+skip13:
+	CMPQ SI, $+0
+	JE   skip14
+
+nonzero15:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Z2
+	VMOVUPD      (R8), Z3
+	VFMADD231PD  Z1, Z2, Z3
+	VMOVUPD      Z3, (R8)
+	CMPQ         8(SP), $+0
+	JE           skip16
+	VMOVUPD      64(R8), Z3
+	VFMADD231PD  Z0, Z2, Z3
+	LEAQ         64(R8), DI
+	VMOVUPD      Z3, K1, (DI)
+
+skip16:
+	BLSRQ SI, SI
+	JNE   nonzero15
+
+skip14:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group12
+
+end5:
+	JMP end3
 
 skip4:
-	ADDQ $+64, SI
-	CMPQ SI, x_len+32(FP)
-	JLT  while1
+	CMPQ   SI, $+192
+	JGE    skip18
+	VMULPD (BX), Z0, Z1
+	VMULPD 64(BX), Z0, Z2
+	VMULPD 128(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group19:
+	VXORPD Z3, Z3, Z3
+	VCMPPD $0x04, (DX)(BX*8), Z3, K2
+	KMOVW  K2, SI
+	VCMPPD $0x04, 64(DX)(BX*8), Z3, K2
+	KMOVW  K2, DI
+	SHLQ   $0x08, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 128(DX)(BX*8), Z3, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 192(DX)(BX*8), Z3, K2
+	KMOVW  K2, DI
+	SHLQ   $0x18, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 256(DX)(BX*8), Z3, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 320(DX)(BX*8), Z3, K2
+	KMOVW  K2, DI
+	SHLQ   $0x28, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 384(DX)(BX*8), Z3, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 448(DX)(BX*8), Z3, K2
+	KMOVW  K2, DI
+	SHLQ   $0x38, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip20
+	BZHIQ  DI, SI, SI
+
+skip20:
+	CMPQ SI, $+0
+	JE   skip21
+
+nonzero22:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Z3
+	VMOVUPD      (R8), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VMOVUPD      Z4, (R8)
+	VMOVUPD      64(R8), Z4
+	VFMADD231PD  Z2, Z3, Z4
+	VMOVUPD      Z4, 64(R8)
+	CMPQ         8(SP), $+0
+	JE           skip23
+	VMOVUPD      128(R8), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	LEAQ         128(R8), DI
+	VMOVUPD      Z4, K1, (DI)
+
+skip23:
+	BLSRQ SI, SI
+	JNE   nonzero22
+
+skip21:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group19
+	JMP  end17
+
+skip18:
+	CMPQ   SI, $+256
+	JGE    skip25
+	VMULPD (BX), Z0, Z1
+	VMULPD 64(BX), Z0, Z2
+	VMULPD 128(BX), Z0, Z3
+	VMULPD 192(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group26:
+	VXORPD Z4, Z4, Z4
+	VCMPPD $0x04, (DX)(BX*8), Z4, K2
+	KMOVW  K2, SI
+	VCMPPD $0x04, 64(DX)(BX*8), Z4, K2
+	KMOVW  K2, DI
+	SHLQ   $0x08, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 128(DX)(BX*8), Z4, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 192(DX)(BX*8), Z4, K2
+	KMOVW  K2, DI
+	SHLQ   $0x18, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 256(DX)(BX*8), Z4, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 320(DX)(BX*8), Z4, K2
+	KMOVW  K2, DI
+	SHLQ   $0x28, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 384(DX)(BX*8), Z4, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 448(DX)(BX*8), Z4, K2
+	KMOVW  K2, DI
+	SHLQ   $0x38, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip27
+	BZHIQ  DI, SI, SI
+
+skip27:
+	CMPQ SI, $+0
+	JE   skip28
+
+nonzero29:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Z4
+	VMOVUPD      (R8), Z5
+	VFMADD231PD  Z1, Z4, Z5
+	VMOVUPD      Z5, (R8)
+	VMOVUPD      64(R8), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VMOVUPD      Z5, 64(R8)
+	VMOVUPD      128(R8), Z5
+	VFMADD231PD  Z3, Z4, Z5
+	VMOVUPD      Z5, 128(R8)
+	CMPQ         8(SP), $+0
+	JE           skip30
+	VMOVUPD      192(R8), Z5
+	VFMADD231PD  Z0, Z4, Z5
+	LEAQ         192(R8), DI
+	VMOVUPD      Z5, K1, (DI)
+
+skip30:
+	BLSRQ SI, SI
+	JNE   nonzero29
+
+skip28:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group26
+	JMP  end24
+
+skip25:
+	VMULPD (BX), Z0, Z1
+	VMULPD 64(BX), Z0, Z2
+	VMULPD 128(BX), Z0, Z3
+	VMULPD 192(BX), Z0, Z4
+	VMULPD 256(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group31:
+	VXORPD Z5, Z5, Z5
+	VCMPPD $0x04, (DX)(BX*8), Z5, K2
+	KMOVW  K2, SI
+	VCMPPD $0x04, 64(DX)(BX*8), Z5, K2
+	KMOVW  K2, DI
+	SHLQ   $0x08, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 128(DX)(BX*8), Z5, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 192(DX)(BX*8), Z5, K2
+	KMOVW  K2, DI
+	SHLQ   $0x18, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 256(DX)(BX*8), Z5, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 320(DX)(BX*8), Z5, K2
+	KMOVW  K2, DI
+	SHLQ   $0x28, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 384(DX)(BX*8), Z5, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 448(DX)(BX*8), Z5, K2
+	KMOVW  K2, DI
+	SHLQ   $0x38, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip32
+	BZHIQ  DI, SI, SI
+
+skip32:
+	CMPQ SI, $+0
+	JE   skip33
+
+nonzero34:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Z5
+	VMOVUPD      (R8), Z6
+	VFMADD231PD  Z1, Z5, Z6
+	VMOVUPD      Z6, (R8)
+	VMOVUPD      64(R8), Z6
+	VFMADD231PD  Z2, Z5, Z6
+	VMOVUPD      Z6, 64(R8)
+	VMOVUPD      128(R8), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VMOVUPD      Z6, 128(R8)
+	VMOVUPD      192(R8), Z6
+	VFMADD231PD  Z4, Z5, Z6
+	VMOVUPD      Z6, 192(R8)
+	CMPQ         8(SP), $+0
+	JE           skip35
+	VMOVUPD      256(R8), Z6
+	VFMADD231PD  Z0, Z5, Z6
+	LEAQ         256(R8), DI
+	VMOVUPD      Z6, K1, (DI)
+
+skip35:
+	BLSRQ SI, SI
+	JNE   nonzero34
+
+skip33:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group31
+
+end24:
+end17:
+end3:
+	JMP end1
 
 skip2:
+	CMPQ   SI, $+448
+	JGE    skip37
+	CMPQ   SI, $+384
+	JGE    skip39
+	VMULPD (BX), Z0, Z1
+	VMULPD 64(BX), Z0, Z2
+	VMULPD 128(BX), Z0, Z3
+	VMULPD 192(BX), Z0, Z4
+	VMULPD 256(BX), Z0, Z5
+	VMULPD 320(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group40:
+	VXORPD Z6, Z6, Z6
+	VCMPPD $0x04, (DX)(BX*8), Z6, K2
+	KMOVW  K2, SI
+	VCMPPD $0x04, 64(DX)(BX*8), Z6, K2
+	KMOVW  K2, DI
+	SHLQ   $0x08, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 128(DX)(BX*8), Z6, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 192(DX)(BX*8), Z6, K2
+	KMOVW  K2, DI
+	SHLQ   $0x18, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 256(DX)(BX*8), Z6, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 320(DX)(BX*8), Z6, K2
+	KMOVW  K2, DI
+	SHLQ   $0x28, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 384(DX)(BX*8), Z6, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 448(DX)(BX*8), Z6, K2
+	KMOVW  K2, DI
+	SHLQ   $0x38, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip41
+	BZHIQ  DI, SI, SI
+
+skip41:
+	CMPQ SI, $+0
+	JE   skip42
+
+nonzero43:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Z6
+	VMOVUPD      (R8), Z7
+	VFMADD231PD  Z1, Z6, Z7
+	VMOVUPD      Z7, (R8)
+	VMOVUPD      64(R8), Z7
+	VFMADD231PD  Z2, Z6, Z7
+	VMOVUPD      Z7, 64(R8)
+	VMOVUPD      128(R8), Z7
+	VFMADD231PD  Z3, Z6, Z7
+	VMOVUPD      Z7, 128(R8)
+	VMOVUPD      192(R8), Z7
+	VFMADD231PD  Z4, Z6, Z7
+	VMOVUPD      Z7, 192(R8)
+	VMOVUPD      256(R8), Z7
+	VFMADD231PD  Z5, Z6, Z7
+	VMOVUPD      Z7, 256(R8)
+	CMPQ         8(SP), $+0
+	JE           skip44
+	VMOVUPD      320(R8), Z7
+	VFMADD231PD  Z0, Z6, Z7
+	LEAQ         320(R8), DI
+	VMOVUPD      Z7, K1, (DI)
+
+skip44:
+	BLSRQ SI, SI
+	JNE   nonzero43
+
+skip42:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group40
+	JMP  end38
+
+skip39:
+	VMULPD (BX), Z0, Z1
+	VMULPD 64(BX), Z0, Z2
+	VMULPD 128(BX), Z0, Z3
+	VMULPD 192(BX), Z0, Z4
+	VMULPD 256(BX), Z0, Z5
+	VMULPD 320(BX), Z0, Z6
+	VMULPD 384(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group45:
+	VXORPD Z7, Z7, Z7
+	VCMPPD $0x04, (DX)(BX*8), Z7, K2
+	KMOVW  K2, SI
+	VCMPPD $0x04, 64(DX)(BX*8), Z7, K2
+	KMOVW  K2, DI
+	SHLQ   $0x08, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 128(DX)(BX*8), Z7, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 192(DX)(BX*8), Z7, K2
+	KMOVW  K2, DI
+	SHLQ   $0x18, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 256(DX)(BX*8), Z7, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 320(DX)(BX*8), Z7, K2
+	KMOVW  K2, DI
+	SHLQ   $0x28, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 384(DX)(BX*8), Z7, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 448(DX)(BX*8), Z7, K2
+	KMOVW  K2, DI
+	SHLQ   $0x38, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip46
+	BZHIQ  DI, SI, SI
+
+skip46:
+	CMPQ SI, $+0
+	JE   skip47
+
+nonzero48:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Z7
+	VMOVUPD      (R8), Z8
+	VFMADD231PD  Z1, Z7, Z8
+	VMOVUPD      Z8, (R8)
+	VMOVUPD      64(R8), Z8
+	VFMADD231PD  Z2, Z7, Z8
+	VMOVUPD      Z8, 64(R8)
+	VMOVUPD      128(R8), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	VMOVUPD      Z8, 128(R8)
+	VMOVUPD      192(R8), Z8
+	VFMADD231PD  Z4, Z7, Z8
+	VMOVUPD      Z8, 192(R8)
+	VMOVUPD      256(R8), Z8
+	VFMADD231PD  Z5, Z7, Z8
+	VMOVUPD      Z8, 256(R8)
+	VMOVUPD      320(R8), Z8
+	VFMADD231PD  Z6, Z7, Z8
+	VMOVUPD      Z8, 320(R8)
+	CMPQ         8(SP), $+0
+	JE           skip49
+	VMOVUPD      384(R8), Z8
+	VFMADD231PD  Z0, Z7, Z8
+	LEAQ         384(R8), DI
+	VMOVUPD      Z8, K1, (DI)
+
+skip49:
+	BLSRQ SI, SI
+	JNE   nonzero48
+
+skip47:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group45
+
+end38:
+	JMP end36
+
+skip37:
+	CMPQ   SI, $+512
+	JGE    skip51
+	VMULPD (BX), Z0, Z1
+	VMULPD 64(BX), Z0, Z2
+	VMULPD 128(BX), Z0, Z3
+	VMULPD 192(BX), Z0, Z4
+	VMULPD 256(BX), Z0, Z5
+	VMULPD 320(BX), Z0, Z6
+	VMULPD 384(BX), Z0, Z7
+	VMULPD 448(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group52:
+	VXORPD Z8, Z8, Z8
+	VCMPPD $0x04, (DX)(BX*8), Z8, K2
+	KMOVW  K2, SI
+	VCMPPD $0x04, 64(DX)(BX*8), Z8, K2
+	KMOVW  K2, DI
+	SHLQ   $0x08, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 128(DX)(BX*8), Z8, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 192(DX)(BX*8), Z8, K2
+	KMOVW  K2, DI
+	SHLQ   $0x18, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 256(DX)(BX*8), Z8, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 320(DX)(BX*8), Z8, K2
+	KMOVW  K2, DI
+	SHLQ   $0x28, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 384(DX)(BX*8), Z8, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 448(DX)(BX*8), Z8, K2
+	KMOVW  K2, DI
+	SHLQ   $0x38, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip53
+	BZHIQ  DI, SI, SI
+
+skip53:
+	CMPQ SI, $+0
+	JE   skip54
+
+nonzero55:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Z8
+	VMOVUPD      (R8), Z9
+	VFMADD231PD  Z1, Z8, Z9
+	VMOVUPD      Z9, (R8)
+	VMOVUPD      64(R8), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	VMOVUPD      Z9, 64(R8)
+	VMOVUPD      128(R8), Z9
+	VFMADD231PD  Z3, Z8, Z9
+	VMOVUPD      Z9, 128(R8)
+	VMOVUPD      192(R8), Z9
+	VFMADD231PD  Z4, Z8, Z9
+	VMOVUPD      Z9, 192(R8)
+	VMOVUPD      256(R8), Z9
+	VFMADD231PD  Z5, Z8, Z9
+	VMOVUPD      Z9, 256(R8)
+	VMOVUPD      320(R8), Z9
+	VFMADD231PD  Z6, Z8, Z9
+	VMOVUPD      Z9, 320(R8)
+	VMOVUPD      384(R8), Z9
+	VFMADD231PD  Z7, Z8, Z9
+	VMOVUPD      Z9, 384(R8)
+	CMPQ         8(SP), $+0
+	JE           skip56
+	VMOVUPD      448(R8), Z9
+	VFMADD231PD  Z0, Z8, Z9
+	LEAQ         448(R8), DI
+	VMOVUPD      Z9, K1, (DI)
+
+skip56:
+	BLSRQ SI, SI
+	JNE   nonzero55
+
+skip54:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group52
+	JMP  end50
+
+skip51:
+	CMPQ   SI, $+576
+	JGE    skip58
+	VMULPD (BX), Z0, Z1
+	VMULPD 64(BX), Z0, Z2
+	VMULPD 128(BX), Z0, Z3
+	VMULPD 192(BX), Z0, Z4
+	VMULPD 256(BX), Z0, Z5
+	VMULPD 320(BX), Z0, Z6
+	VMULPD 384(BX), Z0, Z7
+	VMULPD 448(BX), Z0, Z8
+	VMULPD 512(BX), Z0, Z0
+	MOVQ   $+0, BX
+	MOVQ   x_len+32(FP), BX
+	DECQ   BX
+	ANDQ   $-64, BX
+
+group59:
+	VXORPD Z9, Z9, Z9
+	VCMPPD $0x04, (DX)(BX*8), Z9, K2
+	KMOVW  K2, SI
+	VCMPPD $0x04, 64(DX)(BX*8), Z9, K2
+	KMOVW  K2, DI
+	SHLQ   $0x08, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 128(DX)(BX*8), Z9, K2
+	KMOVW  K2, DI
+	SHLQ   $0x10, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 192(DX)(BX*8), Z9, K2
+	KMOVW  K2, DI
+	SHLQ   $0x18, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 256(DX)(BX*8), Z9, K2
+	KMOVW  K2, DI
+	SHLQ   $0x20, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 320(DX)(BX*8), Z9, K2
+	KMOVW  K2, DI
+	SHLQ   $0x28, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 384(DX)(BX*8), Z9, K2
+	KMOVW  K2, DI
+	SHLQ   $0x30, DI
+	ORQ    DI, SI
+	VCMPPD $0x04, 448(DX)(BX*8), Z9, K2
+	KMOVW  K2, DI
+	SHLQ   $0x38, DI
+	ORQ    DI, SI
+	MOVQ   x_len+32(FP), DI
+	SUBQ   BX, DI
+	CMPQ   DI, $+64
+	JGE    skip60
+	BZHIQ  DI, SI, SI
+
+skip60:
+	CMPQ SI, $+0
+	JE   skip61
+
+nonzero62:
+	TZCNTQ       SI, DI
+	ADDQ         BX, DI
+	MOVQ         DI, R8
+	IMULQ        AX, R8
+	ADDQ         CX, R8
+	VBROADCASTSD (DX)(DI*8), Z9
+	VMOVUPD      (R8), Z10
+	VFMADD231PD  Z1, Z9, Z10
+	VMOVUPD      Z10, (R8)
+	VMOVUPD      64(R8), Z10
+	VFMADD231PD  Z2, Z9, Z10
+	VMOVUPD      Z10, 64(R8)
+	VMOVUPD      128(R8), Z10
+	VFMADD231PD  Z3, Z9, Z10
+	VMOVUPD      Z10, 128(R8)
+	VMOVUPD      192(R8), Z10
+	VFMADD231PD  Z4, Z9, Z10
+	VMOVUPD      Z10, 192(R8)
+	VMOVUPD      256(R8), Z10
+	VFMADD231PD  Z5, Z9, Z10
+	VMOVUPD      Z10, 256(R8)
+	VMOVUPD      320(R8), Z10
+	VFMADD231PD  Z6, Z9, Z10
+	VMOVUPD      Z10, 320(R8)
+	VMOVUPD      384(R8), Z10
+	VFMADD231PD  Z7, Z9, Z10
+	VMOVUPD      Z10, 384(R8)
+	VMOVUPD      448(R8), Z10
+	VFMADD231PD  Z8, Z9, Z10
+	VMOVUPD      Z10, 448(R8)
+	CMPQ         8(SP), $+0
+	JE           skip63
+	VMOVUPD      512(R8), Z10
+	VFMADD231PD  Z0, Z9, Z10
+	LEAQ         512(R8), DI
+	VMOVUPD      Z10, K1, (DI)
+
+skip63:
+	BLSRQ SI, SI
+	JNE   nonzero62
+
+skip61:
+	ADDQ $-64, BX
+	CMPQ BX, x_len+32(FP)
+	JCS  group59
+	JMP  end57
+
+skip58:
+	MOVQ $+0, DI
+	MOVQ x_len+32(FP), DI
+	DECQ DI
+	ANDQ $-64, DI
+
+group64:
+	VXORPD Z1, Z1, Z1
+	VCMPPD $0x04, (DX)(DI*8), Z1, K2
+	KMOVW  K2, R8
+	VCMPPD $0x04, 64(DX)(DI*8), Z1, K2
+	KMOVW  K2, R9
+	SHLQ   $0x08, R9
+	ORQ    R9, R8
+	VCMPPD $0x04, 128(DX)(DI*8), Z1, K2
+	KMOVW  K2, R9
+	SHLQ   $0x10, R9
+	ORQ    R9, R8
+	VCMPPD $0x04, 192(DX)(DI*8), Z1, K2
+	KMOVW  K2, R9
+	SHLQ   $0x18, R9
+	ORQ    R9, R8
+	VCMPPD $0x04, 256(DX)(DI*8), Z1, K2
+	KMOVW  K2, R9
+	SHLQ   $0x20, R9
+	ORQ    R9, R8
+	VCMPPD $0x04, 320(DX)(DI*8), Z1, K2
+	KMOVW  K2, R9
+	SHLQ   $0x28, R9
+	ORQ    R9, R8
+	VCMPPD $0x04, 384(DX)(DI*8), Z1, K2
+	KMOVW  K2, R9
+	SHLQ   $0x30, R9
+	ORQ    R9, R8
+	VCMPPD $0x04, 448(DX)(DI*8), Z1, K2
+	KMOVW  K2, R9
+	SHLQ   $0x38, R9
+	ORQ    R9, R8
+	MOVQ   x_len+32(FP), R9
+	SUBQ   DI, R9
+	CMPQ   R9, $+64
+	JGE    skip65
+	BZHIQ  R9, R8, R8
+
+skip65:
+	CMPQ R8, $+0
+	JE   skip66
+
+nonzero67:
+	TZCNTQ       R8, R9
+	ADDQ         DI, R9
+	MOVQ         R9, R10
+	IMULQ        AX, R10
+	ADDQ         CX, R10
+	VBROADCASTSD (DX)(R9*8), Z1
+	VMULPD       Z0, Z1, Z1
+	MOVQ         $+0, R9
+	LEAQ         -192(SI), R11
+	CMPQ         R9, R11
+	JGE          skip69
+
+while68:
+	VMOVUPD     (R10)(R9*1), Z2
+	VFMADD231PD (BX)(R9*1), Z1, Z2
+	VMOVUPD     Z2, (R10)(R9*1)
+	VMOVUPD     64(R10)(R9*1), Z2
+	VFMADD231PD 64(BX)(R9*1), Z1, Z2
+	VMOVUPD     Z2, 64(R10)(R9*1)
+	VMOVUPD     128(R10)(R9*1), Z2
+	VFMADD231PD 128(BX)(R9*1), Z1, Z2
+	VMOVUPD     Z2, 128(R10)(R9*1)
+	VMOVUPD     192(R10)(R9*1), Z2
+	VFMADD231PD 192(BX)(R9*1), Z1, Z2
+	VMOVUPD     Z2, 192(R10)(R9*1)
+	ADDQ        $+256, R9
+	CMPQ        R9, R11
+	JLT         while68
+
+skip69:
+	CMPQ R9, SI
+	JGE  skip71
+
+while70:
+	VMOVUPD     (R10)(R9*1), Z2
+	VFMADD231PD (BX)(R9*1), Z1, Z2
+	VMOVUPD     Z2, (R10)(R9*1)
+	ADDQ        $+64, R9
+	CMPQ        R9, SI
+	JLT         while70
+
+skip71:
+	CMPQ        8(SP), $+0
+	JE          skip72
+	VMOVUPD     (R10)(R9*1), Z2
+	VFMADD231PD (BX)(R9*1), Z1, Z2
+	VMOVUPD     Z2, Z1
+	LEAQ        (R10)(R9*1), R9
+	VMOVUPD     Z1, K1, (R9)
+
+skip72:
+	BLSRQ R8, R8
+	JNE   nonzero67
+
+skip66:
+	ADDQ $-64, DI
+	CMPQ DI, x_len+32(FP)
+	JCS  group64
+
+end57:
+end50:
+end36:
+end1:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

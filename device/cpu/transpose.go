@@ -2,7 +2,7 @@ package cpu
 
 import "github.com/warpfit/warpfit/device"
 
-// transposeKernel sets dst[c·dstRow + r] = src[r·srcRow + c]. It needs a whole vector of rows, and 16 bytes of columns.
+// transposeKernel sets dst[c·dstRow + r] = src[r·srcRow + c].
 type transposeKernel[T float] func(dst, src []T, dstRow, srcRow, rows, cols int)
 
 // grid is a matrix in memory.
@@ -12,6 +12,9 @@ type grid[T device.Element] struct {
 }
 
 func (g grid[T]) from(r, c int) []T { return from(g.data, r*g.row+c*g.col) }
+
+// continues reports whether each row of so many columns takes up where the last left off.
+func (g grid[T]) continues(cols int) bool { return g.row == cols*g.col }
 
 // sub returns the matrix from (r, c) on.
 func (g grid[T]) sub(r, c int) grid[T] { return grid[T]{g.from(r, c), g.row, g.col} }
@@ -41,11 +44,10 @@ func convert[D, S device.Element](dst grid[D], src grid[S], rows, cols int) {
 // copier copies matrices between any strides.
 type copier[T float] struct {
 	transpose transposeKernel[T] // nil if there is none
-	lanes     int
 }
 
 func newCopier[T float](p *planner) copier[T] {
-	return copier[T]{choose[transposeKernel[T]](p, nil), p.set.vectorBytes() / sizeOf[T]()}
+	return copier[T]{choose[transposeKernel[T]](p, nil)}
 }
 
 func (c copier[T]) copy(dst, src grid[T], rows, cols int) {
@@ -57,7 +59,7 @@ func (c copier[T]) copy(dst, src grid[T], rows, cols int) {
 		for r := range rows {
 			copy(dst.from(r, 0)[:cols], src.from(r, 0))
 		}
-	case dst.col == 1 && src.row == 1 && c.transpose != nil && cols >= c.lanes && rows*sizeOf[T]() >= 16:
+	case dst.col == 1 && src.row == 1 && c.transpose != nil && min(rows, cols) > 1:
 		c.transpose(dst.data, src.data, dst.row, src.col, cols, rows)
 	default:
 		convert(dst, src, rows, cols)

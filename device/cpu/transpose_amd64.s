@@ -4,300 +4,860 @@
 
 // func transposeAVX2F32(dst []float32, src []float32, dstRow int, srcRow int, rows int, cols int)
 // Requires: AVX, CMOV
-TEXT ·transposeAVX2F32(SB), NOSPLIT, $0-80
-	SHLQ $0x02, dstRow+48(FP)
-	SHLQ $0x02, srcRow+56(FP)
-	MOVQ dstRow+48(FP), AX
-	MOVQ srcRow+56(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $+0, BX
-	SUBQ $+8, DX
-	CMPQ BX, rows+64(FP)
-	JGE  skip2
+TEXT ·transposeAVX2F32(SB), NOSPLIT, $8-80
+	SHLQ    $0x02, dstRow+48(FP)
+	SHLQ    $0x02, srcRow+56(FP)
+	MOVQ    dstRow+48(FP), AX
+	MOVQ    srcRow+56(FP), CX
+	MOVQ    rows+64(FP), DX
+	MOVQ    rows+64(FP), BX
+	ANDQ    $-8, DX
+	SHLQ    $0x02, DX
+	ANDQ    $+7, BX
+	MOVQ    BX, DX
+	MOVQ    DX, (SP)
+	LEAQ    window<>+0(SB), DX
+	NEGQ    BX
+	VMOVUPS 32(DX)(BX*4), Y0
+	CMPQ    rows+64(FP), $+8
+	JLT     skip2
+	MOVQ    rows+64(FP), DX
+	MOVQ    $+0, BX
+	SUBQ    $+8, DX
+	CMOVQLT BX, DX
+	CMPQ    BX, rows+64(FP)
+	JGE     skip4
 
-while1:
+while3:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	MOVQ    BX, SI
 	IMULQ   CX, SI
-	ADDQ    src_base+24(FP), SI
-	MOVQ    cols+72(FP), DI
+	MOVQ    src_base+24(FP), DI
+	ADDQ    SI, DI
+	MOVQ    cols+72(FP), SI
 	MOVQ    $+0, R8
-	SUBQ    $+4, DI
+	SUBQ    $+4, SI
+	CMOVQLT R8, SI
 	CMPQ    R8, cols+72(FP)
-	JGE     skip4
+	JGE     skip6
 
-while3:
-	CMPQ        R8, DI
-	CMOVQGT     DI, R8
-	MOVQ        R8, R10
-	IMULQ       AX, R10
-	ADDQ        dst_base+0(FP), R10
-	LEAQ        (R10)(BX*4), R10
-	LEAQ        (SI)(R8*4), R9
-	VMOVUPS     (R9), X0
-	ADDQ        CX, R9
-	VMOVUPS     (R9), X1
-	ADDQ        CX, R9
-	VMOVUPS     (R9), X2
-	ADDQ        CX, R9
-	VMOVUPS     (R9), X3
-	ADDQ        CX, R9
-	VINSERTF128 $0x01, (R9), Y0, Y0
-	ADDQ        CX, R9
-	VINSERTF128 $0x01, (R9), Y1, Y1
-	ADDQ        CX, R9
-	VINSERTF128 $0x01, (R9), Y2, Y2
-	ADDQ        CX, R9
-	VINSERTF128 $0x01, (R9), Y3, Y3
-	ADDQ        CX, R9
-	VUNPCKLPS   Y2, Y0, Y4
-	VUNPCKHPS   Y2, Y0, Y5
-	VUNPCKLPS   Y3, Y1, Y6
-	VUNPCKHPS   Y3, Y1, Y7
-	VUNPCKLPS   Y6, Y4, Y8
-	VUNPCKHPS   Y6, Y4, Y4
-	VUNPCKLPS   Y7, Y5, Y6
-	VUNPCKHPS   Y7, Y5, Y5
-	VMOVUPS     Y8, (R10)
-	ADDQ        AX, R10
-	VMOVUPS     Y4, (R10)
-	ADDQ        AX, R10
-	VMOVUPS     Y6, (R10)
-	ADDQ        AX, R10
-	VMOVUPS     Y5, (R10)
-	ADDQ        AX, R10
-	ADDQ        $+4, R8
-	CMPQ        R8, cols+72(FP)
-	JLT         while3
+while5:
+	CMPQ           R8, SI
+	CMOVQGT        SI, R8
+	MOVQ           R8, R9
+	IMULQ          AX, R9
+	MOVQ           dst_base+0(FP), R10
+	ADDQ           R9, R10
+	LEAQ           (DI)(R8*4), R9
+	LEAQ           (R10)(BX*4), R10
+	VBROADCASTF128 (R9), Y0
+	ADDQ           CX, R9
+	VBROADCASTF128 (R9), Y1
+	ADDQ           CX, R9
+	VBROADCASTF128 (R9), Y2
+	ADDQ           CX, R9
+	VBROADCASTF128 (R9), Y3
+	ADDQ           CX, R9
+	VINSERTF128    $0x01, (R9), Y0, Y0
+	ADDQ           CX, R9
+	VINSERTF128    $0x01, (R9), Y1, Y1
+	ADDQ           CX, R9
+	VINSERTF128    $0x01, (R9), Y2, Y2
+	ADDQ           CX, R9
+	VINSERTF128    $0x01, (R9), Y3, Y3
+	ADDQ           CX, R9
+	VUNPCKLPS      Y2, Y0, Y4
+	VUNPCKHPS      Y2, Y0, Y0
+	VUNPCKLPS      Y3, Y1, Y2
+	VUNPCKHPS      Y3, Y1, Y1
+	VUNPCKLPS      Y2, Y4, Y3
+	VUNPCKHPS      Y2, Y4, Y2
+	VUNPCKLPS      Y1, Y0, Y4
+	VUNPCKHPS      Y1, Y0, Y0
+	VMOVUPS        Y3, (R10)
+	CMPQ           cols+72(FP), $+1
+	JLE            stored7
+	ADDQ           AX, R10
+	VMOVUPS        Y2, (R10)
+	CMPQ           cols+72(FP), $+2
+	JLE            stored7
+	ADDQ           AX, R10
+	VMOVUPS        Y4, (R10)
+	CMPQ           cols+72(FP), $+3
+	JLE            stored7
+	ADDQ           AX, R10
+	VMOVUPS        Y0, (R10)
 
-skip4:
+stored7:
+	ADDQ $+4, R8
+	CMPQ R8, cols+72(FP)
+	JLT  while5
+
+skip6:
 	ADDQ $+8, BX
 	CMPQ BX, rows+64(FP)
-	JLT  while1
+	JLT  while3
+
+skip4:
+	JMP end1
 
 skip2:
+	MOVQ    $+0, DX
+	MOVQ    DX, BX
+	IMULQ   CX, BX
+	MOVQ    src_base+24(FP), SI
+	ADDQ    BX, SI
+	MOVQ    cols+72(FP), BX
+	MOVQ    $+0, DI
+	SUBQ    $+4, BX
+	CMOVQLT DI, BX
+	CMPQ    DI, cols+72(FP)
+	JGE     skip10
+
+while9:
+	CMPQ           DI, BX
+	CMOVQGT        BX, DI
+	MOVQ           DI, R8
+	IMULQ          AX, R8
+	MOVQ           dst_base+0(FP), R9
+	ADDQ           R8, R9
+	LEAQ           (SI)(DI*4), R8
+	LEAQ           (R9)(DX*4), R9
+	VXORPS         Y0, Y0, Y0
+	VXORPS         Y1, Y1, Y1
+	VXORPS         Y2, Y2, Y2
+	VXORPS         Y3, Y3, Y3
+	VBROADCASTF128 (R8), Y0
+	ADDQ           CX, R8
+	CMPQ           rows+64(FP), $+1
+	JLE            stacked12
+	VBROADCASTF128 (R8), Y1
+	ADDQ           CX, R8
+	CMPQ           rows+64(FP), $+2
+	JLE            stacked12
+	VBROADCASTF128 (R8), Y2
+	ADDQ           CX, R8
+	CMPQ           rows+64(FP), $+3
+	JLE            stacked12
+	VBROADCASTF128 (R8), Y3
+	ADDQ           CX, R8
+	CMPQ           rows+64(FP), $+4
+	JLE            stacked12
+	VINSERTF128    $0x01, (R8), Y0, Y0
+	ADDQ           CX, R8
+	CMPQ           rows+64(FP), $+5
+	JLE            stacked12
+	VINSERTF128    $0x01, (R8), Y1, Y1
+	ADDQ           CX, R8
+	CMPQ           rows+64(FP), $+6
+	JLE            stacked12
+	VINSERTF128    $0x01, (R8), Y2, Y2
+	ADDQ           CX, R8
+	CMPQ           rows+64(FP), $+7
+	JLE            stacked12
+	VINSERTF128    $0x01, (R8), Y3, Y3
+	ADDQ           CX, R8
+
+stacked12:
+	VUNPCKLPS    Y2, Y0, Y4
+	VUNPCKHPS    Y2, Y0, Y0
+	VUNPCKLPS    Y3, Y1, Y2
+	VUNPCKHPS    Y3, Y1, Y1
+	VUNPCKLPS    Y2, Y4, Y3
+	VUNPCKHPS    Y2, Y4, Y2
+	VUNPCKLPS    Y1, Y0, Y4
+	VUNPCKHPS    Y1, Y0, Y0
+	LEAQ         (R9), R8
+	TESTB        $0x04, (SP)
+	JE           skip13
+	MOVQ         R8, R10
+	VMOVUPS      X3, (R10)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, R8
+
+skip13:
+	TESTB     $0x02, (SP)
+	JE        skip14
+	MOVQ      R8, R10
+	VMOVSD    X3, (R10)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      $+8, R8
+
+skip14:
+	TESTB  $0x01, (SP)
+	JE     skip15
+	MOVQ   R8, R10
+	VMOVSS X3, (R10)
+	ADDQ   $+4, R8
+
+skip15:
+	CMPQ         cols+72(FP), $+1
+	JLE          stored11
+	ADDQ         AX, R9
+	LEAQ         (R9), R8
+	TESTB        $0x04, (SP)
+	JE           skip16
+	MOVQ         R8, R10
+	VMOVUPS      X2, (R10)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, R8
+
+skip16:
+	TESTB     $0x02, (SP)
+	JE        skip17
+	MOVQ      R8, R10
+	VMOVSD    X2, (R10)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, R8
+
+skip17:
+	TESTB  $0x01, (SP)
+	JE     skip18
+	MOVQ   R8, R10
+	VMOVSS X2, (R10)
+	ADDQ   $+4, R8
+
+skip18:
+	CMPQ         cols+72(FP), $+2
+	JLE          stored11
+	ADDQ         AX, R9
+	LEAQ         (R9), R8
+	TESTB        $0x04, (SP)
+	JE           skip19
+	MOVQ         R8, R10
+	VMOVUPS      X4, (R10)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R8
+
+skip19:
+	TESTB     $0x02, (SP)
+	JE        skip20
+	MOVQ      R8, R10
+	VMOVSD    X4, (R10)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      $+8, R8
+
+skip20:
+	TESTB  $0x01, (SP)
+	JE     skip21
+	MOVQ   R8, R10
+	VMOVSS X4, (R10)
+	ADDQ   $+4, R8
+
+skip21:
+	CMPQ         cols+72(FP), $+3
+	JLE          stored11
+	ADDQ         AX, R9
+	LEAQ         (R9), R8
+	TESTB        $0x04, (SP)
+	JE           skip22
+	MOVQ         R8, R9
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, R8
+
+skip22:
+	TESTB     $0x02, (SP)
+	JE        skip23
+	MOVQ      R8, R9
+	VMOVSD    X0, (R9)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      $+8, R8
+
+skip23:
+	TESTB  $0x01, (SP)
+	JE     skip24
+	MOVQ   R8, R9
+	VMOVSS X0, (R9)
+	ADDQ   $+4, R8
+
+skip24:
+stored11:
+	ADDQ $+4, DI
+	CMPQ DI, cols+72(FP)
+	JLT  while9
+
+skip10:
+end1:
 	VZEROUPPER
 	RET
 
+DATA window<>+0(SB)/8, $0xffffffffffffffff
+DATA window<>+8(SB)/8, $0xffffffffffffffff
+DATA window<>+16(SB)/8, $0xffffffffffffffff
+DATA window<>+24(SB)/8, $0xffffffffffffffff
+DATA window<>+32(SB)/8, $0x0000000000000000
+DATA window<>+40(SB)/8, $0x0000000000000000
+DATA window<>+48(SB)/8, $0x0000000000000000
+DATA window<>+56(SB)/8, $0x0000000000000000
+GLOBL window<>(SB), RODATA|NOPTR, $64
+
 // func transposeAVX2F64(dst []float64, src []float64, dstRow int, srcRow int, rows int, cols int)
 // Requires: AVX, CMOV
-TEXT ·transposeAVX2F64(SB), NOSPLIT, $0-80
-	SHLQ $0x03, dstRow+48(FP)
-	SHLQ $0x03, srcRow+56(FP)
-	MOVQ dstRow+48(FP), AX
-	MOVQ srcRow+56(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $+0, BX
-	SUBQ $+4, DX
-	CMPQ BX, rows+64(FP)
-	JGE  skip2
+TEXT ·transposeAVX2F64(SB), NOSPLIT, $8-80
+	SHLQ    $0x03, dstRow+48(FP)
+	SHLQ    $0x03, srcRow+56(FP)
+	MOVQ    dstRow+48(FP), AX
+	MOVQ    srcRow+56(FP), CX
+	MOVQ    rows+64(FP), DX
+	MOVQ    rows+64(FP), BX
+	ANDQ    $-4, DX
+	SHLQ    $0x03, DX
+	ANDQ    $+3, BX
+	MOVQ    BX, DX
+	MOVQ    DX, (SP)
+	LEAQ    window<>+0(SB), DX
+	NEGQ    BX
+	VMOVUPD 32(DX)(BX*8), Y0
+	CMPQ    rows+64(FP), $+4
+	JLT     skip2
+	MOVQ    rows+64(FP), DX
+	MOVQ    $+0, BX
+	SUBQ    $+4, DX
+	CMOVQLT BX, DX
+	CMPQ    BX, rows+64(FP)
+	JGE     skip4
 
-while1:
+while3:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	MOVQ    BX, SI
 	IMULQ   CX, SI
-	ADDQ    src_base+24(FP), SI
-	MOVQ    cols+72(FP), DI
+	MOVQ    src_base+24(FP), DI
+	ADDQ    SI, DI
+	MOVQ    cols+72(FP), SI
 	MOVQ    $+0, R8
-	SUBQ    $+2, DI
+	SUBQ    $+2, SI
+	CMOVQLT R8, SI
 	CMPQ    R8, cols+72(FP)
-	JGE     skip4
+	JGE     skip6
 
-while3:
-	CMPQ        R8, DI
-	CMOVQGT     DI, R8
-	MOVQ        R8, R10
-	IMULQ       AX, R10
-	ADDQ        dst_base+0(FP), R10
-	LEAQ        (R10)(BX*8), R10
-	LEAQ        (SI)(R8*8), R9
-	VMOVUPS     (R9), X0
-	ADDQ        CX, R9
-	VMOVUPS     (R9), X1
-	ADDQ        CX, R9
-	VINSERTF128 $0x01, (R9), Y0, Y0
-	ADDQ        CX, R9
-	VINSERTF128 $0x01, (R9), Y1, Y1
-	ADDQ        CX, R9
-	VUNPCKLPD   Y1, Y0, Y2
-	VUNPCKHPD   Y1, Y0, Y3
-	VMOVUPD     Y2, (R10)
-	ADDQ        AX, R10
-	VMOVUPD     Y3, (R10)
-	ADDQ        AX, R10
-	ADDQ        $+2, R8
-	CMPQ        R8, cols+72(FP)
-	JLT         while3
+while5:
+	CMPQ           R8, SI
+	CMOVQGT        SI, R8
+	MOVQ           R8, R9
+	IMULQ          AX, R9
+	MOVQ           dst_base+0(FP), R10
+	ADDQ           R9, R10
+	LEAQ           (DI)(R8*8), R9
+	LEAQ           (R10)(BX*8), R10
+	VBROADCASTF128 (R9), Y0
+	ADDQ           CX, R9
+	VBROADCASTF128 (R9), Y1
+	ADDQ           CX, R9
+	VINSERTF128    $0x01, (R9), Y0, Y0
+	ADDQ           CX, R9
+	VINSERTF128    $0x01, (R9), Y1, Y1
+	ADDQ           CX, R9
+	VUNPCKLPD      Y1, Y0, Y2
+	VUNPCKHPD      Y1, Y0, Y0
+	VMOVUPD        Y2, (R10)
+	CMPQ           cols+72(FP), $+1
+	JLE            stored7
+	ADDQ           AX, R10
+	VMOVUPD        Y0, (R10)
 
-skip4:
+stored7:
+	ADDQ $+2, R8
+	CMPQ R8, cols+72(FP)
+	JLT  while5
+
+skip6:
 	ADDQ $+4, BX
 	CMPQ BX, rows+64(FP)
-	JLT  while1
+	JLT  while3
+
+skip4:
+	JMP end1
 
 skip2:
+	MOVQ    $+0, DX
+	MOVQ    DX, BX
+	IMULQ   CX, BX
+	MOVQ    src_base+24(FP), SI
+	ADDQ    BX, SI
+	MOVQ    cols+72(FP), BX
+	MOVQ    $+0, DI
+	SUBQ    $+2, BX
+	CMOVQLT DI, BX
+	CMPQ    DI, cols+72(FP)
+	JGE     skip10
+
+while9:
+	CMPQ           DI, BX
+	CMOVQGT        BX, DI
+	MOVQ           DI, R8
+	IMULQ          AX, R8
+	MOVQ           dst_base+0(FP), R9
+	ADDQ           R8, R9
+	LEAQ           (SI)(DI*8), R8
+	LEAQ           (R9)(DX*8), R9
+	VXORPD         Y0, Y0, Y0
+	VXORPD         Y1, Y1, Y1
+	VBROADCASTF128 (R8), Y0
+	ADDQ           CX, R8
+	CMPQ           rows+64(FP), $+1
+	JLE            stacked12
+	VBROADCASTF128 (R8), Y1
+	ADDQ           CX, R8
+	CMPQ           rows+64(FP), $+2
+	JLE            stacked12
+	VINSERTF128    $0x01, (R8), Y0, Y0
+	ADDQ           CX, R8
+	CMPQ           rows+64(FP), $+3
+	JLE            stacked12
+	VINSERTF128    $0x01, (R8), Y1, Y1
+	ADDQ           CX, R8
+
+stacked12:
+	VUNPCKLPD    Y1, Y0, Y2
+	VUNPCKHPD    Y1, Y0, Y0
+	LEAQ         (R9), R8
+	TESTB        $0x02, (SP)
+	JE           skip13
+	MOVQ         R8, R10
+	VMOVUPS      X2, (R10)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, R8
+
+skip13:
+	TESTB  $0x01, (SP)
+	JE     skip14
+	MOVQ   R8, R10
+	VMOVSD X2, (R10)
+	ADDQ   $+8, R8
+
+skip14:
+	CMPQ         cols+72(FP), $+1
+	JLE          stored11
+	ADDQ         AX, R9
+	LEAQ         (R9), R8
+	TESTB        $0x02, (SP)
+	JE           skip15
+	MOVQ         R8, R9
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, R8
+
+skip15:
+	TESTB  $0x01, (SP)
+	JE     skip16
+	MOVQ   R8, R9
+	VMOVSD X0, (R9)
+	ADDQ   $+8, R8
+
+skip16:
+stored11:
+	ADDQ $+2, DI
+	CMPQ DI, cols+72(FP)
+	JLT  while9
+
+skip10:
+end1:
 	VZEROUPPER
 	RET
 
 // func transposeAVX512F32(dst []float32, src []float32, dstRow int, srcRow int, rows int, cols int)
-// Requires: AVX, AVX512F, CMOV
-TEXT ·transposeAVX512F32(SB), NOSPLIT, $0-80
-	SHLQ $0x02, dstRow+48(FP)
-	SHLQ $0x02, srcRow+56(FP)
-	MOVQ dstRow+48(FP), AX
-	MOVQ srcRow+56(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $+0, BX
-	SUBQ $+16, DX
-	CMPQ BX, rows+64(FP)
-	JGE  skip2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
+TEXT ·transposeAVX512F32(SB), NOSPLIT, $8-80
+	SHLQ    $0x02, dstRow+48(FP)
+	SHLQ    $0x02, srcRow+56(FP)
+	MOVQ    dstRow+48(FP), AX
+	MOVQ    srcRow+56(FP), CX
+	MOVQ    rows+64(FP), DX
+	MOVQ    rows+64(FP), BX
+	ANDQ    $-16, DX
+	SHLQ    $0x02, DX
+	ANDQ    $+15, BX
+	MOVQ    BX, DX
+	MOVQ    DX, (SP)
+	MOVQ    $-1, DX
+	BZHIQ   BX, DX, DX
+	KMOVW   DX, K1
+	CMPQ    rows+64(FP), $+16
+	JLT     skip2
+	MOVQ    rows+64(FP), DX
+	MOVQ    $+0, BX
+	SUBQ    $+16, DX
+	CMOVQLT BX, DX
+	CMPQ    BX, rows+64(FP)
+	JGE     skip4
 
-while1:
+while3:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	MOVQ    BX, SI
 	IMULQ   CX, SI
-	ADDQ    src_base+24(FP), SI
-	MOVQ    cols+72(FP), DI
+	MOVQ    src_base+24(FP), DI
+	ADDQ    SI, DI
+	MOVQ    cols+72(FP), SI
 	MOVQ    $+0, R8
-	SUBQ    $+4, DI
+	SUBQ    $+4, SI
+	CMOVQLT R8, SI
 	CMPQ    R8, cols+72(FP)
-	JGE     skip4
+	JGE     skip6
 
-while3:
-	CMPQ         R8, DI
-	CMOVQGT      DI, R8
-	MOVQ         R8, R10
-	IMULQ        AX, R10
-	ADDQ         dst_base+0(FP), R10
-	LEAQ         (R10)(BX*4), R10
-	LEAQ         (SI)(R8*4), R9
-	VMOVUPS      (R9), X0
-	ADDQ         CX, R9
-	VMOVUPS      (R9), X1
-	ADDQ         CX, R9
-	VMOVUPS      (R9), X2
-	ADDQ         CX, R9
-	VMOVUPS      (R9), X3
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x01, (R9), Z0, Z0
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x01, (R9), Z1, Z1
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x01, (R9), Z2, Z2
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x01, (R9), Z3, Z3
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x02, (R9), Z0, Z0
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x02, (R9), Z1, Z1
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x02, (R9), Z2, Z2
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x02, (R9), Z3, Z3
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x03, (R9), Z0, Z0
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x03, (R9), Z1, Z1
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x03, (R9), Z2, Z2
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x03, (R9), Z3, Z3
-	ADDQ         CX, R9
-	VUNPCKLPS    Z2, Z0, Z4
-	VUNPCKHPS    Z2, Z0, Z5
-	VUNPCKLPS    Z3, Z1, Z6
-	VUNPCKHPS    Z3, Z1, Z7
-	VUNPCKLPS    Z6, Z4, Z8
-	VUNPCKHPS    Z6, Z4, Z4
-	VUNPCKLPS    Z7, Z5, Z6
-	VUNPCKHPS    Z7, Z5, Z5
-	VMOVUPS      Z8, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Z4, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Z6, (R10)
-	ADDQ         AX, R10
-	VMOVUPS      Z5, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+4, R8
-	CMPQ         R8, cols+72(FP)
-	JLT          while3
+while5:
+	CMPQ            R8, SI
+	CMOVQGT         SI, R8
+	MOVQ            R8, R9
+	IMULQ           AX, R9
+	MOVQ            dst_base+0(FP), R10
+	ADDQ            R9, R10
+	LEAQ            (DI)(R8*4), R9
+	LEAQ            (R10)(BX*4), R10
+	VBROADCASTF32X4 (R9), Z0
+	ADDQ            CX, R9
+	VBROADCASTF32X4 (R9), Z1
+	ADDQ            CX, R9
+	VBROADCASTF32X4 (R9), Z2
+	ADDQ            CX, R9
+	VBROADCASTF32X4 (R9), Z3
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x01, (R9), Z0, Z0
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x01, (R9), Z1, Z1
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x01, (R9), Z2, Z2
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x01, (R9), Z3, Z3
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x02, (R9), Z0, Z0
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x02, (R9), Z1, Z1
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x02, (R9), Z2, Z2
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x02, (R9), Z3, Z3
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x03, (R9), Z0, Z0
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x03, (R9), Z1, Z1
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x03, (R9), Z2, Z2
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x03, (R9), Z3, Z3
+	ADDQ            CX, R9
+	VUNPCKLPS       Z2, Z0, Z4
+	VUNPCKHPS       Z2, Z0, Z0
+	VUNPCKLPS       Z3, Z1, Z2
+	VUNPCKHPS       Z3, Z1, Z1
+	VUNPCKLPS       Z2, Z4, Z3
+	VUNPCKHPS       Z2, Z4, Z2
+	VUNPCKLPS       Z1, Z0, Z4
+	VUNPCKHPS       Z1, Z0, Z0
+	VMOVUPS         Z3, (R10)
+	CMPQ            cols+72(FP), $+1
+	JLE             stored7
+	ADDQ            AX, R10
+	VMOVUPS         Z2, (R10)
+	CMPQ            cols+72(FP), $+2
+	JLE             stored7
+	ADDQ            AX, R10
+	VMOVUPS         Z4, (R10)
+	CMPQ            cols+72(FP), $+3
+	JLE             stored7
+	ADDQ            AX, R10
+	VMOVUPS         Z0, (R10)
 
-skip4:
+stored7:
+	ADDQ $+4, R8
+	CMPQ R8, cols+72(FP)
+	JLT  while5
+
+skip6:
 	ADDQ $+16, BX
 	CMPQ BX, rows+64(FP)
-	JLT  while1
+	JLT  while3
+
+skip4:
+	JMP end1
 
 skip2:
+	MOVQ    $+0, DX
+	MOVQ    DX, BX
+	IMULQ   CX, BX
+	MOVQ    src_base+24(FP), SI
+	ADDQ    BX, SI
+	MOVQ    cols+72(FP), BX
+	MOVQ    $+0, DI
+	SUBQ    $+4, BX
+	CMOVQLT DI, BX
+	CMPQ    DI, cols+72(FP)
+	JGE     skip10
+
+while9:
+	CMPQ            DI, BX
+	CMOVQGT         BX, DI
+	MOVQ            DI, R8
+	IMULQ           AX, R8
+	MOVQ            dst_base+0(FP), R9
+	ADDQ            R8, R9
+	LEAQ            (SI)(DI*4), R8
+	LEAQ            (R9)(DX*4), R9
+	VXORPS          Z0, Z0, Z0
+	VXORPS          Z1, Z1, Z1
+	VXORPS          Z2, Z2, Z2
+	VXORPS          Z3, Z3, Z3
+	VBROADCASTF32X4 (R8), Z0
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+1
+	JLE             stacked12
+	VBROADCASTF32X4 (R8), Z1
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+2
+	JLE             stacked12
+	VBROADCASTF32X4 (R8), Z2
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+3
+	JLE             stacked12
+	VBROADCASTF32X4 (R8), Z3
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+4
+	JLE             stacked12
+	VINSERTF32X4    $0x01, (R8), Z0, Z0
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+5
+	JLE             stacked12
+	VINSERTF32X4    $0x01, (R8), Z1, Z1
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+6
+	JLE             stacked12
+	VINSERTF32X4    $0x01, (R8), Z2, Z2
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+7
+	JLE             stacked12
+	VINSERTF32X4    $0x01, (R8), Z3, Z3
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+8
+	JLE             stacked12
+	VINSERTF32X4    $0x02, (R8), Z0, Z0
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+9
+	JLE             stacked12
+	VINSERTF32X4    $0x02, (R8), Z1, Z1
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+10
+	JLE             stacked12
+	VINSERTF32X4    $0x02, (R8), Z2, Z2
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+11
+	JLE             stacked12
+	VINSERTF32X4    $0x02, (R8), Z3, Z3
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+12
+	JLE             stacked12
+	VINSERTF32X4    $0x03, (R8), Z0, Z0
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+13
+	JLE             stacked12
+	VINSERTF32X4    $0x03, (R8), Z1, Z1
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+14
+	JLE             stacked12
+	VINSERTF32X4    $0x03, (R8), Z2, Z2
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+15
+	JLE             stacked12
+	VINSERTF32X4    $0x03, (R8), Z3, Z3
+	ADDQ            CX, R8
+
+stacked12:
+	VUNPCKLPS Z2, Z0, Z4
+	VUNPCKHPS Z2, Z0, Z0
+	VUNPCKLPS Z3, Z1, Z2
+	VUNPCKHPS Z3, Z1, Z1
+	VUNPCKLPS Z2, Z4, Z3
+	VUNPCKHPS Z2, Z4, Z2
+	VUNPCKLPS Z1, Z0, Z4
+	VUNPCKHPS Z1, Z0, Z0
+	LEAQ      (R9), R8
+	VMOVUPS   Z3, K1, (R8)
+	CMPQ      cols+72(FP), $+1
+	JLE       stored11
+	ADDQ      AX, R9
+	LEAQ      (R9), R8
+	VMOVUPS   Z2, K1, (R8)
+	CMPQ      cols+72(FP), $+2
+	JLE       stored11
+	ADDQ      AX, R9
+	LEAQ      (R9), R8
+	VMOVUPS   Z4, K1, (R8)
+	CMPQ      cols+72(FP), $+3
+	JLE       stored11
+	ADDQ      AX, R9
+	LEAQ      (R9), R8
+	VMOVUPS   Z0, K1, (R8)
+
+stored11:
+	ADDQ $+4, DI
+	CMPQ DI, cols+72(FP)
+	JLT  while9
+
+skip10:
+end1:
 	VZEROUPPER
 	RET
 
 // func transposeAVX512F64(dst []float64, src []float64, dstRow int, srcRow int, rows int, cols int)
-// Requires: AVX, AVX512F, CMOV
-TEXT ·transposeAVX512F64(SB), NOSPLIT, $0-80
-	SHLQ $0x03, dstRow+48(FP)
-	SHLQ $0x03, srcRow+56(FP)
-	MOVQ dstRow+48(FP), AX
-	MOVQ srcRow+56(FP), CX
-	MOVQ rows+64(FP), DX
-	MOVQ $+0, BX
-	SUBQ $+8, DX
-	CMPQ BX, rows+64(FP)
-	JGE  skip2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
+TEXT ·transposeAVX512F64(SB), NOSPLIT, $8-80
+	SHLQ    $0x03, dstRow+48(FP)
+	SHLQ    $0x03, srcRow+56(FP)
+	MOVQ    dstRow+48(FP), AX
+	MOVQ    srcRow+56(FP), CX
+	MOVQ    rows+64(FP), DX
+	MOVQ    rows+64(FP), BX
+	ANDQ    $-8, DX
+	SHLQ    $0x03, DX
+	ANDQ    $+7, BX
+	MOVQ    BX, DX
+	MOVQ    DX, (SP)
+	MOVQ    $-1, DX
+	BZHIQ   BX, DX, DX
+	KMOVW   DX, K1
+	CMPQ    rows+64(FP), $+8
+	JLT     skip2
+	MOVQ    rows+64(FP), DX
+	MOVQ    $+0, BX
+	SUBQ    $+8, DX
+	CMOVQLT BX, DX
+	CMPQ    BX, rows+64(FP)
+	JGE     skip4
 
-while1:
+while3:
 	CMPQ    BX, DX
 	CMOVQGT DX, BX
 	MOVQ    BX, SI
 	IMULQ   CX, SI
-	ADDQ    src_base+24(FP), SI
-	MOVQ    cols+72(FP), DI
+	MOVQ    src_base+24(FP), DI
+	ADDQ    SI, DI
+	MOVQ    cols+72(FP), SI
 	MOVQ    $+0, R8
-	SUBQ    $+2, DI
+	SUBQ    $+2, SI
+	CMOVQLT R8, SI
 	CMPQ    R8, cols+72(FP)
-	JGE     skip4
+	JGE     skip6
 
-while3:
-	CMPQ         R8, DI
-	CMOVQGT      DI, R8
-	MOVQ         R8, R10
-	IMULQ        AX, R10
-	ADDQ         dst_base+0(FP), R10
-	LEAQ         (R10)(BX*8), R10
-	LEAQ         (SI)(R8*8), R9
-	VMOVUPS      (R9), X0
-	ADDQ         CX, R9
-	VMOVUPS      (R9), X1
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x01, (R9), Z0, Z0
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x01, (R9), Z1, Z1
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x02, (R9), Z0, Z0
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x02, (R9), Z1, Z1
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x03, (R9), Z0, Z0
-	ADDQ         CX, R9
-	VINSERTF32X4 $0x03, (R9), Z1, Z1
-	ADDQ         CX, R9
-	VUNPCKLPD    Z1, Z0, Z2
-	VUNPCKHPD    Z1, Z0, Z3
-	VMOVUPD      Z2, (R10)
-	ADDQ         AX, R10
-	VMOVUPD      Z3, (R10)
-	ADDQ         AX, R10
-	ADDQ         $+2, R8
-	CMPQ         R8, cols+72(FP)
-	JLT          while3
+while5:
+	CMPQ            R8, SI
+	CMOVQGT         SI, R8
+	MOVQ            R8, R9
+	IMULQ           AX, R9
+	MOVQ            dst_base+0(FP), R10
+	ADDQ            R9, R10
+	LEAQ            (DI)(R8*8), R9
+	LEAQ            (R10)(BX*8), R10
+	VBROADCASTF32X4 (R9), Z0
+	ADDQ            CX, R9
+	VBROADCASTF32X4 (R9), Z1
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x01, (R9), Z0, Z0
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x01, (R9), Z1, Z1
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x02, (R9), Z0, Z0
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x02, (R9), Z1, Z1
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x03, (R9), Z0, Z0
+	ADDQ            CX, R9
+	VINSERTF32X4    $0x03, (R9), Z1, Z1
+	ADDQ            CX, R9
+	VUNPCKLPD       Z1, Z0, Z2
+	VUNPCKHPD       Z1, Z0, Z0
+	VMOVUPD         Z2, (R10)
+	CMPQ            cols+72(FP), $+1
+	JLE             stored7
+	ADDQ            AX, R10
+	VMOVUPD         Z0, (R10)
 
-skip4:
+stored7:
+	ADDQ $+2, R8
+	CMPQ R8, cols+72(FP)
+	JLT  while5
+
+skip6:
 	ADDQ $+8, BX
 	CMPQ BX, rows+64(FP)
-	JLT  while1
+	JLT  while3
+
+skip4:
+	JMP end1
 
 skip2:
+	MOVQ    $+0, DX
+	MOVQ    DX, BX
+	IMULQ   CX, BX
+	MOVQ    src_base+24(FP), SI
+	ADDQ    BX, SI
+	MOVQ    cols+72(FP), BX
+	MOVQ    $+0, DI
+	SUBQ    $+2, BX
+	CMOVQLT DI, BX
+	CMPQ    DI, cols+72(FP)
+	JGE     skip10
+
+while9:
+	CMPQ            DI, BX
+	CMOVQGT         BX, DI
+	MOVQ            DI, R8
+	IMULQ           AX, R8
+	MOVQ            dst_base+0(FP), R9
+	ADDQ            R8, R9
+	LEAQ            (SI)(DI*8), R8
+	LEAQ            (R9)(DX*8), R9
+	VXORPD          Z0, Z0, Z0
+	VXORPD          Z1, Z1, Z1
+	VBROADCASTF32X4 (R8), Z0
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+1
+	JLE             stacked12
+	VBROADCASTF32X4 (R8), Z1
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+2
+	JLE             stacked12
+	VINSERTF32X4    $0x01, (R8), Z0, Z0
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+3
+	JLE             stacked12
+	VINSERTF32X4    $0x01, (R8), Z1, Z1
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+4
+	JLE             stacked12
+	VINSERTF32X4    $0x02, (R8), Z0, Z0
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+5
+	JLE             stacked12
+	VINSERTF32X4    $0x02, (R8), Z1, Z1
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+6
+	JLE             stacked12
+	VINSERTF32X4    $0x03, (R8), Z0, Z0
+	ADDQ            CX, R8
+	CMPQ            rows+64(FP), $+7
+	JLE             stacked12
+	VINSERTF32X4    $0x03, (R8), Z1, Z1
+	ADDQ            CX, R8
+
+stacked12:
+	VUNPCKLPD Z1, Z0, Z2
+	VUNPCKHPD Z1, Z0, Z0
+	LEAQ      (R9), R8
+	VMOVUPD   Z2, K1, (R8)
+	CMPQ      cols+72(FP), $+1
+	JLE       stored11
+	ADDQ      AX, R9
+	LEAQ      (R9), R8
+	VMOVUPD   Z0, K1, (R8)
+
+stored11:
+	ADDQ $+2, DI
+	CMPQ DI, cols+72(FP)
+	JLT  while9
+
+skip10:
+end1:
 	VZEROUPPER
 	RET

@@ -93,7 +93,7 @@ func (u *updater[T]) apply(first, stride int, g grid[T], rows, cols int) {
 
 func planUpdate[T float](p *planner, op device.Update) task {
 	u, g := newUpdater[T](p, op), elements[T](op.G)
-	update := p.parallel(len(g), grainFor(4), func(_, lo, hi int) { u.apply(lo, 0, grid[T]{data: g[lo:]}, 1, hi-lo) })
+	update := p.parallel(len(g), roundUp(ceilDiv(len(g), p.shares(4*len(g))), 16), func(_, lo, hi int) { u.apply(lo, 0, grid[T]{data: g[lo:]}, 1, hi-lo) })
 	return func() {
 		u.begin()
 		update()
@@ -124,5 +124,8 @@ func planGEMMUpdate[T float](p *planner, op device.GEMMUpdate) task {
 
 func planRankOne[T float](p *planner, f factors[T], out *output[T]) task {
 	kernel, w, x, y := choose(p, rankOneKernel[T](rankOnePortable[T])), out.c.data, f.a.data, f.b.data
-	return p.parallel(f.m, grainFor(f.n), func(_, lo, hi int) { kernel(w[lo*f.n:], x[lo:hi], y, f.n, out.alpha) })
+	if f.m*f.n <= oneRowWeights {
+		return func() { kernel(w, x, y, f.n, out.alpha) }
+	}
+	return p.spread(f.m, 2*f.n, func(_, lo, hi int) { kernel(w[lo*f.n:], x[lo:hi], y, f.n, out.alpha) })
 }

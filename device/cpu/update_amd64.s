@@ -27,13 +27,13 @@ TEXT ·updateAVX2F32(SB), NOSPLIT, $16-160
 	LEAQ         window<>+0(SB), DI
 	NEGQ         R8
 	VMOVUPS      32(DI)(R8*4), Y0
-	VBROADCASTSS s_coefficients_step+128(FP), Y1
-	VBROADCASTSS s_coefficients_decay+132(FP), Y2
-	VBROADCASTSS s_coefficients_epsilon+136(FP), Y3
-	VBROADCASTSS s_coefficients_beta1+140(FP), Y4
-	VBROADCASTSS s_coefficients_beta2+144(FP), Y5
-	VBROADCASTSS s_coefficients_rest1+148(FP), Y6
-	VBROADCASTSS s_coefficients_rest2+152(FP), Y7
+	VBROADCASTSS s_coefficients_step+128(FP), Y0
+	VBROADCASTSS s_coefficients_decay+132(FP), Y1
+	VBROADCASTSS s_coefficients_epsilon+136(FP), Y2
+	VBROADCASTSS s_coefficients_beta1+140(FP), Y3
+	VBROADCASTSS s_coefficients_beta2+144(FP), Y4
+	VBROADCASTSS s_coefficients_rest1+148(FP), Y5
+	VBROADCASTSS s_coefficients_rest2+152(FP), Y6
 	MOVBQZX      s_coefficients_rule+156(FP), DI
 	CMPQ         DI, $+1
 	JGE          skip2
@@ -44,24 +44,47 @@ repeat3:
 	JGE  skip5
 
 while4:
-	VMOVUPS     (AX)(DI*1), Y3
-	VMOVUPS     (BX)(DI*1), Y4
-	VFMADD231PS Y3, Y2, Y4
-	VFMADD231PS Y4, Y1, Y3
-	VMOVUPS     Y3, (AX)(DI*1)
+	VMOVUPS     (AX)(DI*1), Y2
+	VMOVUPS     (BX)(DI*1), Y3
+	VFMADD231PS Y2, Y1, Y3
+	VFMADD231PS Y3, Y0, Y2
+	VMOVUPS     Y2, (AX)(DI*1)
 	ADDQ        $+32, DI
 	CMPQ        DI, SI
 	JLT         while4
 
 skip5:
-	CMPQ        8(SP), $+0
-	JE          skip6
-	VMOVUPS     (AX)(DI*1), Y3
-	VMOVUPS     (BX)(DI*1), Y4
-	VFMADD231PS Y3, Y2, Y4
-	VFMADD231PS Y4, Y1, Y3
-	VMASKMOVPS  Y3, Y0, (AX)(DI*1)
+	CMPQ         8(SP), $+0
+	JE           skip6
+	VMOVUPS      (AX)(DI*1), Y2
+	VMOVUPS      (BX)(DI*1), Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VFMADD231PS  Y3, Y0, Y2
+	VMOVUPS      Y2, Y2
+	LEAQ         (AX)(DI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip7
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
+skip7:
+	TESTB     $0x02, 8(SP)
+	JE        skip8
+	MOVQ      DI, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, DI
+
+skip8:
+	TESTB  $0x01, 8(SP)
+	JE     skip9
+	MOVQ   DI, R8
+	VMOVSS X2, (R8)
+	ADDQ   $+4, DI
+
+skip9:
 skip6:
 	ADDQ s_wRow+112(FP), AX
 	ADDQ s_wRow+112(FP), CX
@@ -73,99 +96,217 @@ skip6:
 
 skip2:
 	CMPQ DI, $+2
-	JGE  skip8
-
-repeat9:
-	MOVQ $+0, DI
-	CMPQ DI, SI
 	JGE  skip11
 
-while10:
-	VMOVUPS     (AX)(DI*1), Y3
-	VMOVUPS     (BX)(DI*1), Y5
-	VFMADD231PS Y3, Y2, Y5
-	VFMADD231PS (CX)(DI*1), Y4, Y5
-	VMOVUPS     Y5, (CX)(DI*1)
-	VFMADD231PS Y5, Y1, Y3
-	VMOVUPS     Y3, (AX)(DI*1)
-	ADDQ        $+32, DI
-	CMPQ        DI, SI
-	JLT         while10
-
-skip11:
-	CMPQ        8(SP), $+0
-	JE          skip12
-	VMOVUPS     (AX)(DI*1), Y3
-	VMOVUPS     (BX)(DI*1), Y5
-	VFMADD231PS Y3, Y2, Y5
-	VFMADD231PS (CX)(DI*1), Y4, Y5
-	VMASKMOVPS  Y5, Y0, (CX)(DI*1)
-	VFMADD231PS Y5, Y1, Y3
-	VMASKMOVPS  Y3, Y0, (AX)(DI*1)
-
-skip12:
-	ADDQ s_wRow+112(FP), AX
-	ADDQ s_wRow+112(FP), CX
-	ADDQ s_wRow+112(FP), DX
-	ADDQ s_gRow+120(FP), BX
-	DECQ s_rows+96(FP)
-	JNE  repeat9
-	JMP  end7
-
-skip8:
-repeat13:
+repeat12:
 	MOVQ $+0, DI
 	CMPQ DI, SI
-	JGE  skip15
+	JGE  skip14
 
-while14:
-	VMOVUPS     (AX)(DI*1), Y8
-	VMOVUPS     (BX)(DI*1), Y9
-	VFMADD231PS Y8, Y2, Y9
-	VMULPS      Y6, Y9, Y10
-	VFMADD231PS (CX)(DI*1), Y4, Y10
-	VMOVUPS     Y10, (CX)(DI*1)
-	VMULPS      Y7, Y9, Y11
-	VMULPS      Y9, Y11, Y9
-	VFMADD231PS (DX)(DI*1), Y5, Y9
-	VMOVUPS     Y9, (DX)(DI*1)
-	VSQRTPS     Y9, Y9
-	VADDPS      Y3, Y9, Y9
-	VDIVPS      Y9, Y10, Y9
-	VFMADD231PS Y9, Y1, Y8
-	VMOVUPS     Y8, (AX)(DI*1)
+while13:
+	VMOVUPS     (AX)(DI*1), Y2
+	VMOVUPS     (BX)(DI*1), Y4
+	VFMADD231PS Y2, Y1, Y4
+	VFMADD231PS (CX)(DI*1), Y3, Y4
+	VMOVUPS     Y4, (CX)(DI*1)
+	VFMADD231PS Y4, Y0, Y2
+	VMOVUPS     Y2, (AX)(DI*1)
 	ADDQ        $+32, DI
 	CMPQ        DI, SI
-	JLT         while14
+	JLT         while13
 
-skip15:
-	CMPQ        8(SP), $+0
-	JE          skip16
-	VMOVUPS     (AX)(DI*1), Y8
-	VMOVUPS     (BX)(DI*1), Y9
-	VFMADD231PS Y8, Y2, Y9
-	VMULPS      Y6, Y9, Y10
-	VFMADD231PS (CX)(DI*1), Y4, Y10
-	VMASKMOVPS  Y10, Y0, (CX)(DI*1)
-	VMULPS      Y7, Y9, Y11
-	VMULPS      Y9, Y11, Y9
-	VFMADD231PS (DX)(DI*1), Y5, Y9
-	VMASKMOVPS  Y9, Y0, (DX)(DI*1)
-	VSQRTPS     Y9, Y9
-	VADDPS      Y3, Y9, Y9
-	VDIVPS      Y9, Y10, Y9
-	VFMADD231PS Y9, Y1, Y8
-	VMASKMOVPS  Y8, Y0, (AX)(DI*1)
+skip14:
+	CMPQ         8(SP), $+0
+	JE           skip15
+	VMOVUPS      (AX)(DI*1), Y2
+	VMOVUPS      (BX)(DI*1), Y4
+	VFMADD231PS  Y2, Y1, Y4
+	VFMADD231PS  (CX)(DI*1), Y3, Y4
+	VMOVUPS      Y4, Y5
+	LEAQ         (CX)(DI*1), R8
+	TESTB        $0x04, 8(SP)
+	JE           skip16
+	MOVQ         R8, R9
+	VMOVUPS      X5, (R9)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, R8
 
 skip16:
+	TESTB     $0x02, 8(SP)
+	JE        skip17
+	MOVQ      R8, R9
+	VMOVSD    X5, (R9)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      $+8, R8
+
+skip17:
+	TESTB  $0x01, 8(SP)
+	JE     skip18
+	MOVQ   R8, R9
+	VMOVSS X5, (R9)
+	ADDQ   $+4, R8
+
+skip18:
+	VFMADD231PS  Y4, Y0, Y2
+	VMOVUPS      Y2, Y2
+	LEAQ         (AX)(DI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip19
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
+
+skip19:
+	TESTB     $0x02, 8(SP)
+	JE        skip20
+	MOVQ      DI, R8
+	VMOVSD    X2, (R8)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      $+8, DI
+
+skip20:
+	TESTB  $0x01, 8(SP)
+	JE     skip21
+	MOVQ   DI, R8
+	VMOVSS X2, (R8)
+	ADDQ   $+4, DI
+
+skip21:
+skip15:
 	ADDQ s_wRow+112(FP), AX
 	ADDQ s_wRow+112(FP), CX
 	ADDQ s_wRow+112(FP), DX
 	ADDQ s_gRow+120(FP), BX
 	DECQ s_rows+96(FP)
-	JNE  repeat13
+	JNE  repeat12
+	JMP  end10
 
-end7:
+skip11:
+repeat22:
+	MOVQ $+0, DI
+	CMPQ DI, SI
+	JGE  skip24
+
+while23:
+	VMOVUPS     (AX)(DI*1), Y7
+	VMOVUPS     (BX)(DI*1), Y8
+	VFMADD231PS Y7, Y1, Y8
+	VMULPS      Y5, Y8, Y9
+	VFMADD231PS (CX)(DI*1), Y3, Y9
+	VMOVUPS     Y9, (CX)(DI*1)
+	VMULPS      Y6, Y8, Y10
+	VMULPS      Y8, Y10, Y8
+	VFMADD231PS (DX)(DI*1), Y4, Y8
+	VMOVUPS     Y8, (DX)(DI*1)
+	VSQRTPS     Y8, Y8
+	VADDPS      Y2, Y8, Y8
+	VDIVPS      Y8, Y9, Y8
+	VFMADD231PS Y8, Y0, Y7
+	VMOVUPS     Y7, (AX)(DI*1)
+	ADDQ        $+32, DI
+	CMPQ        DI, SI
+	JLT         while23
+
+skip24:
+	CMPQ         8(SP), $+0
+	JE           skip25
+	VMOVUPS      (AX)(DI*1), Y7
+	VMOVUPS      (BX)(DI*1), Y8
+	VFMADD231PS  Y7, Y1, Y8
+	VMULPS       Y5, Y8, Y9
+	VFMADD231PS  (CX)(DI*1), Y3, Y9
+	VMOVUPS      Y9, Y10
+	LEAQ         (CX)(DI*1), R8
+	TESTB        $0x04, 8(SP)
+	JE           skip26
+	MOVQ         R8, R9
+	VMOVUPS      X10, (R9)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R8
+
+skip26:
+	TESTB     $0x02, 8(SP)
+	JE        skip27
+	MOVQ      R8, R9
+	VMOVSD    X10, (R9)
+	VUNPCKHPD X10, X10, X10
+	ADDQ      $+8, R8
+
+skip27:
+	TESTB  $0x01, 8(SP)
+	JE     skip28
+	MOVQ   R8, R9
+	VMOVSS X10, (R9)
+	ADDQ   $+4, R8
+
+skip28:
+	VMULPS       Y6, Y8, Y10
+	VMULPS       Y8, Y10, Y8
+	VFMADD231PS  (DX)(DI*1), Y4, Y8
+	VMOVUPS      Y8, Y10
+	LEAQ         (DX)(DI*1), R8
+	TESTB        $0x04, 8(SP)
+	JE           skip29
+	MOVQ         R8, R9
+	VMOVUPS      X10, (R9)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R8
+
+skip29:
+	TESTB     $0x02, 8(SP)
+	JE        skip30
+	MOVQ      R8, R9
+	VMOVSD    X10, (R9)
+	VUNPCKHPD X10, X10, X10
+	ADDQ      $+8, R8
+
+skip30:
+	TESTB  $0x01, 8(SP)
+	JE     skip31
+	MOVQ   R8, R9
+	VMOVSS X10, (R9)
+	ADDQ   $+4, R8
+
+skip31:
+	VSQRTPS      Y8, Y8
+	VADDPS       Y2, Y8, Y8
+	VDIVPS       Y8, Y9, Y8
+	VFMADD231PS  Y8, Y0, Y7
+	VMOVUPS      Y7, Y7
+	LEAQ         (AX)(DI*1), DI
+	TESTB        $0x04, 8(SP)
+	JE           skip32
+	MOVQ         DI, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, DI
+
+skip32:
+	TESTB     $0x02, 8(SP)
+	JE        skip33
+	MOVQ      DI, R8
+	VMOVSD    X7, (R8)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      $+8, DI
+
+skip33:
+	TESTB  $0x01, 8(SP)
+	JE     skip34
+	MOVQ   DI, R8
+	VMOVSS X7, (R8)
+	ADDQ   $+4, DI
+
+skip34:
+skip25:
+	ADDQ s_wRow+112(FP), AX
+	ADDQ s_wRow+112(FP), CX
+	ADDQ s_wRow+112(FP), DX
+	ADDQ s_gRow+120(FP), BX
+	DECQ s_rows+96(FP)
+	JNE  repeat22
+
+end10:
 end1:
 	VLDMXCSR (SP)
 	VZEROUPPER
@@ -206,13 +347,13 @@ TEXT ·updateAVX2F64(SB), NOSPLIT, $16-192
 	LEAQ         window<>+0(SB), DI
 	NEGQ         R8
 	VMOVUPD      32(DI)(R8*8), Y0
-	VBROADCASTSD s_coefficients_step+128(FP), Y1
-	VBROADCASTSD s_coefficients_decay+136(FP), Y2
-	VBROADCASTSD s_coefficients_epsilon+144(FP), Y3
-	VBROADCASTSD s_coefficients_beta1+152(FP), Y4
-	VBROADCASTSD s_coefficients_beta2+160(FP), Y5
-	VBROADCASTSD s_coefficients_rest1+168(FP), Y6
-	VBROADCASTSD s_coefficients_rest2+176(FP), Y7
+	VBROADCASTSD s_coefficients_step+128(FP), Y0
+	VBROADCASTSD s_coefficients_decay+136(FP), Y1
+	VBROADCASTSD s_coefficients_epsilon+144(FP), Y2
+	VBROADCASTSD s_coefficients_beta1+152(FP), Y3
+	VBROADCASTSD s_coefficients_beta2+160(FP), Y4
+	VBROADCASTSD s_coefficients_rest1+168(FP), Y5
+	VBROADCASTSD s_coefficients_rest2+176(FP), Y6
 	MOVBQZX      s_coefficients_rule+184(FP), DI
 	CMPQ         DI, $+1
 	JGE          skip2
@@ -223,24 +364,39 @@ repeat3:
 	JGE  skip5
 
 while4:
-	VMOVUPD     (AX)(DI*1), Y3
-	VMOVUPD     (BX)(DI*1), Y4
-	VFMADD231PD Y3, Y2, Y4
-	VFMADD231PD Y4, Y1, Y3
-	VMOVUPD     Y3, (AX)(DI*1)
+	VMOVUPD     (AX)(DI*1), Y2
+	VMOVUPD     (BX)(DI*1), Y3
+	VFMADD231PD Y2, Y1, Y3
+	VFMADD231PD Y3, Y0, Y2
+	VMOVUPD     Y2, (AX)(DI*1)
 	ADDQ        $+32, DI
 	CMPQ        DI, SI
 	JLT         while4
 
 skip5:
-	CMPQ        8(SP), $+0
-	JE          skip6
-	VMOVUPD     (AX)(DI*1), Y3
-	VMOVUPD     (BX)(DI*1), Y4
-	VFMADD231PD Y3, Y2, Y4
-	VFMADD231PD Y4, Y1, Y3
-	VMASKMOVPD  Y3, Y0, (AX)(DI*1)
+	CMPQ         8(SP), $+0
+	JE           skip6
+	VMOVUPD      (AX)(DI*1), Y2
+	VMOVUPD      (BX)(DI*1), Y3
+	VFMADD231PD  Y2, Y1, Y3
+	VFMADD231PD  Y3, Y0, Y2
+	VMOVUPD      Y2, Y2
+	LEAQ         (AX)(DI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip7
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
 
+skip7:
+	TESTB  $0x01, 8(SP)
+	JE     skip8
+	MOVQ   DI, R8
+	VMOVSD X2, (R8)
+	ADDQ   $+8, DI
+
+skip8:
 skip6:
 	ADDQ s_wRow+112(FP), AX
 	ADDQ s_wRow+112(FP), CX
@@ -252,99 +408,177 @@ skip6:
 
 skip2:
 	CMPQ DI, $+2
-	JGE  skip8
+	JGE  skip10
 
-repeat9:
+repeat11:
 	MOVQ $+0, DI
 	CMPQ DI, SI
-	JGE  skip11
+	JGE  skip13
 
-while10:
-	VMOVUPD     (AX)(DI*1), Y3
-	VMOVUPD     (BX)(DI*1), Y5
-	VFMADD231PD Y3, Y2, Y5
-	VFMADD231PD (CX)(DI*1), Y4, Y5
-	VMOVUPD     Y5, (CX)(DI*1)
-	VFMADD231PD Y5, Y1, Y3
-	VMOVUPD     Y3, (AX)(DI*1)
+while12:
+	VMOVUPD     (AX)(DI*1), Y2
+	VMOVUPD     (BX)(DI*1), Y4
+	VFMADD231PD Y2, Y1, Y4
+	VFMADD231PD (CX)(DI*1), Y3, Y4
+	VMOVUPD     Y4, (CX)(DI*1)
+	VFMADD231PD Y4, Y0, Y2
+	VMOVUPD     Y2, (AX)(DI*1)
 	ADDQ        $+32, DI
 	CMPQ        DI, SI
-	JLT         while10
+	JLT         while12
 
-skip11:
-	CMPQ        8(SP), $+0
-	JE          skip12
-	VMOVUPD     (AX)(DI*1), Y3
-	VMOVUPD     (BX)(DI*1), Y5
-	VFMADD231PD Y3, Y2, Y5
-	VFMADD231PD (CX)(DI*1), Y4, Y5
-	VMASKMOVPD  Y5, Y0, (CX)(DI*1)
-	VFMADD231PD Y5, Y1, Y3
-	VMASKMOVPD  Y3, Y0, (AX)(DI*1)
-
-skip12:
-	ADDQ s_wRow+112(FP), AX
-	ADDQ s_wRow+112(FP), CX
-	ADDQ s_wRow+112(FP), DX
-	ADDQ s_gRow+120(FP), BX
-	DECQ s_rows+96(FP)
-	JNE  repeat9
-	JMP  end7
-
-skip8:
-repeat13:
-	MOVQ $+0, DI
-	CMPQ DI, SI
-	JGE  skip15
-
-while14:
-	VMOVUPD     (AX)(DI*1), Y8
-	VMOVUPD     (BX)(DI*1), Y9
-	VFMADD231PD Y8, Y2, Y9
-	VMULPD      Y6, Y9, Y10
-	VFMADD231PD (CX)(DI*1), Y4, Y10
-	VMOVUPD     Y10, (CX)(DI*1)
-	VMULPD      Y7, Y9, Y11
-	VMULPD      Y9, Y11, Y9
-	VFMADD231PD (DX)(DI*1), Y5, Y9
-	VMOVUPD     Y9, (DX)(DI*1)
-	VSQRTPD     Y9, Y9
-	VADDPD      Y3, Y9, Y9
-	VDIVPD      Y9, Y10, Y9
-	VFMADD231PD Y9, Y1, Y8
-	VMOVUPD     Y8, (AX)(DI*1)
-	ADDQ        $+32, DI
-	CMPQ        DI, SI
-	JLT         while14
+skip13:
+	CMPQ         8(SP), $+0
+	JE           skip14
+	VMOVUPD      (AX)(DI*1), Y2
+	VMOVUPD      (BX)(DI*1), Y4
+	VFMADD231PD  Y2, Y1, Y4
+	VFMADD231PD  (CX)(DI*1), Y3, Y4
+	VMOVUPD      Y4, Y5
+	LEAQ         (CX)(DI*1), R8
+	TESTB        $0x02, 8(SP)
+	JE           skip15
+	MOVQ         R8, R9
+	VMOVUPS      X5, (R9)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, R8
 
 skip15:
-	CMPQ        8(SP), $+0
-	JE          skip16
-	VMOVUPD     (AX)(DI*1), Y8
-	VMOVUPD     (BX)(DI*1), Y9
-	VFMADD231PD Y8, Y2, Y9
-	VMULPD      Y6, Y9, Y10
-	VFMADD231PD (CX)(DI*1), Y4, Y10
-	VMASKMOVPD  Y10, Y0, (CX)(DI*1)
-	VMULPD      Y7, Y9, Y11
-	VMULPD      Y9, Y11, Y9
-	VFMADD231PD (DX)(DI*1), Y5, Y9
-	VMASKMOVPD  Y9, Y0, (DX)(DI*1)
-	VSQRTPD     Y9, Y9
-	VADDPD      Y3, Y9, Y9
-	VDIVPD      Y9, Y10, Y9
-	VFMADD231PD Y9, Y1, Y8
-	VMASKMOVPD  Y8, Y0, (AX)(DI*1)
+	TESTB  $0x01, 8(SP)
+	JE     skip16
+	MOVQ   R8, R9
+	VMOVSD X5, (R9)
+	ADDQ   $+8, R8
 
 skip16:
+	VFMADD231PD  Y4, Y0, Y2
+	VMOVUPD      Y2, Y2
+	LEAQ         (AX)(DI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip17
+	MOVQ         DI, R8
+	VMOVUPS      X2, (R8)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, DI
+
+skip17:
+	TESTB  $0x01, 8(SP)
+	JE     skip18
+	MOVQ   DI, R8
+	VMOVSD X2, (R8)
+	ADDQ   $+8, DI
+
+skip18:
+skip14:
 	ADDQ s_wRow+112(FP), AX
 	ADDQ s_wRow+112(FP), CX
 	ADDQ s_wRow+112(FP), DX
 	ADDQ s_gRow+120(FP), BX
 	DECQ s_rows+96(FP)
-	JNE  repeat13
+	JNE  repeat11
+	JMP  end9
 
-end7:
+skip10:
+repeat19:
+	MOVQ $+0, DI
+	CMPQ DI, SI
+	JGE  skip21
+
+while20:
+	VMOVUPD     (AX)(DI*1), Y7
+	VMOVUPD     (BX)(DI*1), Y8
+	VFMADD231PD Y7, Y1, Y8
+	VMULPD      Y5, Y8, Y9
+	VFMADD231PD (CX)(DI*1), Y3, Y9
+	VMOVUPD     Y9, (CX)(DI*1)
+	VMULPD      Y6, Y8, Y10
+	VMULPD      Y8, Y10, Y8
+	VFMADD231PD (DX)(DI*1), Y4, Y8
+	VMOVUPD     Y8, (DX)(DI*1)
+	VSQRTPD     Y8, Y8
+	VADDPD      Y2, Y8, Y8
+	VDIVPD      Y8, Y9, Y8
+	VFMADD231PD Y8, Y0, Y7
+	VMOVUPD     Y7, (AX)(DI*1)
+	ADDQ        $+32, DI
+	CMPQ        DI, SI
+	JLT         while20
+
+skip21:
+	CMPQ         8(SP), $+0
+	JE           skip22
+	VMOVUPD      (AX)(DI*1), Y7
+	VMOVUPD      (BX)(DI*1), Y8
+	VFMADD231PD  Y7, Y1, Y8
+	VMULPD       Y5, Y8, Y9
+	VFMADD231PD  (CX)(DI*1), Y3, Y9
+	VMOVUPD      Y9, Y10
+	LEAQ         (CX)(DI*1), R8
+	TESTB        $0x02, 8(SP)
+	JE           skip23
+	MOVQ         R8, R9
+	VMOVUPS      X10, (R9)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R8
+
+skip23:
+	TESTB  $0x01, 8(SP)
+	JE     skip24
+	MOVQ   R8, R9
+	VMOVSD X10, (R9)
+	ADDQ   $+8, R8
+
+skip24:
+	VMULPD       Y6, Y8, Y10
+	VMULPD       Y8, Y10, Y8
+	VFMADD231PD  (DX)(DI*1), Y4, Y8
+	VMOVUPD      Y8, Y10
+	LEAQ         (DX)(DI*1), R8
+	TESTB        $0x02, 8(SP)
+	JE           skip25
+	MOVQ         R8, R9
+	VMOVUPS      X10, (R9)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R8
+
+skip25:
+	TESTB  $0x01, 8(SP)
+	JE     skip26
+	MOVQ   R8, R9
+	VMOVSD X10, (R9)
+	ADDQ   $+8, R8
+
+skip26:
+	VSQRTPD      Y8, Y8
+	VADDPD       Y2, Y8, Y8
+	VDIVPD       Y8, Y9, Y8
+	VFMADD231PD  Y8, Y0, Y7
+	VMOVUPD      Y7, Y7
+	LEAQ         (AX)(DI*1), DI
+	TESTB        $0x02, 8(SP)
+	JE           skip27
+	MOVQ         DI, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, DI
+
+skip27:
+	TESTB  $0x01, 8(SP)
+	JE     skip28
+	MOVQ   DI, R8
+	VMOVSD X7, (R8)
+	ADDQ   $+8, DI
+
+skip28:
+skip22:
+	ADDQ s_wRow+112(FP), AX
+	ADDQ s_wRow+112(FP), CX
+	ADDQ s_wRow+112(FP), DX
+	ADDQ s_gRow+120(FP), BX
+	DECQ s_rows+96(FP)
+	JNE  repeat19
+
+end9:
 end1:
 	VLDMXCSR (SP)
 	VZEROUPPER
@@ -407,7 +641,9 @@ skip5:
 	VMOVUPS     (BX)(DI*1), Z3
 	VFMADD231PS Z2, Z1, Z3
 	VFMADD231PS Z3, Z0, Z2
-	VMOVUPS     Z2, K1, (AX)(DI*1)
+	VMOVUPS     Z2, Z2
+	LEAQ        (AX)(DI*1), DI
+	VMOVUPS     Z2, K1, (DI)
 
 skip6:
 	ADDQ s_wRow+112(FP), AX
@@ -446,9 +682,13 @@ skip11:
 	VMOVUPS     (BX)(DI*1), Z4
 	VFMADD231PS Z2, Z1, Z4
 	VFMADD231PS (CX)(DI*1), Z3, Z4
-	VMOVUPS     Z4, K1, (CX)(DI*1)
+	VMOVUPS     Z4, Z5
+	LEAQ        (CX)(DI*1), R8
+	VMOVUPS     Z5, K1, (R8)
 	VFMADD231PS Z4, Z0, Z2
-	VMOVUPS     Z2, K1, (AX)(DI*1)
+	VMOVUPS     Z2, Z2
+	LEAQ        (AX)(DI*1), DI
+	VMOVUPS     Z2, K1, (DI)
 
 skip12:
 	ADDQ s_wRow+112(FP), AX
@@ -493,16 +733,22 @@ skip15:
 	VFMADD231PS Z7, Z1, Z8
 	VMULPS      Z5, Z8, Z9
 	VFMADD231PS (CX)(DI*1), Z3, Z9
-	VMOVUPS     Z9, K1, (CX)(DI*1)
+	VMOVUPS     Z9, Z10
+	LEAQ        (CX)(DI*1), R8
+	VMOVUPS     Z10, K1, (R8)
 	VMULPS      Z6, Z8, Z10
 	VMULPS      Z8, Z10, Z8
 	VFMADD231PS (DX)(DI*1), Z4, Z8
-	VMOVUPS     Z8, K1, (DX)(DI*1)
+	VMOVUPS     Z8, Z10
+	LEAQ        (DX)(DI*1), R8
+	VMOVUPS     Z10, K1, (R8)
 	VSQRTPS     Z8, Z8
 	VADDPS      Z2, Z8, Z8
 	VDIVPS      Z8, Z9, Z8
 	VFMADD231PS Z8, Z0, Z7
-	VMOVUPS     Z7, K1, (AX)(DI*1)
+	VMOVUPS     Z7, Z7
+	LEAQ        (AX)(DI*1), DI
+	VMOVUPS     Z7, K1, (DI)
 
 skip16:
 	ADDQ s_wRow+112(FP), AX
@@ -575,7 +821,9 @@ skip5:
 	VMOVUPD     (BX)(DI*1), Z3
 	VFMADD231PD Z2, Z1, Z3
 	VFMADD231PD Z3, Z0, Z2
-	VMOVUPD     Z2, K1, (AX)(DI*1)
+	VMOVUPD     Z2, Z2
+	LEAQ        (AX)(DI*1), DI
+	VMOVUPD     Z2, K1, (DI)
 
 skip6:
 	ADDQ s_wRow+112(FP), AX
@@ -614,9 +862,13 @@ skip11:
 	VMOVUPD     (BX)(DI*1), Z4
 	VFMADD231PD Z2, Z1, Z4
 	VFMADD231PD (CX)(DI*1), Z3, Z4
-	VMOVUPD     Z4, K1, (CX)(DI*1)
+	VMOVUPD     Z4, Z5
+	LEAQ        (CX)(DI*1), R8
+	VMOVUPD     Z5, K1, (R8)
 	VFMADD231PD Z4, Z0, Z2
-	VMOVUPD     Z2, K1, (AX)(DI*1)
+	VMOVUPD     Z2, Z2
+	LEAQ        (AX)(DI*1), DI
+	VMOVUPD     Z2, K1, (DI)
 
 skip12:
 	ADDQ s_wRow+112(FP), AX
@@ -661,16 +913,22 @@ skip15:
 	VFMADD231PD Z7, Z1, Z8
 	VMULPD      Z5, Z8, Z9
 	VFMADD231PD (CX)(DI*1), Z3, Z9
-	VMOVUPD     Z9, K1, (CX)(DI*1)
+	VMOVUPD     Z9, Z10
+	LEAQ        (CX)(DI*1), R8
+	VMOVUPD     Z10, K1, (R8)
 	VMULPD      Z6, Z8, Z10
 	VMULPD      Z8, Z10, Z8
 	VFMADD231PD (DX)(DI*1), Z4, Z8
-	VMOVUPD     Z8, K1, (DX)(DI*1)
+	VMOVUPD     Z8, Z10
+	LEAQ        (DX)(DI*1), R8
+	VMOVUPD     Z10, K1, (R8)
 	VSQRTPD     Z8, Z8
 	VADDPD      Z2, Z8, Z8
 	VDIVPD      Z8, Z9, Z8
 	VFMADD231PD Z8, Z0, Z7
-	VMOVUPD     Z7, K1, (AX)(DI*1)
+	VMOVUPD     Z7, Z7
+	LEAQ        (AX)(DI*1), DI
+	VMOVUPD     Z7, K1, (DI)
 
 skip16:
 	ADDQ s_wRow+112(FP), AX

@@ -17,8 +17,8 @@ type tiler struct {
 	cStrip, column    register // column is in bytes
 	aStrip, gateStrip mem
 	panel, ahead      mem // ahead is the distance to the row of the next strip that this tile prefetches
-	rest              mem // the elements in a row's partial vector
-	restMask          op
+	terms             mem // in each sum
+	edge              row // of C
 }
 
 func generateBlock(k *kernel, distances bool) {
@@ -34,14 +34,7 @@ func generateBlock(k *kernel, distances bool) {
 }
 
 func (t *tiler) prepare() {
-	rest := t.get("n")
-	t.ANDQ(imm(t.lanes-1), rest)
-	t.rest, t.restMask = t.local(rest), t.firstLanes(rest)
-	if !t.wide() {
-		slot := t.AllocLocal(t.bytes)
-		t.store(t.restMask.(register), slot)
-		t.restMask = slot
-	}
+	t.edge, t.terms = t.newRow(t.arg("n")), t.local(t.product(t.arg("k"), t.arg("runs")))
 	// From here on, aRun and bRun lead from the end of a run to the start of the next.
 	t.SUBQ(t.product(t.arg("k"), t.arg("aCol")), t.arg("aRun"))
 	t.SUBQ(t.product(t.arg("k"), t.arg("bRow")), t.arg("bRun"))
@@ -117,6 +110,14 @@ func (t *tiler) tile(rows, vectors int) {
 			s[r] = append(s[r], t.clear(t.fixed(r*t.width+v)))
 		}
 	}
+	t.CMPQ(t.terms, imm(16))
+	t.unless(t.JLT, func() {
+		t.beside(s, t.cStrip, t.cRow, func(_ register, c mem, last bool) {
+			if last || c.Disp%64 == 0 {
+				t.PREFETCHT0(c)
+			}
+		})
+	})
 	a, b, runs := t.rowsFrom(t.integer(t.aStrip), t.aRow, rows), t.integer(t.panel), t.get("runs")
 	t.repeat(runs, func() {
 		steps := t.get("k")
@@ -126,6 +127,7 @@ func (t *tiler) tile(rows, vectors int) {
 		t.ifSet(steps, func() {
 			aCol := t.get("aCol")
 			t.repeat(steps, func() {
+				t.PREFETCHT0(mem{Base: a.bases[0], Index: aCol, Scale: 8, Disp: 32})
 				t.step(s, a, 0, at(b, 0))
 				a.advance(aCol)
 				t.ADDQ(t.bRow, b)
@@ -137,7 +139,7 @@ func (t *tiler) tile(rows, vectors int) {
 	t.finish(s)
 }
 
-// unrolled takes the steps four at a time where A has dense rows, and meanwhile fetches the tile of C and a row of the next strip.
+// unrolled takes the steps four at a time where A has dense rows, and meanwhile fetches a row of the next strip.
 func (t *tiler) unrolled(s sums, a rowPointers, b, steps register) {
 	const unroll = 4
 	skip, top := t.label("rolled"), t.label("unrolled")
@@ -145,13 +147,6 @@ func (t *tiler) unrolled(s sums, a rowPointers, b, steps register) {
 	t.JLT(skip)
 	t.CMPQ(t.arg("aCol"), imm(t.size))
 	t.JNE(skip)
-	c := t.corner(t.cStrip)
-	for range s {
-		for offset := 0; offset < len(s[0])*t.bytes; offset += 64 {
-			t.PREFETCHT0(at(c, offset))
-		}
-		t.ADDQ(t.cRow, c)
-	}
 	ahead := t.integer(t.ahead)
 	t.ADDQ(t.aRow, t.ahead)
 	t.mark(top)
@@ -230,15 +225,14 @@ func (t *tiler) finish(s sums) {
 	}
 	end := t.corner(imm(len(s[0]) * t.bytes))
 	t.CMPQ(end, t.arg("n"))
-	t.branch(t.JGT, func() { t.storeTile(s, t.store) }, func() { t.storePartial(s) })
+	t.branch(t.JGT, func() { t.storeTile(s, true) }, func() { t.storeTile(s, false) })
 }
 
 func (t *tiler) activate(s sums) {
 	t.ifSet(t.arg("bias"), func() {
 		t.beside(s, t.arg("bias"), nil, func(sum register, bias mem, _ bool) { t.packed("VADD", bias, sum, sum) })
 	})
-	t.CMPB(t.arg("relu"), operand.U8(0))
-	t.unless(t.JE, func() {
+	t.ifTrue("relu", func() {
 		zero := t.clear(t.spare(0))
 		s.each(func(_, _ int, sum register) { t.packed("VMAX", sum, zero, sum) })
 	})
@@ -255,26 +249,17 @@ func (t *tiler) activate(s sums) {
 	})
 }
 
-func (t *tiler) storeTile(s sums, storeLast func(register, op)) {
+// storeTile stores a tile whose rows end with a whole vector, or else inside one.
+func (t *tiler) storeTile(s sums, whole bool) {
+	var partial []register
 	t.beside(s, t.cStrip, t.cRow, func(sum register, c mem, last bool) {
-		if last {
-			storeLast(sum, c)
-		} else {
+		if whole || !last {
 			t.store(sum, c)
+		} else {
+			partial = append(partial, sum)
 		}
 	})
-}
-
-// storePartial stores a tile whose rows end inside a vector. AVX2's masked store is slow, so half a vector avoids it.
-func (t *tiler) storePartial(s sums) {
-	masked := func(mask register) { t.storeTile(s, func(sum register, c op) { t.storeMasked(mask, sum, c.(mem)) }) }
-	if t.wide() {
-		masked(t.restMask.(register))
-		return
+	if !whole {
+		t.edge.storeRest(mem{Base: t.cStrip, Index: t.column, Scale: 1, Disp: (len(s[0]) - 1) * t.bytes}, t.cRow, partial...)
 	}
-	t.CMPQ(t.rest, imm(t.lanes/2))
-	t.branch(t.JNE, func() { t.storeTile(s, func(sum register, c op) { t.store(narrow(sum, 16), c) }) }, func() {
-		t.packed("VMOVU", t.restMask, t.spare(0))
-		masked(t.spare(0))
-	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -119,6 +120,13 @@ func (k *kernel) integer(value op) reg.GPVirtual {
 // get returns a register that holds an int argument, or the address of a slice.
 func (k *kernel) get(name string) reg.GPVirtual { return k.integer(k.arg(name)) }
 
+// address returns a register that holds a slice's address, moved on by so many bytes.
+func (k *kernel) address(name string, bytes register) register {
+	r := k.get(name)
+	k.ADDQ(bytes, r)
+	return r
+}
+
 // local returns a new place in the frame that holds a 64-bit value.
 func (k *kernel) local(value op) mem {
 	m := k.AllocLocal(8)
@@ -205,6 +213,12 @@ func (k *kernel) ifSet(value op, body func()) {
 	k.unless(k.JE, body)
 }
 
+// ifTrue emits body to run if a bool argument is true.
+func (k *kernel) ifTrue(name string, body func()) {
+	k.CMPB(k.arg(name), operand.U8(0))
+	k.unless(k.JE, body)
+}
+
 // branch emits otherwise to run if the conditional jump is taken, and body if it is not.
 func (k *kernel) branch(jump func(op), body, otherwise func()) {
 	end := k.label("end")
@@ -235,6 +249,26 @@ func (k *kernel) while(a, b op, body func()) {
 		k.CMPQ(a, b)
 		k.JLT(top)
 	})
+}
+
+// interleave emits n bodies without branches, an instruction of each in turn. A processor looks too short a way
+// ahead to overlap long chains of arithmetic that follow each other.
+func (k *kernel) interleave(n int, body func(i int)) {
+	functions := must(k.Result()).Functions()
+	f := functions[len(functions)-1]
+	start, bodies, total := len(f.Nodes), make([][]ir.Node, n), 0
+	for i := range bodies {
+		body(i)
+		bodies[i], f.Nodes = slices.Clone(f.Nodes[start:]), f.Nodes[:start]
+		total += len(bodies[i])
+	}
+	for step := 0; len(f.Nodes) < start+total; step++ {
+		for _, nodes := range bodies {
+			if step < len(nodes) {
+				f.AddNode(nodes[step])
+			}
+		}
+	}
 }
 
 // choose emits a binary search for the last case whose key is at most the value.

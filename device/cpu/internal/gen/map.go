@@ -104,17 +104,22 @@ func mapRows(r row, splats mem, inputs int, f formula) {
 			})
 			pointers = append(pointers, pointer)
 		}
-		r.each(1, func(s spot) {
-			var values [2]register
-			for i, pointer := range pointers {
-				if values[i] = k.vector(); s.mask != nil {
-					k.loadMasked(s.mask, at(pointer, 0), values[i])
-				} else {
-					k.packed("VMOVU", at(pointer, 0), values[i])
-					k.ADDQ(steps[i], pointer)
+		r.walk(2, func(group []spot) {
+			values, results := make([][2]register, len(group)), make([]register, len(group))
+			for j, s := range group {
+				for i, pointer := range pointers {
+					if values[j][i] = k.vector(); s.mask != nil {
+						k.loadMasked(s.mask, at(pointer, 0), values[j][i])
+					} else {
+						k.packed("VMOVU", at(pointer, 0), values[j][i])
+						k.ADDQ(steps[i], pointer)
+					}
 				}
 			}
-			s.write(f(values[0], values[1]), out)
+			k.interleave(len(group), func(j int) { results[j] = f(values[j][0], values[j][1]) })
+			for j, s := range group {
+				s.write(results[j], out)
+			}
 		})
 		k.ADDQ(k.arg("outRow"), out)
 	})

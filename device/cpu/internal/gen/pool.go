@@ -53,13 +53,6 @@ func (p pooler) pixels(in register, body func(pixel register)) {
 	})
 }
 
-// address returns an argument's address, moved on by so many bytes.
-func (k *kernel) address(name string, bytes register) register {
-	r := k.get(name)
-	k.ADDQ(bytes, r)
-	return r
-}
-
 func generatePool(k *kernel) {
 	p := newPooler(k)
 	p.windows(func(s spot, in, out register) {
@@ -79,11 +72,13 @@ func generatePool(k *kernel) {
 func generatePoolGrad(k *kernel) {
 	p := newPooler(k)
 	credit := func(s spot, pixel, amount register) {
-		dx := k.address("dx", pixel)
-		s.write(k.add(amount, s.in(dx)), dx)
+		dx, total := k.address("dx", pixel), k.load(amount)
+		k.ifTrue("accumulate", func() { k.packed("VADD", s.in(dx), total, total) })
+		s.write(total, dx)
 	}
 	p.windows(func(s spot, in, out register) {
 		best, unspent := s.read(k.address("y", out)), s.read(k.address("dy", out))
+		k.ifTrue("relu", func() { k.store(k.keep(k.compare(best, greater, k.constant(0)), unspent), unspent) })
 		p.pixels(in, func(pixel register) {
 			hit := k.compare(best, equal, s.in(k.address("x", pixel)))
 			credit(s, pixel, k.keep(hit, unspent))

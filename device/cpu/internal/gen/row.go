@@ -1,5 +1,7 @@
 package main
 
+import "github.com/mmcloughlin/avo/operand"
+
 // row is a length that is cut into whole vectors and a partial one.
 type row struct {
 	*kernel
@@ -17,9 +19,45 @@ func (k *kernel) newRow(n op) row {
 	return row{k, full, k.local(rest), k.firstLanes(rest)}
 }
 
+// storeRest writes the partial vectors of rows that lie stride apart, and may spoil the registers.
+// AVX2's masked store is slow on many processors, so it goes by halves instead.
+func (r row) storeRest(first mem, stride op, vectors ...register) {
+	address := r.GP64()
+	r.LEAQ(first, address)
+	down := func(store func(v register, to mem)) {
+		to := r.integer(address)
+		for i, v := range vectors {
+			if i > 0 {
+				r.ADDQ(stride, to)
+			}
+			store(v, at(to, 0))
+		}
+	}
+	if r.wide() {
+		down(func(v register, to mem) { r.packed("VMOVU", v, r.mask, to) })
+		return
+	}
+	for bytes := 16; bytes >= r.size; bytes /= 2 {
+		r.TESTB(operand.U8(bytes/r.size), r.rest)
+		r.unless(r.JE, func() {
+			down(func(v register, to mem) {
+				low := narrow(v, 16)
+				r.emit(map[int]string{16: "VMOVUPS", 8: "VMOVSD", 4: "VMOVSS"}[bytes], low, to)
+				if bytes == 16 {
+					r.VEXTRACTF128(operand.U8(1), v, low)
+				} else if bytes > r.size {
+					r.VUNPCKHPD(low, low, low)
+				}
+			})
+			r.ADDQ(imm(bytes), address)
+		})
+	}
+}
+
 // spot is the place of one vector in any row.
 type spot struct {
 	*kernel
+	row    row
 	index  register // bytes from the start of the row
 	offset int      // and further bytes
 	mask   register // nil for a whole vector
@@ -46,7 +84,7 @@ func (s spot) readPadded(base register, padding op) register {
 
 func (s spot) write(v, base register) {
 	if s.mask != nil {
-		s.storeMasked(s.mask, v, s.in(base))
+		s.row.storeRest(s.in(base), nil, s.load(v))
 	} else {
 		s.store(v, s.in(base))
 	}
@@ -58,7 +96,7 @@ func (r row) walk(unroll int, body func(group []spot)) {
 	loop := func(vectors int, end op) {
 		group := make([]spot, vectors)
 		for i := range group {
-			group[i] = spot{r.kernel, index, i * r.bytes, nil}
+			group[i] = spot{r.kernel, r, index, i * r.bytes, nil}
 		}
 		r.while(index, end, func() {
 			body(group)
@@ -71,7 +109,7 @@ func (r row) walk(unroll int, body func(group []spot)) {
 		loop(unroll, end)
 	}
 	loop(1, r.full)
-	r.ifSet(r.rest, func() { body([]spot{{r.kernel, index, 0, r.mask}}) })
+	r.ifSet(r.rest, func() { body([]spot{{r.kernel, r, index, 0, r.mask}}) })
 }
 
 // each is walk, for a body that treats every spot alike.

@@ -2,7 +2,10 @@ package main
 
 import "math"
 
-func init() { define("softmax", "softmaxKernel", generateSoftmax) }
+func init() {
+	define("softmax", "softmaxKernel", generateSoftmax)
+	define("softmax", "softmaxColumnsKernel", generateSoftmaxColumns)
+}
 
 func generateSoftmax(k *kernel) {
 	k.flushDenormals()
@@ -20,12 +23,10 @@ func generateSoftmax(k *kernel) {
 				s.write(k.mul(factor, s.in(out)), out)
 			}
 		})
-		k.ifSet(tops, func() {
-			k.storeFirst(top, at(tops, 0))
-			k.storeFirst(sum, at(sums, 0))
-			k.ADDQ(imm(k.size), tops)
-			k.ADDQ(imm(k.size), sums)
-		})
+		k.storeFirst(top, at(tops, 0))
+		k.storeFirst(sum, at(sums, 0))
+		k.ADDQ(imm(k.size), tops)
+		k.ADDQ(imm(k.size), sums)
 		k.ADDQ(k.arg("cols"), out)
 		k.ADDQ(k.arg("cols"), x)
 	})
@@ -36,17 +37,17 @@ func generateSoftmax(k *kernel) {
 func (r row) exponentials(out, x, top register) (sum, last register) {
 	sum, last = r.zero(), r.zero()
 	lost := r.zero() // Kahan's correction, which long rows need
-	r.walk(foldUnroll, func(group []spot) {
+	r.walk(2, func(group []spot) {
 		next := group[0].in(x)
-		var terms []register
-		for _, s := range group {
-			e := r.expNegative(r.sub(s.readPadded(x, r.constant(math.Inf(-1))), top))
-			if terms = append(terms, e); s.mask != nil {
-				r.store(e, last)
+		terms := make([]register, len(group))
+		r.interleave(len(group), func(i int) {
+			terms[i] = r.expNegative(r.sub(group[i].readPadded(x, r.constant(math.Inf(-1))), top))
+			if group[i].mask != nil {
+				r.store(terms[i], last)
 			} else {
-				s.write(e, out)
+				group[i].write(terms[i], out)
 			}
-		}
+		})
 		term := r.tree("VADD", terms)
 		if len(group) == 1 {
 			r.packed("VADD", term, sum, sum)
@@ -71,4 +72,37 @@ func (k *kernel) prefetchNextRow(x, out mem, bytes int) {
 			k.PREFETCHT0(place.Offset(offset))
 		}
 	}
+}
+
+// generateSoftmaxColumns takes a cache line of columns at a time.
+func generateSoftmaxColumns(k *kernel) {
+	k.flushDenormals()
+	k.inBytes("cols")
+	vectors, column := 64/k.bytes, k.integer(imm(0))
+	down := func(body func(v int, x mem)) {
+		x := k.address("x", column)
+		k.repeat(k.get("rows"), func() {
+			k.interleave(vectors, func(v int) { body(v, at(x, v*k.bytes)) })
+			k.ADDQ(imm(valueOf(k.pkg, "shortRows")*k.size), x)
+		})
+	}
+	k.while(column, k.arg("cols"), func() {
+		tops, sums, factors := make([]register, vectors), make([]register, vectors), make([]register, vectors)
+		for v := range vectors {
+			tops[v], sums[v] = k.load(k.constant(math.Inf(-1))), k.zero()
+		}
+		down(func(v int, x mem) { k.packed("VMAX", x, tops[v], tops[v]) })
+		down(func(v int, x mem) {
+			e := k.expNegative(k.sub(k.load(x), tops[v]))
+			k.store(e, x)
+			k.packed("VADD", e, sums[v], sums[v])
+		})
+		for v := range vectors {
+			k.store(tops[v], at(k.address("tops", column), v*k.bytes))
+			k.store(sums[v], at(k.address("sums", column), v*k.bytes))
+			factors[v] = k.div(k.splat(k.arg("scale")), sums[v])
+		}
+		down(func(v int, x mem) { k.store(k.mul(factors[v], x), x) })
+		k.ADDQ(imm(64), column)
+	})
 }

@@ -125,58 +125,65 @@ func (d dotter) deliver(group []register, out register) {
 		total := narrow(half, 16)
 		d.VEXTRACTF128(operand.U8(1), half, narrow(upper, 16))
 		d.packed("VADD", narrow(upper, 16), total, total)
-		d.CMPB(d.arg("accumulate"), operand.U8(0))
-		d.unless(d.JE, func() { d.packed("VADD", at(out, 16*i), total, total) })
+		d.ifTrue("accumulate", func() { d.packed("VADD", at(out, 16*i), total, total) })
 		d.store(total, at(out, 16*i))
 	}
 }
 
 // nonZeros emits a loop over the places of an array's elements that are not zero. It finds them 64 at a time,
-// since a branch on each could not be predicted.
-func (k *kernel) nonZeros(array register, length op, body func(place register)) {
-	first := k.integer(imm(0))
-	k.while(first, length, func() {
-		bits, left := k.matches(k.zero(), unequal, k.element(array, first), 64/k.lanes), k.integer(length)
-		k.SUBQ(first, left)
-		k.CMPQ(left, imm(64))
-		k.unless(k.JGE, func() { k.BZHIQ(left, bits, bits) })
-		k.ifSet(bits, func() {
-			top, place := k.label("nonzero"), k.GP64()
-			k.mark(top)
-			k.TZCNTQ(bits, place)
-			k.ADDQ(first, place)
-			body(place)
-			k.BLSRQ(bits, bits)
-			k.JNE(top)
-		})
-		k.ADDQ(imm(64), first)
+// since a branch on each could not be predicted. It takes those groups backwards if asked to.
+func (k *kernel) nonZeros(array register, length op, backwards bool, body func(place register)) {
+	first, step := k.integer(imm(0)), 64
+	if backwards {
+		first, step = k.integer(length), -64
+		k.DECQ(first)
+		k.ANDQ(imm(-64), first)
+	}
+	next := k.label("group")
+	k.mark(next)
+	bits, left := k.matches(k.zero(), unequal, k.element(array, first), 64/k.lanes), k.integer(length)
+	k.SUBQ(first, left)
+	k.CMPQ(left, imm(64))
+	k.unless(k.JGE, func() { k.BZHIQ(left, bits, bits) })
+	k.ifSet(bits, func() {
+		top, place := k.label("nonzero"), k.GP64()
+		k.mark(top)
+		k.TZCNTQ(bits, place)
+		k.ADDQ(first, place)
+		body(place)
+		k.BLSRQ(bits, bits)
+		k.JNE(top)
 	})
+	k.ADDQ(imm(step), first)
+	k.CMPQ(first, length)
+	k.JCS(next)
 }
 
-// generateMix holds up to eight vectors of the result in registers while the rows of B pass.
+// widestHeld is the most vectors of a row that stay in registers.
+const widestHeld = 8
+
+// generateMix holds a strip of the result in registers while the rows of B pass.
 func generateMix(k *kernel) {
-	const widest = 8
 	k.flushDenormals()
 	k.inBytes("bRow")
 	out, a, b, bRow, left := k.get("out"), k.get("a"), k.get("b"), k.get("bRow"), k.get("n")
 	k.ADDQ(imm(k.lanes-1), left)
 	k.SHRQ(log2(k.lanes), left)
 	cases := map[int]func(){}
-	for vectors := 1; vectors <= widest; vectors++ {
+	for vectors := 1; vectors <= widestHeld; vectors++ {
 		cases[vectors] = func() {
 			s := make([]register, vectors)
 			for v := range s {
 				s[v] = k.zero()
 			}
-			k.nonZeros(a, k.arg("k"), func(place register) {
+			k.nonZeros(a, k.arg("k"), false, func(place register) {
 				factor, row := k.splat(k.element(a, place)), k.product(place, bRow)
 				k.ADDQ(b, row)
 				for v, sum := range s {
 					k.addProduct(sum, factor, at(row, v*k.bytes))
 				}
 			})
-			k.CMPB(k.arg("accumulate"), operand.U8(0))
-			k.unless(k.JE, func() {
+			k.ifTrue("accumulate", func() {
 				for v, sum := range s {
 					k.packed("VADD", at(out, v*k.bytes), sum, sum)
 				}
@@ -189,21 +196,49 @@ func generateMix(k *kernel) {
 	top := k.label("strip")
 	k.mark(top)
 	k.choose(left, cases)
-	k.ADDQ(imm(widest*k.bytes), out)
-	k.ADDQ(imm(widest*k.bytes), b)
-	k.SUBQ(imm(widest), left)
+	k.ADDQ(imm(widestHeld*k.bytes), out)
+	k.ADDQ(imm(widestHeld*k.bytes), b)
+	k.SUBQ(imm(widestHeld), left)
 	k.JGT(top)
 }
 
+// generateRankOne goes backwards, so that it starts with the rows that the forward product left in the first-level cache,
+// and leaves there those with which the next one starts.
 func generateRankOne(k *kernel) {
 	k.flushDenormals()
 	k.inBytes("wRow")
+	wRow := k.get("wRow")
 	w, x, y, alpha, row := k.get("w"), k.get("x"), k.get("y"), k.splat(k.arg("alpha")), k.newRow(k.arg("y_len"))
-	k.nonZeros(x, k.arg("x_len"), func(place register) {
-		factor, start := k.mul(k.splat(k.element(x, place)), alpha), k.product(place, k.arg("wRow"))
-		k.ADDQ(w, start)
-		row.each(4, func(s spot) { s.write(k.addProduct(k.load(s.in(start)), factor, s.in(y)), start) })
-	})
+	eachRow := func(body func(factor, start register)) {
+		k.nonZeros(x, k.arg("x_len"), true, func(place register) {
+			start := k.product(place, wRow)
+			k.ADDQ(w, start)
+			body(k.splat(k.element(x, place)), start)
+		})
+	}
+	long := func() {
+		eachRow(func(factor, start register) {
+			factor = k.mul(factor, alpha)
+			row.each(4, func(s spot) { s.write(k.addProduct(k.load(s.in(start)), factor, s.in(y)), start) })
+		})
+	}
+	cases := map[int]func(){(widestHeld + 1) * k.bytes: long}
+	for vectors := range widestHeld + 1 {
+		cases[vectors*k.bytes] = func() {
+			held := make([]register, vectors+1)
+			for v := range held {
+				held[v] = k.mul(alpha, at(y, v*k.bytes))
+			}
+			eachRow(func(factor, start register) {
+				sum := func(v int) register { return k.addProduct(k.load(at(start, v*k.bytes)), factor, held[v]) }
+				for v := range vectors {
+					k.store(sum(v), at(start, v*k.bytes))
+				}
+				k.ifSet(row.rest, func() { row.storeRest(at(start, vectors*k.bytes), nil, sum(vectors)) })
+			})
+		}
+	}
+	k.choose(row.full, cases)
 }
 
 // generatePack reads B row by row, as memory likes it, and copies whole panels.

@@ -195,14 +195,6 @@ func (k *kernel) loadMasked(mask register, from op, v register) register {
 	return v
 }
 
-func (k *kernel) storeMasked(mask, v register, to mem) {
-	if k.wide() {
-		k.packed("VMOVU", v, mask, to)
-	} else {
-		k.packed("VMASKMOV", v, mask, to)
-	}
-}
-
 // firstLanes returns the mask of the lowest n lanes, for n from 0 to all of them.
 func (k *kernel) firstLanes(n reg.GPVirtual) register {
 	if k.wide() {
@@ -226,8 +218,12 @@ func (k *kernel) bitsOf(value float64) uint64 {
 
 // pattern returns a vector in memory with the bits in every lane.
 func (k *kernel) pattern(bits uint64) mem {
-	word := either(k, bits<<32|bits&math.MaxUint32, bits)
-	return k.table(fmt.Sprintf("x%016x", word), slices.Repeat([]uint64{word}, avx512.bytes/8))
+	return k.words(either(k, bits<<32|bits&math.MaxUint32, bits))
+}
+
+// words returns a vector in memory with the value in every 64 bits.
+func (k *kernel) words(value uint64) mem {
+	return k.table(fmt.Sprintf("x%016x", value), slices.Repeat([]uint64{value}, avx512.bytes/8))
 }
 
 // table returns read-only data, which the file holds once under its name.
