@@ -67,7 +67,7 @@ const (
 	// productRows is the least number of rows in a product, so that adding up the products costs little beside them.
 	productRows = 2048
 	// stripRows is the height of the strips in which the lower triangle of a symmetric product is computed.
-	stripRows = 96
+	stripRows = 48
 )
 
 // sumProducts returns BᵀB for B = √w ⊙ [(x − shift)·transform, y − shift, 1]. Blocks of rows are summed in float64.
