@@ -26,6 +26,9 @@ func (f *fixture) update(op device.Update) {
 			f.expect(asRow(op.V), 0, 0, i, v, v+(1-op.Beta2)*scale*scale)
 			t := f.flat(op.Step, 0) + 1
 			direction = m / (1 - math.Pow(op.Beta1, t)) / (math.Sqrt(v/(1-math.Pow(op.Beta2, t))) + op.Epsilon)
+			if f.dtype == device.Float64 { // 1 − Beta2ᵗ cancels, and there is no wider type to work it out in
+				scale += math.Abs(direction) / (1 - math.Pow(op.Beta2, t))
+			}
 		}
 		f.expect(asRow(op.W), 0, 0, i, w-rate*direction, math.Abs(w)+rate*(scale+math.Abs(direction)))
 	}
