@@ -56,14 +56,17 @@ const chunkCost = 1 << 15
 // grainFor returns the number of items in a chunk, given the cost of each.
 func grainFor(cost int) int { return ceilDiv(chunkCost, max(cost, 1)) }
 
+// shareCost is the least work for which a loop of two chunks beats one thread, once the cores have exchanged its data.
+const shareCost = 2 * chunkCost
+
 // shares returns the number of chunks for work of some cost. It depends on the number of threads.
 // Small jobs are cut alike, so that each core finds the rows that it last touched in its cache.
 func (p *planner) shares(cost int) int {
-	threads, worthwhile := p.team.size(), max(2*cost/chunkCost, 1)
+	threads, worthwhile := p.team.size(), max(cost/shareCost, 1)
 	if worthwhile < threads || threads == 1 {
 		return min(floorPower(worthwhile), threads)
 	}
-	return threads * min(ceilDiv(worthwhile, 16*threads), 16)
+	return threads * min(ceilDiv(worthwhile, 4*threads), 16)
 }
 
 // spread is parallel for items of equal cost whose results do not depend on how they are grouped.

@@ -40,7 +40,7 @@ func planReduce[T float](p *planner, op device.Reduce) task {
 	r, terms := newReducer[T](p, op), op.X.Cols
 	// The number of parts decides the order of the sums, so it depends on the shape alone.
 	tiles := op.X.Batch * ceilDiv(op.X.Rows, r.rows)
-	span := ceilDiv(terms, floorPower(min(64/tiles, 4*r.rows*terms/chunkCost, terms/64)))
+	span := ceilDiv(terms, floorPower(min(64/tiles, 2*r.rows*terms/shareCost, terms/64)))
 	if span < terms {
 		return r.planParts(p, op, span)
 	}

@@ -50,7 +50,7 @@ func indirectRoute[T float](f factors[T]) (r route[T], ok bool) {
 		side = 384 // a triangle makes uneven tiles
 	}
 	tiles := f.batch * ceilDiv(f.m, side) * ceilDiv(f.n, side)
-	r.span = ceilDiv(f.k, floorPower(min(64/tiles, 2*f.cost()/chunkCost, f.k/min(max(128, 16*few.m), 512))))
+	r.span = ceilDiv(f.k, floorPower(min(64/tiles, f.cost()/shareCost, f.k/min(max(128, 16*few.m), 512))))
 	if r.span > 512 {
 		r.span = roundUp(r.span, 16)
 	}
