@@ -47,7 +47,7 @@ func (d *Data) parse(content []byte) (err error) {
 	case strings.HasPrefix(text, "PK\x03\x04"):
 		err = errors.New("this is a zip archive, such as XLSX or NPZ: save the data as CSV or NPY")
 	default:
-		if d.table, err = table.Parse(content); err == nil && !strings.HasPrefix(text, "\xff\xfe") && !strings.HasPrefix(text, "\xfe\xff") {
+		if d.table, err = table.Parse(content); err == nil && !input.HasMark(content) {
 			err = checkUTF8(text)
 		}
 	}

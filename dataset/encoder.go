@@ -48,7 +48,7 @@ func (e *encoder) encode(features []float32, r *row) bool {
 
 func errNotFeature(d *Data, r *row, j int) error {
 	if _, ok := r.number(j); !ok {
-		return table.ErrNotNumber(d.names(), j, r.text(j))
+		return table.NotNumber(d.names(), j, r.text(j))
 	}
 	return fmt.Errorf("%s in %s is too large for float32: correct it, or leave the cell empty", input.Quote(r.text(j)), table.Label(d.names(), j))
 }

@@ -195,7 +195,7 @@ func (s *Schema) Samples(d, labels *Data) (*Set, error) {
 		notes = append(notes, fmt.Sprintf("%d rows were left out, as training did not have their classes: %s", unseen.total(), list(unseen.commonest())))
 	}
 	set = set.pick(rows)
-	set.Notes = notes
+	set.Notes, set.Unknown = notes, unseen.total()
 	return set, nil
 }
 

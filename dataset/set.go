@@ -14,6 +14,7 @@ type Set struct {
 	X       *Matrix
 	Labels  []int      // each row's index in Schema.Classes
 	Targets mat.Matrix // one column
+	Unknown int        // rows that were left out because training did not have their class; in a test, they count as wrong
 	Notes   []string   // what was left out or filled in, for showing to the user
 }
 

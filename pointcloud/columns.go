@@ -81,10 +81,8 @@ func (g *grid) chooseAxes(r request) (axes []int, names, notes []string, err err
 	_, width := g.values.Dims()
 	names = append(slices.Clone(g.header), make([]string, width-len(g.header))...)
 	if axes, err = namedAxes(g.header); err != nil || axes != nil {
-		if r.dimensions > len(axes) {
-			axes = append(axes, slices.DeleteFunc(slices.Clone(g.numeric), func(j int) bool { return slices.Contains(axes, j) || g.isIndex(j) })...)
-		}
-		return axes[:min(cmp.Or(max(r.dimensions, 0), len(axes)), len(axes))], names, nil, err
+		axes, notes = g.completeAxes(axes, r.dimensions)
+		return axes, names, notes, err
 	}
 	axes = slices.Clone(g.numeric)
 	if len(axes) > max(r.dimensions, 1) && g.isIndex(axes[0]) && (g.header != nil || len(axes) > cmp.Or(r.dimensions, 3)) && r.extension != ".npy" {
@@ -95,9 +93,9 @@ func (g *grid) chooseAxes(r request) (axes []int, names, notes []string, err err
 	if len(axes) == 0 {
 		return nil, nil, nil, errNoPoints
 	}
-	d := min(cmp.Or(max(r.dimensions, 0), 3), len(axes))
+	d := min(cmp.Or(r.dimensions, 3), len(axes))
 	if r.dimensions == 0 && len(axes) > 3 {
-		if g.nameExtras(axes[3:], names, r.extension) || slices.Contains(spatialText, r.extension) {
+		if g.nameExtras(axes[:3], axes[3:], names, r.extension) || slices.Contains(spatialText, r.extension) {
 			notes = append(notes, fmt.Sprintf("the first 3 of %d columns of numbers were taken as the coordinates", len(axes)))
 		} else {
 			d = len(axes)
@@ -107,10 +105,26 @@ func (g *grid) chooseAxes(r request) (axes []int, names, notes []string, err err
 	return axes[:d], names, notes, nil
 }
 
+// completeAxes gives the named axes the dimension that was asked for, if any, and notes a choice that the user may not have meant.
+func (g *grid) completeAxes(axes []int, dimensions int) (_ []int, notes []string) {
+	others := slices.DeleteFunc(slices.Clone(g.numeric), func(j int) bool { return slices.Contains(axes, j) || g.isIndex(j) })
+	if dimensions > 0 {
+		return append(axes, others...)[:min(dimensions, len(axes)+len(others))], nil
+	}
+	var names []string
+	for _, j := range axes {
+		names = append(names, g.header[j])
+	}
+	if chosen := strings.Join(names, ", "); squash(chosen) != "xyz" && (len(others) > 0 || !slices.IsSorted(axes)) {
+		notes = []string{"the coordinates were taken from the columns " + chosen + ": to choose others, name them x, y and z"}
+	}
+	return axes, notes
+}
+
 // isIndex reports whether column j numbers the rows: by its name or, without a header, by whole numbers that rise beside fractions.
 func (g *grid) isIndex(j int) bool {
 	if g.header != nil {
-		return indexPattern.MatchString(plainName(g.header[j])) && g.isWhole(j, math.Inf(-1), math.Inf(1))
+		return indexPattern.MatchString(plainName(g.header[j])) && !g.hasFractions(j)
 	}
 	rows, _ := g.values.Dims()
 	consecutive := true
@@ -120,8 +134,10 @@ func (g *grid) isIndex(j int) bool {
 			return false
 		}
 	}
-	return rows > 2 && g.isWhole(j, 0, math.Inf(1)) && (consecutive || !g.isWhole(g.numeric[1], math.Inf(-1), math.Inf(1)))
+	return rows > 2 && g.isWhole(j, 0, math.Inf(1)) && (consecutive || slices.ContainsFunc(g.numeric, g.hasFractions))
 }
+
+func (g *grid) hasFractions(j int) bool { return !g.isWhole(j, math.Inf(-1), math.Inf(1)) }
 
 func (g *grid) isWhole(j int, low, high float64) bool {
 	rows, _ := g.values.Dims()
@@ -147,20 +163,20 @@ func (g *grid) areNormals(columns []int) (some bool) {
 }
 
 // nameExtras names the columns after x, y and z that hold normals, colours or an intensity, and reports whether that explains them all.
-func (g *grid) nameExtras(extras []int, names []string, extension string) bool {
+func (g *grid) nameExtras(axes, extras []int, names []string, extension string) bool {
 	if g.header != nil {
 		return false
 	}
 	spatial := slices.Contains(spatialText, extension)
 	// Whole numbers are a sign of something other than coordinates only where the coordinates have fractions.
-	telling := spatial || !g.isWhole(g.numeric[len(g.numeric)-len(extras)-1], math.Inf(-1), math.Inf(1))
+	telling := spatial || slices.ContainsFunc(axes, g.hasFractions)
 	isByte := func(j int) bool { return g.isWhole(j, 0, math.MaxUint8) }
 	for len(extras) > 0 {
 		var found []string
 		switch {
 		case len(extras) >= 3 && extension != ".xyzrgb" && (extension == ".xyzn" || g.areNormals(extras)):
 			found = normalNames
-		case len(extras)%3 == 1 && (spatial || telling && g.isWhole(extras[0], math.Inf(-1), math.Inf(1))):
+		case len(extras)%3 == 1 && (spatial || telling && !g.hasFractions(extras[0])):
 			found = []string{"intensity"}
 		case len(extras) >= 3 && (extension == ".xyzrgb" || telling && isByte(extras[0]) && isByte(extras[1]) && isByte(extras[2])):
 			found = colourNames[:3]

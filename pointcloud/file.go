@@ -87,6 +87,9 @@ func formatFor(extension string) *format {
 
 // Read loads a file, which may be gzipped. Its first bytes tell the format or, failing that, its extension; anything else is read as text.
 func Read(path string, options ReadOptions) (*Cloud, error) {
+	if options.Dimensions < 0 {
+		return nil, fmt.Errorf("pointcloud: points cannot have %d dimensions", options.Dimensions)
+	}
 	var c *Cloud
 	data, err := input.Load(path)
 	if err == nil {
@@ -215,6 +218,15 @@ func (s *source) drop(lost *losses) {
 type losses []string
 
 func (l *losses) add(format string, args ...any) { *l = append(*l, fmt.Sprintf(format, args...)) }
+
+// addCount records the loss of n things, if there are any.
+func (l *losses) addCount(n int, thing string) {
+	if n == 1 {
+		l.add("1 %s", thing)
+	} else if n > 1 {
+		l.add("%d %ss", n, thing)
+	}
+}
 
 func (l *losses) addFields(kind string, fields []Field) {
 	var names []string

@@ -10,8 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func parse(t testing.TB, extension, content string) *Cloud {
-	t.Helper()
+func parse(t require.TestingT, extension, content string) *Cloud {
 	c, err := decode([]byte(content), request{extension: extension})
 	require.NoError(t, err)
 	return c
@@ -23,14 +22,12 @@ func save(t testing.TB, name, content string) string {
 	return path
 }
 
-func roundTrip(t testing.TB, c *Cloud, extension string, encoding Encoding) (*Cloud, []string) {
-	t.Helper()
+func roundTrip(t require.TestingT, c *Cloud, extension string, encoding Encoding) (*Cloud, []string) {
 	content, lost := render(t, c, extension, encoding)
 	return parse(t, extension, content), lost
 }
 
-func render(t testing.TB, c *Cloud, extension string, encoding Encoding) (string, []string) {
-	t.Helper()
+func render(t require.TestingT, c *Cloud, extension string, encoding Encoding) (string, []string) {
 	write, lost, err := encode("out"+extension, c, WriteOptions{Encoding: encoding})
 	require.NoError(t, err)
 	var content strings.Builder
@@ -49,8 +46,7 @@ func texts(fields []Field) map[string][]string {
 	return all
 }
 
-func requireClose(t testing.TB, want, got *Cloud, bound float64) {
-	t.Helper()
+func requireClose(t require.TestingT, want, got *Cloud, bound float64) {
 	require.Equal(t, want.len(), got.len())
 	for i := range want.len() {
 		for j, v := range want.Points.RawRowView(i) {
@@ -61,8 +57,7 @@ func requireClose(t testing.TB, want, got *Cloud, bound float64) {
 	}
 }
 
-func requireSame(t testing.TB, want, got *Cloud) {
-	t.Helper()
+func requireSame(t require.TestingT, want, got *Cloud) {
 	requireClose(t, want, got, 0)
 	require.Equal(t, want.dimensions(), got.dimensions())
 	require.Equal(t, texts(want.Fields()), texts(got.Fields()))

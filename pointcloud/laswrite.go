@@ -46,7 +46,7 @@ func (c *Cloud) finitePart(lost *losses) *Cloud {
 	if len(rows) == c.len() {
 		return c
 	}
-	lost.add("%d points that are not finite", c.len()-len(rows))
+	lost.addCount(c.len()-len(rows), "non-finite point")
 	part := new(Cloud)
 	for _, f := range append(c.axes(numeric.Float64), c.fields...) {
 		part.fields = append(part.fields, f.pick(rows))

@@ -3,6 +3,7 @@ package pointcloud
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"gonum.org/v1/gonum/mat"
@@ -26,6 +27,8 @@ func ReadMatrix(path string) (*mat.Dense, error) {
 	return m, nil
 }
 
+var spacedComma = regexp.MustCompile(`,\s+`)
+
 func decodeMatrix(data []byte) (*mat.Dense, error) {
 	if npy.Is(data) {
 		m, err := parseNPYMatrix(data)
@@ -35,7 +38,7 @@ func decodeMatrix(data []byte) (*mat.Dense, error) {
 		return m, err
 	}
 	if text := strings.TrimSpace(input.String(data)); strings.HasPrefix(text, "[") { // as NumPy and JSON print a matrix
-		data = []byte(strings.NewReplacer("],\n", "\n", "],\r\n", "\n", "],", "\n", "[", " ", "]", " ").Replace(text))
+		data = []byte(strings.NewReplacer("],", "\n", "[", " ", "]", "\n").Replace(spacedComma.ReplaceAllString(text, ",")))
 	}
 	t, err := table.Parse(data)
 	if err != nil {

@@ -83,9 +83,7 @@ func (m *mesh) surface(lost *losses) mesh {
 			others++
 		}
 	}
-	if others > 0 {
-		lost.add("%d cells that are lines or solids", others)
-	}
+	lost.addCount(others, "line or solid cell")
 	if origins == nil {
 		lost.addFields("cell field", m.fields)
 		return mesh{}
@@ -97,11 +95,7 @@ func (m *mesh) surface(lost *losses) mesh {
 }
 
 // drop records the loss of the whole mesh.
-func (m *mesh) drop(lost *losses) {
-	if n := m.surface(lost).cells.Len(); n > 0 {
-		lost.add("%d faces", n)
-	}
-}
+func (m *mesh) drop(lost *losses) { lost.addCount(m.surface(lost).cells.Len(), "face") }
 
 // triangle is a part of a face.
 type triangle struct {

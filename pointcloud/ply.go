@@ -32,9 +32,6 @@ func decodePLY(data []byte, _ request) (*Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	if strings.HasPrefix(s.text, "ply\rformat ascii") {
-		s.text = strings.ReplaceAll(s.text, "\r", "\n")
-	}
 	c := new(Cloud)
 	elements := s.plyHeader(&c.source)
 	for i := range elements {

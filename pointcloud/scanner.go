@@ -25,10 +25,10 @@ type scanner struct {
 	err  error
 }
 
-// newScanner is for formats that may hold binary data after a header of text.
+// newScanner is for formats that may hold binary data after a header of text. It decodes only what a text editor must have saved.
 func newScanner(data []byte) (*scanner, error) {
 	text := input.String(data)
-	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") || strings.HasPrefix(text, "\ufeff") {
+	if input.HasMark(data) || !strings.Contains(text, "\n") {
 		return newTextScanner(data)
 	}
 	return &scanner{text: text}, nil

@@ -48,7 +48,7 @@ func decodeSTL(data []byte, _ request) (*Cloud, error) {
 	// A binary file may start with "solid" too, but the count at its byte 80 has a zero byte, or else matches its size.
 	start := input.String(data[:min(len(data), stlHeader+4)])
 	isBinary := len(start) == stlHeader+4 && (stlHeader+4+stlTriangle*int(le.Uint32(data[stlHeader:])) == len(data) ||
-		strings.Contains(start[stlHeader:], "\x00") && !strings.HasPrefix(start, "\xff\xfe") && !strings.HasPrefix(start, "\xfe\xff"))
+		strings.Contains(start[stlHeader:], "\x00") && !input.HasMark(data))
 	read := w.readText
 	if isBinary {
 		read = w.readBinary
@@ -132,9 +132,7 @@ func encodeSTL(c *Cloud, r request) (func(io.Writer), error) {
 	if len(triangles) == 0 {
 		return nil, errors.New("STL holds only triangles, and these points have no faces: use .ply")
 	}
-	if used < c.len() {
-		r.lost.add("%d points that belong to no face", c.len()-used)
-	}
+	r.lost.addCount(c.len()-used, "unconnected point")
 	r.lost.addFields("field", c.fields)
 	if r.encoding == ASCII || c.closeType() == numeric.Float64 { // binary STL has only float32
 		r.lost.addFields("face field", faces.fields)

@@ -84,7 +84,7 @@ func (g *grid) readText(t *table.Table, isText []bool, axes []int) error {
 			if !isAxis[j] {
 				g.text[j] = append(g.text[j], cell)
 			} else if _, ok := t.Number(cell); !ok {
-				return table.ErrNotNumber(t.Names, j, cell)
+				return table.NotNumber(t.Names, j, cell)
 			}
 		}
 		return nil

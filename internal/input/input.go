@@ -129,6 +129,12 @@ func Text(data []byte) (string, error) {
 	return text, err
 }
 
+// HasMark reports whether data starts with a byte-order mark, and so is text.
+func HasMark(data []byte) bool {
+	s := String(data)
+	return strings.HasPrefix(s, "\ufeff") || strings.HasPrefix(s, "\xff\xfe") || strings.HasPrefix(s, "\xfe\xff")
+}
+
 // String views data, which must not change afterwards, as a string.
 func String(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 

@@ -103,7 +103,7 @@ func (t *Table) findHeader(sample []record) (header int, err error) {
 			if n := countNames(cells); n > best || n == best && header >= 0 || header < 0 && !slices.Contains(cells[:t.Columns()], "") {
 				header, best = i, n
 			}
-		} else if all := t.shape(cells); s.numbers > 0 && (all.numbers+all.texts > 2 || t.Columns() <= 2) {
+		} else if all := t.shape(cells); s.numbers > 0 && (all.numbers > 1 || all.texts > 1 || t.Columns() <= 2) {
 			if header >= 0 {
 				break
 			}
@@ -218,7 +218,7 @@ func (t *Table) isPreamble(cells []string, belowHeader bool) bool {
 	}
 	s := t.shape(t.inNumericColumns(cells))
 	if belowHeader {
-		return s.numbers == 0 && s.texts > 0 && (s.texts > 1 || countNames(cells) == 0)
+		return s.numbers == 0 && (s.texts > 1 || countNames(cells) == 0 && slices.ContainsFunc(cells, func(s string) bool { return len(s) > 0 }))
 	}
 	return s.texts > s.numbers || all == shape{texts: 1} && usedCells(cells) == 1 && t.Columns() > 2
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -28,7 +29,7 @@ func IsMissing(cell string) bool {
 
 // Number returns the value of a cell, which is NaN if it is missing, and false if the cell is text.
 func (t *Table) Number(cell string) (float64, bool) {
-	if t.decimal == '.' || t.separator == ',' || !strings.Contains(cell, ".") {
+	if !t.commas || t.separator == ',' || !strings.Contains(cell, ".") {
 		if v, ok := numeric.Parse(cell); ok {
 			return v, true
 		}
@@ -39,10 +40,10 @@ func (t *Table) Number(cell string) (float64, bool) {
 	}
 	cell = bare(cell)
 	mark, _ := decimalMark(cell)
-	if mark == 0 {
-		mark = t.decimal
+	if mark == 0 && t.commas {
+		mark = ','
 	}
-	return parseWithMark(cell, mark)
+	return parseWithMark(cell, cmp.Or(mark, '.'))
 }
 
 // bare removes what spreadsheets put around a number, and gives its digits and sign their ASCII forms.
@@ -129,7 +130,7 @@ func (t *Table) chooseDecimal() error {
 	case err != nil && !errors.Is(err, done):
 		return err
 	case !points && (commas || doubtful != "" && t.separator == ';'):
-		t.decimal = ','
+		t.commas = true
 	case points == commas && doubtful != "":
 		line := t.body.line + input.Line(t.body.text, max(strings.Index(t.body.text, doubtful), 0))
 		return fmt.Errorf("line %d: the comma in %s could mark decimals or thousands: save the numbers with decimal points, ungrouped",
@@ -138,7 +139,7 @@ func (t *Table) chooseDecimal() error {
 	return nil
 }
 
-// ErrNotNumber returns the error for a cell of column j that should be a number.
-func ErrNotNumber(names []string, j int, cell string) error {
+// NotNumber returns the error for a cell of column j that should be a number.
+func NotNumber(names []string, j int, cell string) error {
 	return fmt.Errorf("%s in %s is not a number: correct it, or leave the cell empty", input.Quote(cell), Label(names, j))
 }

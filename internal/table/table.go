@@ -24,7 +24,7 @@ type Table struct {
 	header    cursor // where the header stands, if nothing but its not recurring says that it is one
 	counted   bool   // lines of one whole number say how many rows follow, as in PTS
 	separator byte
-	decimal   byte // the decimal mark, where a number alone does not tell
+	commas    bool // the decimal mark is a comma, where a number alone does not tell
 }
 
 // Parse works out the layout of a file. Its errors, and those of Scan, give the line and leave naming the file to the caller.
@@ -33,7 +33,7 @@ func Parse(data []byte) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{body: cursor{text: text}, decimal: '.'}
+	t := &Table{body: cursor{text: text}}
 	sample := t.chooseSeparator()
 	if len(sample) == 0 {
 		return nil, errors.New("the file has no rows of data")

@@ -1,0 +1,178 @@
+package pointcloud
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
+)
+
+const (
+	plyHead = "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\n"
+	vtkHead = "# vtk DataFile Version 4.2\n\nASCII\nDATASET POLYDATA\nPOINTS 3 float\n0 0 0 1 0 0 0 1 0\n"
+	pcdHead = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\n"
+	corners = "0 0 0\n1 0 0\n0 1 0\n"
+)
+
+// samples are small files, composed from the specifications, with a summary of what they hold.
+var samples = []struct{ extension, content, want string }{
+	{".ply", plyHead + "element face 1\nproperty list uchar int vertex_index\nproperty int8 tag\nend_header\n" + corners + "3 0 1 2 -7",
+		"[0 0 0 1 0 0 0 1 0] [[0 1 2]] face tag=[-7]"},
+	{".ply", "ply\r\nformat binary_big_endian 1.0\r\nelement vertex 1\r\nproperty short Y\r\nproperty list ushort uchar l\r\n" +
+		"property float X\r\nend_header\r\n\xff\xfe\x00\x02\x07\x08\x3f\xc0\x00\x00", "[1.5 -2] [] l=[7 8]"},
+	{".ply", "\ufeffply\nformat ascii 1.0\nelement vertex 1\nproperty float x\nproperty float y\nproperty uint64 t\nend_header\n" +
+		"500000.001 4000000.002 18446744073709551615\n", "[500000.001 4.000000002e+06] [] t=[18446744073709551615]"},
+	{".pcd", "# .PCD v.5\nFIELDS x y z _ rgb h\nSIZE 4 4 4 1 4 2\nTYPE F F F U F I\nCOUNT 1 1 1 2 1 2\nWIDTH 2\nDATA ascii\n" +
+		"1 2 3 0 0 9.25571649e-41 4 5\nnan nan nan 0 0 4278256131 6 7\n", "[1 2 3 NaN NaN NaN] [] red=[1 1] green=[2 2] blue=[3 3] h=[4 5 6 7]"},
+	{".pcd", "FIELDS x y\nSIZE 1 1\nTYPE U U\nPOINTS 3\nDATA binary_compressed\n\x06\x00\x00\x00\x06\x00\x00\x00\x00\x05\x40\x00\x00\x09",
+		"[5 5 5 5 5 9] []"},
+	{".obj", "v 0 0 0 1 0 0.5\nv 1 0 0 1 0 0\nv 0 1 \\\n0 1 0 0\nvn 0 0 1\nvt 0.5\nusemtl a\nf 1/1/1 -2/1/1 -1/1/-1\nl 1 2\n",
+		"[0 0 0 1 0 0 0 1 0] [[0 1 2]] nx=[0 0 0] ny=[0 0 0] nz=[1 1 1] red=[1 1 1] green=[0 0 0] blue=[0.5 0 0] face texcoord=[0.5 0 0.5 0 0.5 0 ]"},
+	{".obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nvn 0 0 1\nvn 0 0 -1\nf 1//1 2//1 3//1\nf 3//2 2//2 1//2\n",
+		"[0 0 0 1 0 0 0 1 0] [[0 1 2] [2 1 0]] face corner_normals=[0 0 1 0 0 1 0 0 1 0 0 -1 0 0 -1 0 0 -1]"},
+	{".stl", "SOLID a b\nFACET NORMAL 0 0 1\nOUTER LOOP\nVERTEX 0 0 0\nVERTEX 1e+000 0 0\nVERTEX 0 1 0\nENDLOOP\nENDFACET\n" +
+		"facet normal 0 0 0 outer loop vertex -0 0 0 vertex 0 1 0 vertex 1 0 0 endloop endfacet\nendsolid", "[0 0 0 1 0 0 0 1 0] [[0 1 2] [0 2 1]]"},
+	{".off", "OFF3 1 0\n" + corners + "3 0 1 2 255 0 9\n", "[0 0 0 1 0 0 0 1 0] [[0 1 2]] face red=[255] face green=[0] face blue=[9]"},
+	{".off", "# remark\nSTCNOFF\n1 0 0\n1 2 3 0 0 1 0.5 0 1 1 0.25 0.75\n",
+		"[1 2 3] [] nx=[0] ny=[0] nz=[1] red=[0.5] green=[0] blue=[1] alpha=[1] s=[0.25] t=[0.75]"},
+	{".off", "4nOFF\n4\n1 0 0\n2 4 6 8 2\n", "[1 2 3 4] []"},
+	{".vtk", vtkHead + "METADATA\nINFORMATION 0\n\nTRIANGLE_STRIPS 1 5\n4 0 1 2 0\nLINES 1 3\n2 0 1\nCELL_DATA 2\nSCALARS c int\n" +
+		"LOOKUP_TABLE default\n5 6\npoint_data 3\nFIELD f 1\nsite%20name 1 3 string\na%20b\n\nc\nVECTORS v float\n1 2 3 4 5 6 7 8 9\n",
+		"[0 0 0 1 0 0 0 1 0] [[0 1 2] [2 1 0]] site name=[a b  c] v=[1 2 3 4 5 6 7 8 9] face c=[5 6]"},
+	{".vtk", "# vtk DataFile Version 5.1\nt\nASCII\nDATASET UNSTRUCTURED_GRID\nFIELD f 1\nTIME 1 1 double\n7\nPOINTS 3 double\n" + corners +
+		"CELLS 3 7\nOFFSETS vtktypeint64\n0 4 7\nCONNECTIVITY vtktypeint64\n0 1 2 2 0 1 2\nCELL_TYPES 2\n10 5\n", "[0 0 0 1 0 0 0 1 0] [[0 1 2]]"},
+	{".vtk", "# vtk DataFile Version 2.0\rt\rASCII\rDATASET STRUCTURED_GRID\rDIMENSIONS 2 1 1\rPOINTS 2 int\r1 2 3 4 5 6\r" +
+		"CELL_DATA 1\rSCALARS c int 1\rLOOKUP_TABLE default\r5\r", "[1 2 3 4 5 6] [] face c=[5]"},
+	{".csv", "Name;Z (mm);y_mm;Pos X;R;G;B\n007;3;2,5;1;9;8;7\n", "[1 2.5 3] [] Name=[007] red=[9] green=[8] blue=[7]"},
+	{".csv", "id,Northing,Easting,Elevation\n1,20,10,5\n", "[10 20 5] [] id=[1]"},
+	{".csv", "x,y,intensity\n1,2,3\n", "[1 2] [] intensity=[3]"},
+	{".csv", ",0,1\n0,5.5,6\n1,7,8\n", "[5.5 6 7 8] [] id=[0 1]"},
+	{".csv", "101,.5,2,3,tree\n103,4,5,6,post\n107,7,8,9,post\n", "[0.5 2 3 4 5 6 7 8 9] [] id=[101 103 107] column_5=[tree post post]"},
+	{".txt", "1.5 2 3 0 0.6 0.8 10 20 30\n", "[1.5 2 3] [] nx=[0] ny=[0.6] nz=[0.8] red=[10] green=[20] blue=[30]"},
+	{".txt", "1.5 2 3 4.5 5\n", "[1.5 2 3 4.5 5] []"},
+	{".txt", "1 2 3 4\n", "[1 2 3 4] []"},
+	{".xyz", "1.5 2 3 4.5 5\n", "[1.5 2 3] [] column_4=[4.5] column_5=[5]"},
+	{".pts", "1\n1 2 3 -9 4 5 6\n", "[1 2 3] [] intensity=[-9] red=[4] green=[5] blue=[6]"},
+}
+
+func summarise(c *Cloud) string {
+	summary := fmt.Sprint(c.Points.RawMatrix().Data, c.Faces())
+	for k, fields := range [][]Field{c.fields, c.mesh.fields} {
+		for _, f := range fields {
+			summary += fmt.Sprintf(" %s%s=%s", []string{"", "face "}[k], f.Name, texts(fields)[f.Name])
+		}
+	}
+	return summary
+}
+
+func TestSamples(t *testing.T) {
+	for i, s := range samples {
+		t.Run(fmt.Sprint(i, s.extension), func(t *testing.T) {
+			c := parse(t, s.extension, s.content)
+			require.Equal(t, s.want, summarise(c))
+			for _, encoding := range c.source.format.encodings {
+				back, lost := roundTrip(t, c, s.extension, encoding)
+				require.Empty(t, lost)
+				if back.dimensions() > c.dimensions() {
+					back.Points = mat.DenseCopyOf(back.Points.Slice(0, c.len(), 0, 2))
+				}
+				requireSame(t, c, back)
+			}
+		})
+	}
+}
+
+func TestErrorsNameTheFileAndCause(t *testing.T) {
+	huge := strings.Replace(plyHead, "vertex 3", "vertex 2000000000", 1) + "end_header\n" + corners
+	for _, c := range []struct{ name, content, want string }{
+		{"a.ply", "", "empty"},
+		{"a.ply", "1 2 3", "not a PLY file"},
+		{"a.ply", plyHead, "truncated within its header"},
+		{"a.ply", huge, "truncated: 2000000000 rows of vertex"},
+		{"a.ply", strings.Replace(huge, "ascii", "binary_little_endian", 1), "need at least 24000000000 bytes"},
+		{"a.ply", plyHead + "end_header\n0 0 0\n1 O 0\n0 1 0\n", `line 9: "O" is not a number`},
+		{"a.ply", plyHead + "end_header\n" + corners + "1 1 1\n", "line 11: \"1\" is more data"},
+		{"a.ply", plyHead + "property half w\n", `line 7: "half" is not a PLY type`},
+		{"a.ply", plyHead + "element face 1\nproperty list uchar int vertex_indices\nend_header\n" + corners + "3 0 1 3", "face 1 uses point 3"},
+		{"a.pcd", pcdHead + "POINTS 1000000000\nDATA binary\n1234", "truncated"},
+		{"a.pcd", pcdHead + "POINTS 300000000\nDATA binary_compressed\n\x01\x00\x00\x00\x00\xa4\x93\xd6\x00", "damaged"},
+		{"a.obj", "v 1 2 3\nv 1 2\n", "line 2: a vertex has 2 numbers"},
+		{"a.obj", "v 1 2 3\nf 1 1 -2\n", `line 2: "-2"`},
+		{"a.stl", strings.Repeat(" ", 80) + "\xff\xff\xff\x00", "truncated: 16777215 triangles"},
+		{"a.stl", "solid\nfacet normal 0 0 0\nouter loop\nvertex 1 2 3\n", "truncated"},
+		{"a.off", "OFF\n2000000000 0 0\n1 2 3\n", "truncated"},
+		{"a.vtk", vtkHead + "POLYGONS 2000000000 4\n3 0 1 2\n", "do not fit"},
+		{"a.vtk", "# vtk DataFile Version 2.0\n\nASCII\nDATASET STRUCTURED_POINTS\n", "line 4: a data set of kind"},
+		{"a.csv", "x,y\n1,2\n3,four\n5,6\n7,8\n", `line 3: "four" in column "y" is not a number`},
+		{"a.csv", "x,y,X\n1,2,3\n", "both named as x"},
+		{"a.e57", "ASTM-E57\x00\x00", "not named as PLY"},
+	} {
+		path := save(t, c.name, c.content)
+		_, err := Read(path, ReadOptions{})
+		require.ErrorContains(t, err, c.want)
+		require.ErrorContains(t, err, "pointcloud: "+path+": ")
+	}
+}
+
+func TestDimensionsOption(t *testing.T) {
+	for content, want := range map[string][]float64{"1.5 2 3 4\n": {1.5, 2, 3, 4}, "a,x,y\n1,2,3\n": {2, 3, 1}, "1 2 3\n": {1, 2}} {
+		c, err := Read(save(t, "a.txt", content), ReadOptions{Dimensions: len(want)})
+		require.NoError(t, err)
+		require.Equal(t, want, c.Points.RawRowView(0))
+	}
+	_, err := Read(save(t, "a.txt", "1 2\n"), ReadOptions{Dimensions: 3})
+	require.ErrorContains(t, err, "2 coordinates, not the 3")
+}
+
+func TestReadMatrix(t *testing.T) {
+	array, _ := render(t, parse(t, ".txt", "1 -2.5\n0 1\n"), ".npy", "")
+	for _, content := range []string{
+		"1 -2.5\n0 1\n", "Pose\r\n1;-2,5\r\n0;1", "[[ 1.  -2.5]\n [ 0.   1. ]]", "[[1,-2.5],[0,1]]", "[\n [\n  1,\n  -2.5\n ],\n [\n  0,\n  1\n ]\n]",
+		"id,name,a,b\n1,nose,1,-2.5\n2,chin,0,1\n", array,
+	} {
+		m, err := ReadMatrix(save(t, "m", content))
+		require.NoError(t, err, content)
+		require.Equal(t, mat.NewDense(2, 2, []float64{1, -2.5, 0, 1}), m, content)
+	}
+	_, err := ReadMatrix(save(t, "m", "1,2\n3,\n4,5\n"))
+	require.ErrorContains(t, err, `line 2: "" in column 2 is not a finite number`)
+}
+
+// FuzzFiles checks that no file makes a reader panic, and that whatever is read can be moved, written and read again.
+func FuzzFiles(f *testing.F) {
+	index := func(extension string) uint8 { return uint8(slices.Index(formats, formatFor(extension))) }
+	for _, s := range samples {
+		f.Add(index(s.extension), []byte(s.content))
+	}
+	for _, format := range formats {
+		for _, encoding := range format.encodings {
+			content, _ := render(f, richCloud(f), format.extensions[0], encoding)
+			f.Add(index(format.extensions[0]), []byte(content))
+		}
+	}
+	f.Fuzz(func(t *testing.T, format uint8, data []byte) {
+		_, _ = decodeMatrix(slices.Clone(data))
+		c, err := decode(slices.Clone(data), request{extension: formats[int(format)%len(formats)].extensions[0]})
+		if err != nil {
+			return
+		}
+		d := min(c.dimensions(), 3)
+		c, err = c.Move(c.Points, mat.NewDense(1, d*d, []float64{1, 2, 3, 4, 5, 6, 7, 8, 10}[:d*d]))
+		require.NoError(t, err)
+		for _, format := range formats {
+			write, _, err := encode(format.extensions[0], c, WriteOptions{})
+			if err != nil {
+				continue
+			}
+			var content bytes.Buffer
+			write(&content)
+			if _, err = decode(content.Bytes(), request{extension: format.extensions[0]}); format.name != "text" && format.name != "NPY" {
+				require.NoError(t, err, format.name)
+			}
+		}
+	})
+}

@@ -1,0 +1,236 @@
+package pointcloud
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/spatial/r3"
+	"pgregory.net/rapid"
+
+	"github.com/warpfit/warpfit/internal/corpus"
+	"github.com/warpfit/warpfit/internal/property"
+)
+
+// richCloud is a triangle with normals, colours and one more field.
+func richCloud(t testing.TB) *Cloud {
+	return parse(t, ".ply", plyHead+"property float nx\nproperty float ny\nproperty float nz\n"+
+		"property uchar red\nproperty uchar green\nproperty uchar blue\nproperty short depth\n"+
+		"element face 1\nproperty list uchar int vertex_indices\nend_header\n"+
+		"0 0 0 0 0.6 0.8 255 0 0 -1\n1 0 0.5 1 0 0 0 255 0 2\n0 1 0.25 0 0 1 1 2 3 300\n3 0 1 2\n")
+}
+
+func shifted(t *testing.T, c *Cloud, by ...float64) *Cloud {
+	var points mat.Dense
+	points.Apply(func(_, j int, v float64) float64 { return v + by[j] }, c.Points)
+	moved, err := c.Move(&points, mat.NewDense(1, 9, []float64{1, 0, 0, 0, 1, 0, 0, 0, 1}))
+	require.NoError(t, err)
+	return moved
+}
+
+func TestEachFormatKeepsOrReportsEverything(t *testing.T) {
+	c := richCloud(t)
+	for extension, wantLost := range map[string]string{
+		".ply": "", ".vtk": "", ".pcd": "1 face", ".las": "1 face", ".csv": "1 face", ".tsv": "1 face", ".xyz": "1 face", ".txt": "1 face",
+		".obj": "the field depth", ".off": "the field depth", ".pts": "1 face; the field depth",
+		".xyzn": "1 face; the fields red, green, blue, depth", ".xyzrgb": "1 face; the fields nx, ny, nz, depth",
+		".stl": "the fields nx, ny, nz, red, green, blue, depth", ".npy": "1 face; the fields nx, ny, nz, red, green, blue, depth",
+	} {
+		for _, encoding := range formatFor(extension).encodings {
+			there, lost := roundTrip(t, c, extension, encoding)
+			require.Equal(t, wantLost, strings.Join(lost, "; "), extension)
+			back, lost := roundTrip(t, there, ".ply", "")
+			require.Empty(t, lost)
+			requireClose(t, c, back, 1e-15)
+			for name, want := range texts(c.fields) {
+				if !strings.Contains(wantLost, name) {
+					require.Equal(t, want, texts(back.fields)[name], "%s in %s", name, extension)
+				}
+			}
+			if !strings.Contains(wantLost, "face") {
+				require.Equal(t, c.Faces(), back.Faces())
+			}
+		}
+	}
+}
+
+func TestPrecisionSurvivesAMoveToUTM(t *testing.T) {
+	single, _ := roundTrip(t, richCloud(t), ".pcd", Binary)
+	single.mesh = richCloud(t).mesh
+	las, _ := roundTrip(t, single, ".las", "")
+	las.mesh = single.mesh
+	for _, c := range []*Cloud{single, las} {
+		moved := shifted(t, c, 500000.123456, 5400000.654321, 300.000001)
+		for _, f := range formats {
+			for _, encoding := range f.encodings {
+				back, _ := roundTrip(t, moved, f.extensions[0], encoding)
+				requireClose(t, moved, back, 1e-8)
+			}
+		}
+	}
+	stray := &Cloud{Points: mat.NewDense(4, 3, []float64{0, 0, 0, 5e6 + 0.01, 0, 0, 5e6 + 0.02, 0, 0, 5e6 + 0.03, 0, 0})}
+	back, _ := roundTrip(t, stray, ".pcd", "")
+	requireClose(t, stray, back, 0)
+}
+
+func TestAnyPointsSurviveExactFormats(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		n, d := rapid.IntRange(1, 5).Draw(t, "n"), rapid.IntRange(2, 7).Draw(t, "d")
+		value := rapid.OneOf(rapid.Float64(), rapid.SampledFrom([]float64{0, 1, 2, math.NaN(), math.Inf(-1)}))
+		c := &Cloud{Points: mat.NewDense(n+1, d, append(rapid.SliceOfN(value, n*d, n*d).Draw(t, "values"), make([]float64, d)...))}
+		for _, extension := range []string{".csv", ".tsv", ".txt", ".off"} {
+			back, _ := roundTrip(t, c, extension, "")
+			requireClose(t, c, back, 0)
+		}
+	})
+}
+
+func TestTextKeepsItsColumns(t *testing.T) {
+	content, lost := render(t, parse(t, ".csv", "Site;R;G;B;Y (m);X (m)\n=1+1;1;2;3;-2,5;1\n\"a, b\";4;5;6;;3\n"), ".csv", "")
+	require.Empty(t, lost)
+	require.Equal(t, "Site,R,G,B,Y (m),X (m)\n'=1+1,1,2,3,-2.5,1\n\"a, b\",4,5,6,nan,3\n", content)
+}
+
+func TestLASTakesNewFieldsAndKeepsWhatFollowsThePoints(t *testing.T) {
+	content, lost := render(t, parse(t, ".csv", "x,y,z,intensity,Classification\n1,2,3,-0.5,2\nnan,0,0,1,1\n"), ".las", "")
+	require.Equal(t, []string{"1 non-finite point"}, lost)
+	data := []byte(content + "an extended record")
+	le.PutUint64(data[235:], uint64(len(content)))
+	c, err := parse(t, ".las", string(data)).WithField("residual", []float64{0.25})
+	require.NoError(t, err)
+	content, _ = render(t, c, ".las", "")
+	require.Equal(t, "an extended record", content[le.Uint64([]byte(content[235:])):])
+	fields := texts(parse(t, ".las", content).fields)
+	for name, want := range map[string]string{"residual": "0.25", "intensity_original": "-0.5", "classification": "2", "return_number": "1"} {
+		require.Equal(t, []string{want}, fields[name], name)
+	}
+	data[104] |= 0x80
+	_, err = decode(data, request{})
+	require.ErrorContains(t, err, "laszip")
+}
+
+func TestConcaveFaceIsCutWithinItsOutline(t *testing.T) {
+	for first := range 4 {
+		dart := parse(t, ".obj", "v 0 0 0\nv 2 1 0\nv 4 0 0\nv 2 4 0\nf "+"1 2 3 4 1 2 3"[2*first:][:7])
+		back, _ := roundTrip(t, dart, ".stl", "")
+		area := 0.0
+		for _, f := range back.Faces() {
+			area += r3.Triangle{vector(back.point(f[0])), vector(back.point(f[1])), vector(back.point(f[2]))}.Area()
+		}
+		require.InDelta(t, 6, area, 1e-12)
+	}
+}
+
+func TestNormalsStayAtRightAnglesToTheSurface(t *testing.T) {
+	const tilted = "v 1 0 0\nv 0 1 0\nv 0 0 1\nvn 1 1 1\nvn -1 -1 -1\nf 1//1 2//1 3//1\n"
+	shear := mat.NewDense(3, 3, []float64{2, 1, 0, 0, -1, 3, 1, 0, 5})
+	for _, content := range []string{tilted, tilted + "f 3//2 2//2 1//2\n"} {
+		c := parse(t, ".obj", content)
+		before := summarise(c)
+		var points mat.Dense
+		points.Mul(c.Points, shear.T())
+		_, err := c.Move(&points, nil)
+		require.ErrorContains(t, err, "has normals")
+		moved, err := c.Move(&points, mat.NewDense(1, 9, shear.RawMatrix().Data))
+		require.NoError(t, err)
+		require.Equal(t, before, summarise(c))
+
+		moved, _ = roundTrip(t, moved, ".obj", "")
+		var normal []float64
+		for _, f := range append(moved.fields, moved.mesh.fields...) {
+			normal = append(normal, f.Numbers(0)...)
+		}
+		n := vector([3]float64(normal))
+		require.InDelta(t, math.Sqrt(3), r3.Norm(n), 1e-6)
+		for i := range 2 {
+			require.InDelta(t, 0, r3.Dot(n, r3.Sub(vector(moved.point(i)), vector(moved.point(2)))), 1e-5)
+		}
+		require.Positive(t, r3.Dot(n, r3.Vec{X: 3, Y: 2, Z: 6}), "the image of the old normal stays on the outside")
+	}
+}
+
+func TestEachPointUsesItsOwnJacobian(t *testing.T) {
+	c := parse(t, ".csv", "x,y,nx,ny\n0,0,1,0\n1,1,1,0\nnan,1,1,0\n")
+	moved, err := c.Move(c.Points, mat.NewDense(3, 4, []float64{0, -1, 1, 0, -2, 0, 0, -2, math.NaN(), 0, 0, 0}))
+	require.NoError(t, err)
+	for i, want := range [][]float64{{0, 1}, {-1, 0}, {1, 0}} {
+		require.InDeltaSlice(t, want, append(moved.fields[0].Numbers(i), moved.fields[1].Numbers(i)...), 0)
+	}
+}
+
+func TestRefusalsLeaveNoFile(t *testing.T) {
+	folder, flat, deep := t.TempDir(), parse(t, ".txt", "1 2 3\n"), parse(t, ".txt", "1 2 3 4\n")
+	for name, c := range map[string]struct {
+		cloud *Cloud
+		want  string
+	}{
+		"a.stl": {flat, "no faces"}, "a.laz": {flat, "laszip"}, "a.png": {flat, "is none of"}, "no/a.ply": {flat, "folder does not exist"},
+		"a.ply": {deep, "at most 3"}, "a.xyz": {deep, "at most 3"}, "a.csv": {new(Cloud), "no points"},
+	} {
+		for _, try := range []func(string, *Cloud, WriteOptions) ([]string, error){Check, Write} {
+			_, err := try(filepath.Join(folder, name), c.cloud, WriteOptions{})
+			require.ErrorContains(t, err, c.want)
+		}
+	}
+	entries, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	require.Empty(t, entries)
+}
+
+func TestLZF(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		var data []byte
+		for _, piece := range rapid.SliceOf(rapid.SliceOf(rapid.Byte())).Draw(t, "pieces") {
+			data = append(data, bytes.Repeat(piece, rapid.IntRange(1, 400).Draw(t, "repeats"))...)
+		}
+		back, err := lzfDecompress(lzfCompress(nil, data), len(data))
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(data, back))
+	})
+}
+
+// BenchmarkMillionPoints times whole files of full-precision points, and of the six decimals that scanners give.
+func BenchmarkMillionPoints(b *testing.B) {
+	random := rand.New(rand.NewPCG(1, 2))
+	full, short := mat.NewDense(1e6, 3, nil), mat.NewDense(1e6, 3, nil)
+	full.Apply(func(int, int, float64) float64 { return random.NormFloat64() }, full)
+	short.Apply(func(_, _ int, v float64) float64 { return math.Round(v*1e6) / 1e6 }, full)
+	for _, c := range []struct {
+		name     string
+		points   *mat.Dense
+		encoding Encoding
+	}{
+		{"full.ply", full, Binary}, {"full.npy", full, ""}, {"full.pcd", full, Compressed}, {"full.las", full, ""}, {"full.vtk", full, ""},
+		{"full.xyz", full, ""}, {"short.xyz", short, ""}, {"short.csv", short, ""}, {"short.ply", short, ASCII}, {"short.obj", short, ""},
+	} {
+		path := filepath.Join(b.TempDir(), c.name)
+		write := func(b *testing.B) {
+			_, err := Write(path, &Cloud{Points: c.points}, WriteOptions{Encoding: c.encoding})
+			require.NoError(b, err)
+		}
+		b.Run("write/"+c.name, func(b *testing.B) {
+			for b.Loop() {
+				write(b)
+			}
+		})
+		b.Run("read/"+c.name, func(b *testing.B) {
+			write(b)
+			benchmarkRead(b, path)
+		})
+	}
+}
+
+func BenchmarkBunny(b *testing.B) { benchmarkRead(b, corpus.Path(b, "scans", "bunny", "bun000.ply")) }
+
+func benchmarkRead(b *testing.B, path string) {
+	for b.Loop() {
+		_, err := Read(path, ReadOptions{})
+		require.NoError(b, err)
+	}
+}
