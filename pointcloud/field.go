@@ -258,3 +258,15 @@ func oneWord(name string) string {
 	}
 	return "unnamed"
 }
+
+// withoutLongs turns 64-bit integers, which few programs read, into float64 wherever that changes no value.
+func withoutLongs(fields []Field) []Field {
+	for k, f := range fields {
+		if t := f.values.Type; t == numeric.Int64 || t == numeric.Uint64 {
+			if floats := f.values.Convert(numeric.Float64); slices.Equal(floats.Convert(t).Data, f.values.Data) {
+				fields[k].values = floats
+			}
+		}
+	}
+	return fields
+}

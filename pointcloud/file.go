@@ -45,6 +45,7 @@ type request struct {
 	extension  string
 	dimensions int      // for reading
 	encoding   Encoding // for writing
+	chosen     bool     // for writing: the user chose the encoding
 	native     bool     // for writing: the cloud was read from this format
 	lost       *losses  // for writing
 }
@@ -158,7 +159,8 @@ func Check(path string, c *Cloud, options WriteOptions) (lost []string, err erro
 }
 
 func encode(path string, c *Cloud, options WriteOptions) (write func(io.Writer), lost losses, err error) {
-	r := request{extension: cmp.Or(strings.ToLower(filepath.Ext(path)), ".txt"), encoding: options.Encoding, lost: &lost}
+	r := request{extension: cmp.Or(strings.ToLower(filepath.Ext(path)), ".txt"), lost: &lost}
+	r.encoding, r.chosen = options.Encoding, options.Encoding != ""
 	if options.Format != "" {
 		r.extension = "." + strings.ToLower(strings.TrimPrefix(options.Format, "."))
 	}
@@ -256,5 +258,7 @@ func (l *losses) keep(kind string, fields []Field, holds func(f *Field) bool) (k
 }
 
 func isNumeric(f *Field) bool { return f.text == nil }
+
+func isNotList(f *Field) bool { return f.starts == nil }
 
 func isFixed(f *Field) bool { return f.text == nil && f.starts == nil }

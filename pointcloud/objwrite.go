@@ -1,9 +1,7 @@
 package pointcloud
 
 import (
-	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,7 +58,7 @@ func (l *objList) at(cell, k int, corners []int) int {
 
 func encodeOBJ(c *Cloud, r request) (func(io.Writer), error) {
 	m := c.mesh
-	if m.cells.Len() == 0 || slices.ContainsFunc(m.kinds, func(kind uint8) bool { return kind > kindPolyLine && !isPolygon(kind) }) {
+	if m.cells.Len() == 0 || slices.ContainsFunc(m.kinds, func(kind uint8) bool { return kind == 0 || kind > kindPolyLine && !isPolygon(kind) }) {
 		m = m.surface(r.lost)
 	}
 	colours, fields := takeScaledColours(c.fields, numeric.Float32, 1)
@@ -69,24 +67,21 @@ func encodeOBJ(c *Cloud, r request) (func(io.Writer), error) {
 	r.lost.addFields("field", fields)
 	r.lost.addFields("face field", m.fields)
 	return func(w io.Writer) {
-		statements := append(slices.Clone(c.source.obj), objStatement{cell: math.MaxInt})
-		for ; statements[0].cell == 0 && slices.Contains([]string{"mtllib", "o"}, strings.Fields(statements[0].text)[0]); statements = statements[1:] {
-			fmt.Fprintln(w, statements[0].text)
+		statements := map[int][]byte{} // by the cell that they precede; -1 for those that go above the vertices
+		for _, s := range c.source.obj {
+			if s.cell == 0 && statements[0] == nil && (strings.HasPrefix(s.text, "mtllib ") || strings.HasPrefix(s.text, "o ")) {
+				s.cell = -1
+			}
+			statements[s.cell] = append(append(statements[s.cell], s.text...), '\n')
 		}
+		_, _ = w.Write(statements[-1])
 		writeText(w, "v ", append(c.axes(numeric.Float64), colours...), c.len())
 		for _, l := range []objList{textures, normals} {
 			writeText(w, l.keyword, []Field{l.items}, l.items.Len())
 		}
-		var corners []int
-		writeRows(w, m.cells.Len()+1, func(line []byte, i int) []byte {
-			for ; statements[0].cell == i; statements = statements[1:] {
-				line = append(append(line, statements[0].text...), '\n')
-			}
-			if i == m.cells.Len() {
-				return line
-			}
-			line = append(line, " ppllfffff"[m.kind(i)])
-			corners = m.cells.indices(corners[:0], i)
+		writeRows(w, m.cells.Len(), func(line []byte, i int) []byte {
+			line = append(append(line, statements[i]...), " ppllfffff"[m.kind(i)]) // the keyword for each kind of cell
+			corners := m.cells.indices(make([]int, 0, 8), i)
 			for k, point := range corners {
 				line = strconv.AppendInt(append(line, ' '), int64(point+1), 10)
 				if isPolygon(m.kind(i)) {

@@ -2,7 +2,6 @@ package pointcloud
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +28,6 @@ const (
 var (
 	pcdFormats = map[Encoding]string{ASCII: "ascii", Binary: "binary", Compressed: "binary_compressed"}
 	pcdKeys    = []string{"VERSION", "FIELDS", "COLUMNS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "VIEWPOINT", "POINTS", "DATA"}
-	le         = binary.LittleEndian
 )
 
 func decodePCD(data []byte, _ request) (*Cloud, error) {
@@ -46,7 +44,7 @@ func decodePCD(data []byte, _ request) (*Cloud, error) {
 	case c.source.encoding == ASCII:
 		s.pcdText(fields, n)
 	case len(s.text) != len(data):
-		return nil, errors.New("the binary data was damaged by being saved as text")
+		return nil, errSavedAsText
 	case c.source.encoding == Compressed:
 		fields = without(fields, pcdPadding)
 		s.stop(unpackPCD(fields, data[s.at:], n))
@@ -150,6 +148,10 @@ func unpackPCD(fields []Field, data []byte, n int) error {
 
 func encodePCD(c *Cloud, r request) (func(io.Writer), error) {
 	c.mesh.drop(r.lost)
+	t := c.closeType()
+	if t == numeric.Float64 && !r.chosen {
+		r.encoding = ASCII // Open3D reads binary float64 coordinates as zeros
+	}
 	fields := pcdFields(c.fields, r)
 	if r.encoding == Compressed && (recordSize(fields)+24)*c.len() > math.MaxInt32 {
 		return nil, errors.New("compressed PCD holds at most 2 GiB: use the binary encoding")
@@ -159,7 +161,7 @@ func encodePCD(c *Cloud, r request) (func(io.Writer), error) {
 		layout.width, layout.height = c.len(), 1
 	}
 	return func(w io.Writer) {
-		fields := append(c.axes(c.closeType()), fields...)
+		fields := append(c.axes(t), fields...)
 		var names, sizes, types, counts string
 		for _, f := range fields {
 			names += " " + oneWord(f.Name)

@@ -22,8 +22,8 @@ type plyElement struct {
 var (
 	plyFormats = map[Encoding]string{ASCII: "ascii", Binary: "binary_little_endian", BigEndian: "binary_big_endian"}
 
-	// plyTypes has two names for each numeric.Type. Those of 64-bit integers are a common extension.
-	plyTypes = []string{"", "", "uchar", "uint8", "char", "int8", "ushort", "uint16", "short", "int16", "uint", "uint32", "int", "int32",
+	// plyTypes has two names for each numeric.Type, the more widely read first. Those of 64-bit integers are a common extension.
+	plyTypes = []string{"", "", "uchar", "uint8", "int8", "char", "uint16", "ushort", "int16", "short", "uint", "uint32", "int", "int32",
 		"uint64", "ulong", "int64", "long", "float", "float32", "double", "float64"}
 )
 
@@ -129,7 +129,7 @@ func (s *scanner) plyBinary(e *plyElement, data []byte, bigEndian bool) {
 		least += cmp.Or(e.lengths[k], f.values.Type).Size()
 	}
 	if len(s.text) != len(data) {
-		s.stop(errors.New("the binary data was damaged by being saved as text"))
+		s.stop(errSavedAsText)
 	}
 	if least == 0 || !s.holds(e.count, least, "rows of "+e.name) {
 		return

@@ -40,20 +40,13 @@ func encodePLY(c *Cloud, r request) (func(io.Writer), error) {
 // plyFields returns fields in the types that other programs expect: colours as bytes, and no 64-bit integers unless they were read so.
 func plyFields(kind string, fields []Field, r request) []Field {
 	fields = flatten(r.lost.keep(kind, fields, isNumeric))
-	for k, f := range fields {
-		switch t := f.values.Type; {
-		case r.native:
-			fields[k].Name = cmp.Or(f.label, f.Name)
-		case t == numeric.Int64 || t == numeric.Uint64:
-			if fields[k].values = f.values.Convert(numeric.Float64); !slices.Equal(fields[k].values.Convert(t).Data, f.values.Data) {
-				fields[k].values = f.values
-			}
-		}
-	}
 	if r.native {
+		for k, f := range fields {
+			fields[k].Name = cmp.Or(f.label, f.Name)
+		}
 		return fields
 	}
-	colours, fields := takeColours(fields, true, r.lost)
+	colours, fields := takeColours(withoutLongs(fields), true, r.lost)
 	normals, fields := take(fields, normalNames...)
 	return slices.Concat(normals, colours, fields)
 }

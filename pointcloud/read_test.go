@@ -176,3 +176,17 @@ func FuzzFiles(f *testing.F) {
 		}
 	})
 }
+
+func TestLargeTextKeepsItsOrderAndLineNumbers(t *testing.T) {
+	var text []byte
+	var want []float64
+	for i := range 150_000 {
+		text, want = fmt.Appendf(text, "%d 0.5\n\n", i), append(want, float64(i), 0.5)
+	}
+	c := parse(t, ".txt", string(text))
+	require.True(t, slices.Equal(want, c.Points.RawMatrix().Data))
+	back, _ := roundTrip(t, c, ".csv", "")
+	requireClose(t, c, back, 0)
+	_, err := decode(append(text, "1 2 3\n"...), request{})
+	require.ErrorContains(t, err, "line 300001: 3 cells")
+}

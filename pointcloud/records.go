@@ -2,7 +2,9 @@ package pointcloud
 
 import (
 	"io"
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/warpfit/warpfit/internal/numeric"
 )
@@ -76,7 +78,9 @@ func (s *scanner) readText(fields []Field, n int, things string) {
 				s.appendText(&f.values, f.count())
 				continue
 			}
-			s.appendText(&f.values, s.listLength(s.number(), f))
+			if length := s.number(); length != 0 {
+				s.appendText(&f.values, s.listLength(length, f))
+			}
 			f.endRow()
 		}
 	}
@@ -113,13 +117,24 @@ func writeText(w io.Writer, prefix string, fields []Field, n int) {
 	})
 }
 
-// writeRows writes what appendRow gives for each of n rows.
+// writeRows writes what appendRow gives for each of n rows. It calls it from several goroutines, since printing numbers is slow.
 func writeRows(w io.Writer, n int, appendRow func(dst []byte, i int) []byte) {
-	var rows []byte
-	for i := range n {
-		if rows = appendRow(rows, i); len(rows) > 1<<18 || i == n-1 {
-			_, _ = w.Write(rows)
-			rows = rows[:0]
+	const rows = 1 << 13
+	blocks := make([][]byte, runtime.GOMAXPROCS(0))
+	for first := 0; first < n; first += len(blocks) * rows {
+		var group sync.WaitGroup
+		for k, block := range blocks {
+			group.Go(func() {
+				block = block[:0]
+				for i := first + k*rows; i < min(first+(k+1)*rows, n); i++ {
+					block = appendRow(block, i)
+				}
+				blocks[k] = block
+			})
+		}
+		group.Wait()
+		for _, block := range blocks {
+			_, _ = w.Write(block)
 		}
 	}
 }

@@ -115,7 +115,10 @@ func (s *scanner) accept(word string) bool {
 }
 
 func (s *scanner) number() float64 {
-	s.more()
+	if s.more(); s.at+1 < len(s.text) && s.text[s.at+1] <= ' ' && s.text[s.at]-'0' <= 9 { // one digit, as most lists' lengths have
+		s.at++
+		return float64(s.text[s.at-1] - '0')
+	}
 	if v, n := numeric.Plain(s.text[s.at:]); n > 0 && (s.at+n == len(s.text) || s.text[s.at+n] <= ' ') {
 		s.at += n
 		return v
@@ -170,9 +173,13 @@ func (s *scanner) appendText(a *numeric.Array, n int) {
 	for ; n > 0 && s.err == nil; n-- {
 		start := s.at
 		v := s.number()
-		if a.Type.Size() == 8 && a.Type != numeric.Float64 && math.Abs(v) >= 1<<53 {
+		if a.Type == numeric.Float64 {
+			a.Data = le.AppendUint64(a.Data, math.Float64bits(v))
+			continue
+		}
+		if a.Type.Size() == 8 && math.Abs(v) >= 1<<53 {
 			if bits, err := parseBits(strings.TrimSpace(s.text[start:s.at]), a.Type); err == nil {
-				a.Data = binary.LittleEndian.AppendUint64(a.Data, bits)
+				a.Data = le.AppendUint64(a.Data, bits)
 				continue
 			}
 		}
@@ -208,4 +215,9 @@ func (s *scanner) end() error {
 	return s.err
 }
 
-var errTruncatedHeader = errors.New("the file is truncated within its header")
+var (
+	le = binary.LittleEndian
+
+	errTruncatedHeader = errors.New("the file is truncated within its header")
+	errSavedAsText     = errors.New("the binary data was damaged by being saved as text")
+)

@@ -1,15 +1,12 @@
 package pointcloud
 
 import (
-	"cmp"
-	"fmt"
-	"io"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/warpfit/warpfit/internal/numeric"
 	"github.com/warpfit/warpfit/internal/table"
 )
 
@@ -36,30 +33,63 @@ func decodeText(data []byte, r request) (*Cloud, error) {
 	return c, nil
 }
 
-// readGrid reads the numbers of a table, and reports which columns have a cell that a number would not give back.
-func readGrid(t *table.Table) (g *grid, isText []bool, err error) {
-	values := make([]float64, 0, t.MaxRows()*t.Columns())
-	isText = make([]bool, t.Columns())
-	numbers := make([]int, t.Columns())
-	err = t.Scan(func(cells []string) error {
+// numbers is what a part of a table holds.
+type numbers struct {
+	values []float64 // NaN in place of text
+	texts  []int     // for each column, how many cells are text
+	codes  []bool    // for each column, whether a cell is such as 007 or a long serial number, which a number would not give back
+	err    error
+}
+
+func (n *numbers) read(t *table.Table) {
+	values := n.values // a local, since the neighbouring parts share n's line of the cache
+	n.texts, n.codes = make([]int, t.Columns()), make([]bool, t.Columns())
+	n.err = t.Scan(func(cells []string) error {
 		for j, cell := range cells {
 			v, ok := t.Number(cell)
 			if !ok {
-				v, isText[j] = math.NaN(), true
-			} else if numbers[j]++; len(cell) > 1 && cell[0] == '0' && cell[1] > '.' || math.Abs(v) >= 1<<53 { // 007, or a long serial number
-				isText[j] = true
+				v = math.NaN()
+				n.texts[j]++
+			} else if len(cell) > 1 && cell[0] == '0' && cell[1]-'0' <= 9 || math.Abs(v) >= 1<<53 && len(cell) > 15 {
+				n.codes[j] = true
 			}
 			values = append(values, v)
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, nil, err
+	n.values = values
+}
+
+// readGrid reads the numbers of a table, and reports which columns must also be kept as text.
+func readGrid(t *table.Table) (g *grid, isText []bool, err error) {
+	parts := t.Parts()
+	ends := make([]int, len(parts)+1)
+	for k, part := range parts {
+		ends[k+1] = ends[k] + part.MaxRows()*t.Columns()
+	}
+	values, results := make([]float64, 0, ends[len(parts)]), make([]numbers, len(parts))
+	var group sync.WaitGroup
+	for k, part := range parts {
+		results[k].values = values[ends[k]:ends[k]:ends[k+1]]
+		group.Go(func() { results[k].read(part) })
+	}
+	group.Wait()
+	isText, texts := make([]bool, t.Columns()), make([]int, t.Columns())
+	for _, result := range results {
+		if values = append(values, result.values...); result.err != nil {
+			return nil, nil, result.err
+		}
+		for j, count := range result.texts {
+			texts[j], isText[j] = texts[j]+count, isText[j] || count > 0 || result.codes[j]
+		}
+	}
+	if len(values) == 0 {
+		return nil, nil, table.ErrNoRows
 	}
 	rows := len(values) / t.Columns()
 	g = &grid{header: t.Names, values: mat.NewDense(rows, t.Columns(), values)}
-	for j, count := range numbers {
-		for i := 0; i < rows && 2*count >= rows; i++ {
+	for j, count := range texts {
+		for i := 0; i < rows && 2*count <= rows; i++ {
 			if !math.IsNaN(g.values.At(i, j)) {
 				g.numeric = append(g.numeric, j)
 				break
@@ -89,108 +119,4 @@ func (g *grid) readText(t *table.Table, isText []bool, axes []int) error {
 		}
 		return nil
 	})
-}
-
-func encodeText(c *Cloud, r request) (func(io.Writer), error) {
-	c.mesh.drop(r.lost)
-	separator := cmp.Or(map[string]byte{".csv": ',', ".tsv": '\t'}[r.extension], ' ')
-	var fields []Field
-	named := false
-	if r.extension == ".pts" || r.extension == ".xyzn" || r.extension == ".xyzrgb" {
-		fields = fixedColumns(c.fields, r)
-	} else {
-		fields = flatten(r.lost.keep("field", c.fields, func(f *Field) bool { return f.starts == nil }))
-		named = len(fields) > 0 || c.dimensions() > 3 || c.source.text.header != nil || separator != ' ' && !r.native
-	}
-	return func(w io.Writer) {
-		columns := c.textColumns(fields, r)
-		if r.extension == ".pts" {
-			fmt.Fprintln(w, c.len())
-		} else if named {
-			fmt.Fprint(w, textHeader(columns, separator))
-		}
-		writeRows(w, c.len(), func(line []byte, i int) []byte {
-			for k := range columns {
-				if f := &columns[k]; f.text != nil {
-					line = table.AppendCell(line, f.text[i], separator)
-				} else {
-					line = f.values.AppendText(line, i)
-				}
-				line = append(line, separator)
-			}
-			line[len(line)-1] = '\n'
-			return line
-		})
-	}, nil
-}
-
-// fixedColumns returns the fields of the kinds of text file that have no header, and so have their columns by convention.
-func fixedColumns(fields []Field, r request) (columns []Field) {
-	switch r.extension {
-	case ".xyzn":
-		columns, fields = take(fields, normalNames...)
-	case ".xyzrgb":
-		columns, fields = takeScaledColours(fields, numeric.Float32, 1)
-	default:
-		var colours, normals []Field
-		columns, fields = take(fields, "intensity")
-		if colours, fields = takeColours(fields, false, r.lost); columns == nil && colours != nil {
-			columns = []Field{{values: numeric.Make(numeric.Uint8, colours[0].Len())}}
-		}
-		if colours != nil {
-			normals, fields = take(fields, normalNames...)
-		}
-		columns = slices.Concat(columns, colours, normals)
-	}
-	r.lost.addFields("field", fields)
-	return columns
-}
-
-// textColumns returns the coordinates and the fields, in the order and with the names that a text file gave them.
-func (c *Cloud) textColumns(fields []Field, r request) []Field {
-	all := c.coordinates()
-	axes := all.components()
-	layout := c.source.text
-	if slices.Contains(spatialText, r.extension) {
-		if layout = (textLayout{}); len(fields) > 0 || r.extension != ".xyz" {
-			axes = c.axes(numeric.Float64)
-		}
-	}
-	for j := range axes {
-		switch {
-		case layout.header != nil && len(layout.axes) == len(axes):
-			axes[j].Name = layout.header[layout.axes[j]]
-		case len(axes) <= 3:
-			axes[j].Name = axisNames[j]
-		default:
-			axes[j].Name = fmt.Sprint("x", j+1)
-		}
-	}
-	fields = slices.Clone(fields)
-	if len(layout.axes) != len(axes) || slices.Max(layout.axes) >= len(axes)+len(fields) {
-		return append(axes, fields...)
-	}
-	columns := make([]Field, len(axes)+len(fields))
-	for k, j := range layout.axes {
-		columns[j] = axes[k]
-	}
-	for j := range columns {
-		if columns[j].Len() == 0 {
-			columns[j], fields = fields[0], fields[1:]
-			columns[j].Name = cmp.Or(columns[j].label, columns[j].Name)
-		}
-	}
-	return columns
-}
-
-// textHeader names the columns. Between spaces it is a comment, which programs that expect only numbers pass over.
-func textHeader(columns []Field, separator byte) string {
-	var line []byte
-	if separator == ' ' {
-		line = append(line, "# "...)
-	}
-	for _, f := range columns {
-		line = append(table.AppendCell(line, f.Name, separator), separator)
-	}
-	return string(line[:len(line)-1]) + "\n"
 }

@@ -157,7 +157,7 @@ func (r *vtkReader) add(f Field) {
 		names = normalNames
 	case (f.width == 3 || f.width == 4) && f.values.Type == numeric.Uint8 && (f.role == "COLOR_SCALARS" || lower == "rgb" || lower == "rgba"):
 		names = colourNames[:f.width]
-	case f.width == 2 && f.role == "TEXTURE_COORDINATES":
+	case f.width == 2 && (f.role == "TEXTURE_COORDINATES" || lower == "tcoords"):
 		names = []string{"s", "t"}
 	}
 	if names != nil && find(*r.fields, names[0]) == nil {

@@ -17,7 +17,7 @@ type vtkWriter struct {
 }
 
 func encodeVTK(c *Cloud, r request) (func(io.Writer), error) {
-	pointFields, cellFields := vtkFields("field", c.fields, r.lost), vtkFields("face field", c.mesh.fields, r.lost)
+	pointFields, cellFields := vtkFields("field", c.fields, r), vtkFields("face field", c.mesh.fields, r)
 	layout, title, kind := c.source.vtk, "points", "UNSTRUCTURED_GRID"
 	if r.native {
 		title = c.source.comments[0]
@@ -78,14 +78,16 @@ func (m *mesh) exactKind(i int) uint8 {
 }
 
 // vtkFields joins the parts of normals, colours and texture coordinates.
-func vtkFields(kind string, fields []Field, lost *losses) (joined []Field) {
+func vtkFields(kind string, fields []Field, r request) (joined []Field) {
 	add := func(name, role string, t numeric.Type, parts []Field) {
 		if parts != nil {
 			joined = append(joined, join(name, max(t, parts[0].values.Type), parts))
-			joined[len(joined)-1].role = role
+			if r.native || role == "SCALARS" { // meshio refuses the other roles, and plain arrays suit every reader
+				joined[len(joined)-1].role = role
+			}
 		}
 	}
-	colours, fields := takeColours(lost.keep(kind, fields, func(f *Field) bool { return f.starts == nil }), true, lost)
+	colours, fields := takeColours(withoutLongs(r.lost.keep(kind, fields, isNotList)), true, r.lost)
 	normals, fields := take(fields, normalNames...)
 	textures, fields := take(fields, "s", "t")
 	add("RGBA"[:len(colours)], "SCALARS", numeric.Uint8, colours)

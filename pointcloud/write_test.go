@@ -38,7 +38,7 @@ func TestEachFormatKeepsOrReportsEverything(t *testing.T) {
 	c := richCloud(t)
 	for extension, wantLost := range map[string]string{
 		".ply": "", ".vtk": "", ".pcd": "1 face", ".las": "1 face", ".csv": "1 face", ".tsv": "1 face", ".xyz": "1 face", ".txt": "1 face",
-		".obj": "the field depth", ".off": "the field depth", ".pts": "1 face; the field depth",
+		".obj": "the field depth", ".off": "the field depth", ".pts": "1 face; the fields nx, ny, nz, depth",
 		".xyzn": "1 face; the fields red, green, blue, depth", ".xyzrgb": "1 face; the fields nx, ny, nz, depth",
 		".stl": "the fields nx, ny, nz, red, green, blue, depth", ".npy": "1 face; the fields nx, ny, nz, red, green, blue, depth",
 	} {

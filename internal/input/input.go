@@ -121,7 +121,10 @@ func Extension(path string) string {
 
 // Text decodes data by its byte-order mark, if it has one, and ends every line with "\n".
 func Text(data []byte) (string, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	var err error
+	if HasMark(data) { // without one, decoding would only copy a file that may be huge
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
 	text := strings.ReplaceAll(strings.ReplaceAll(String(data), "\r\n", "\n"), "\r", "\n")
 	if at := strings.IndexByte(text, 0); at >= 0 {
 		return "", fmt.Errorf("line %d: a NUL byte, so this is not text: save it as UTF-8", Line(text, at))

@@ -4,6 +4,7 @@ package numeric
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 )
@@ -26,12 +27,12 @@ const (
 )
 
 var (
-	sizes = [...]int{0, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8}
+	sizes = [16]int{0, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8}
 	le    = binary.LittleEndian
 )
 
 // Size returns the bytes in one number.
-func (t Type) Size() int { return sizes[t] }
+func (t Type) Size() int { return sizes[t&15] }
 
 // Kind returns 'u', 'i' or 'f', for unsigned, signed or floating-point.
 func (t Type) Kind() byte { return " uiuiuiuiff"[t] }
@@ -77,7 +78,7 @@ func Generate(t Type, n int, value func(i int) float64) Array {
 }
 
 // Len returns the count of numbers.
-func (a Array) Len() int { return len(a.Data) / max(a.Type.Size(), 1) }
+func (a Array) Len() int { return len(a.Data) >> bits.TrailingZeros(uint(a.Type.Size())) }
 
 // Slice returns a view of numbers i up to j.
 func (a Array) Slice(i, j int) Array { return Array{a.Type, a.Data[i*a.Type.Size() : j*a.Type.Size()]} }
@@ -129,12 +130,12 @@ func (a Array) Set(i int, v float64) {
 
 // Append adds v, which the type must hold.
 func (a *Array) Append(v float64) {
-	n, size := len(a.Data), a.Type.Size()
-	if n+size > cap(a.Data) {
-		a.Data = slices.Grow(a.Data, max(n, size))
+	n := len(a.Data)
+	if n+a.Type.Size() > cap(a.Data) {
+		a.Data = slices.Grow(a.Data, max(n, 8))
 	}
-	a.Data = a.Data[:n+size]
-	Array{a.Type, a.Data[n:]}.Set(0, v)
+	a.Data = a.Data[:n+a.Type.Size()]
+	a.Set(a.Len()-1, v)
 }
 
 // AppendText appends to dst the shortest text that reads back as number i.
@@ -160,9 +161,14 @@ func (a Array) Convert(t Type) Array {
 
 // Swap reverses the bytes of each number in place, to or from big-endian.
 func (a Array) Swap() {
-	if size := a.Type.Size(); size > 1 {
-		for number := range slices.Chunk(a.Data, size) {
-			slices.Reverse(number)
+	for size, b := a.Type.Size(), a.Data; size > 1 && len(b) >= size; b = b[size:] {
+		switch size {
+		case 2:
+			b[0], b[1] = b[1], b[0]
+		case 4:
+			le.PutUint32(b, bits.ReverseBytes32(le.Uint32(b)))
+		default:
+			le.PutUint64(b, bits.ReverseBytes64(le.Uint64(b)))
 		}
 	}
 }

@@ -47,6 +47,8 @@ func Parse(s string) (float64, bool) {
 	if len(s) < 18 {
 		if v, n := Plain(s); n == len(s) {
 			return v, n > 0
+		} else if n > 0 && s[n]|' ' != 'e' && s[n] != '#' { // spares strconv the making of an error
+			return 0, false
 		}
 	}
 	unsigned := s

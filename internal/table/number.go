@@ -17,7 +17,7 @@ import (
 
 // IsMissing reports whether a cell says that there is no value, in a column of any kind.
 func IsMissing(cell string) bool {
-	if len(cell) > len("#DIV/0!") {
+	if len(cell) > len("#DIV/0!") || cell != "" && strings.IndexByte("nN#?<", cell[0]) < 0 {
 		return false
 	}
 	switch strings.ToLower(cell) {
@@ -34,8 +34,19 @@ func (t *Table) Number(cell string) (float64, bool) {
 			return v, true
 		}
 	}
+	if comma := strings.IndexByte(cell, ','); t.commas && comma >= 0 {
+		if v, ok := numeric.Parse(cell[:comma] + "." + cell[comma+1:]); ok {
+			return v, true
+		}
+	}
 	// Dashes and "none" are missing only among numbers: elsewhere they may name a class.
-	if IsMissing(cell) || strings.Trim(cell, "-–—.") == "" || strings.EqualFold(cell, "none") {
+	if IsMissing(cell) || strings.EqualFold(cell, "none") {
+		return math.NaN(), true
+	}
+	if (cell[0]|' ')-'a' < 26 {
+		return 0, false
+	}
+	if strings.Trim(cell, "-–—.") == "" {
 		return math.NaN(), true
 	}
 	cell = bare(cell)

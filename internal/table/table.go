@@ -5,6 +5,7 @@ package table
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -13,6 +14,9 @@ import (
 
 // MaxColumns is the most columns that a table may have.
 const MaxColumns = 1 << 18
+
+// ErrNoRows is the error for a file of nothing but titles, comments and a header.
+var ErrNoRows = errors.New("the file has no rows of data")
 
 // Table is a text file of rows. It is safe for concurrent use.
 type Table struct {
@@ -23,6 +27,7 @@ type Table struct {
 	body      cursor
 	header    cursor // where the header stands, if nothing but its not recurring says that it is one
 	counted   bool   // lines of one whole number say how many rows follow, as in PTS
+	partial   bool   // it is one of Parts
 	separator byte
 	commas    bool // the decimal mark is a comma, where a number alone does not tell
 }
@@ -36,7 +41,7 @@ func Parse(data []byte) (*Table, error) {
 	t := &Table{body: cursor{text: text}}
 	sample := t.chooseSeparator()
 	if len(sample) == 0 {
-		return nil, errors.New("the file has no rows of data")
+		return nil, ErrNoRows
 	}
 	if err := t.findBody(sample); err != nil {
 		return nil, err
@@ -61,6 +66,21 @@ func (t *Table) WithoutHeader() *Table {
 	u := *t
 	u.Names, u.body, u.header = nil, t.header, cursor{}
 	return &u
+}
+
+// Parts cuts a large table into one for each processor, which can be scanned at the same time. Some may have no rows.
+func (t *Table) Parts() (parts []*Table) {
+	size := max(len(t.body.text)/runtime.GOMAXPROCS(0), 1<<19)
+	if t.counted || strings.Contains(t.body.text, `"`) { // a line end might not end a row
+		return []*Table{t}
+	}
+	for c := t.body; c.text != "" || parts == nil; {
+		part, end := *t, min(size, len(c.text))
+		end = min(end+lineLength(c.text[end:])+1, len(c.text))
+		part.body, part.partial = cursor{c.text[:end], c.line}, true
+		parts, c = append(parts, &part), cursor{c.text[end:], c.line + strings.Count(c.text[:end], "\n")}
+	}
+	return parts
 }
 
 // Scan calls visit for each row until it returns an error, and adds the line to that. The slice is reused, but not the strings in it.
@@ -93,8 +113,8 @@ func (t *Table) Scan(visit func(cells []string) error) error {
 		}
 	}
 	switch {
-	case rows == 0:
-		return errors.New("the file has no rows of data")
+	case rows == 0 && !t.partial:
+		return ErrNoRows
 	case t.counted && rows != promised:
 		return fmt.Errorf("the file announces %d rows but holds %d: if it is not truncated, remove the line with the count", promised, rows)
 	}
