@@ -1,0 +1,49 @@
+# The targets for NVIDIA GPUs. The root Makefile includes this file; docs/gpu.md describes them.
+
+# The toolkit's prefix, in NVIDIA's layout or conda-forge's. Only `fatbin` needs its nvcc.
+CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(shell command -v nvcc)),/usr/local/cuda)
+CUDA_TARGET := $(firstword $(wildcard $(CUDA_HOME)/targets/$(shell uname -m)-linux $(CUDA_HOME)/targets/sbsa-linux) $(CUDA_HOME))
+CUDA_ENV := CGO_ENABLED=1 CGO_CFLAGS="-O2 -I$(CURDIR)/cuda/compat -isystem $(CUDA_TARGET)/include -Wno-deprecated-declarations" \
+	CGO_LDFLAGS="-L$(CUDA_TARGET)/lib/stubs -L$(CUDA_TARGET)/lib64/stubs"
+
+# Machine code for Ampere, Ada and Hopper. The driver compiles the PTX for Turing, and for later cards.
+CUDA_CODE := -gencode arch=compute_75,code=compute_75 -gencode 'arch=compute_80,code=[sm_80,sm_90,compute_80]'
+KERNEL_SOURCES := cuda/kernels.cu cuda/params.h $(sort $(wildcard cuda/kernels/*.cuh))
+
+EMULATOR := build/emulator/libcuda.so.1
+EMULATOR_FLAGS := -std=c++20 -O2 -march=native -ffp-contract=off -fno-strict-aliasing -fno-math-errno -fcf-protection=none \
+	-fPIC -fvisibility=hidden -Wall -Werror
+ON_EMULATOR := LD_LIBRARY_PATH=$(CURDIR)/build/emulator
+
+# The packages whose tests run on the device that WARPFIT_DEVICE names.
+DEVICE_TESTS = ./cuda $(shell git grep -l internal/testdevice -- '*_test.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
+
+.PHONY: fatbin cuda emulator test-cuda test-gpu lint-cuda lint-docker gpu-bundle
+
+fatbin: ## the embedded kernels, after a change to their sources
+	$(CUDA_HOME)/bin/nvcc -std=c++17 -O3 -fatbin -compress-mode=size -Xfatbin -compress-all -Xptxas --warn-on-spills \
+		$(CUDA_CODE) cuda/kernels.cu -o cuda/kernels.fatbin
+	sha256sum $(KERNEL_SOURCES) > cuda/kernels.sum
+
+cuda: ## the commands with the CUDA backend, in build/
+	$(CUDA_ENV) go build -tags cuda -o build/ ./cmd/...
+
+emulator: $(EMULATOR)
+
+$(EMULATOR): $(patsubst cuda/%.cc,build/%.o,$(wildcard cuda/emulator/*.cc))
+	$(CXX) -shared -o $@ $^
+
+build/emulator/kernels.o: $(KERNEL_SOURCES)
+build/emulator/%.o: cuda/emulator/%.cc cuda/emulator/grid.h
+	@mkdir -p $(@D)
+	$(CXX) $(EMULATOR_FLAGS) -isystem $(CUDA_TARGET)/include -c -o $@ $<
+
+test-cuda: $(EMULATOR) ## the CUDA backend and its kernels, on the emulator
+	$(CUDA_ENV) WARPFIT_DEVICE=cuda go test -tags cuda -exec 'env $(ON_EMULATOR)' -count=1 -short -timeout 20m $(TESTFLAGS) $(DEVICE_TESTS)
+
+test-gpu: ## the same at full size, on a GPU
+	$(CUDA_ENV) WARPFIT_DEVICE=cuda go test -tags cuda -count=1 -p 1 $(TESTFLAGS) $(DEVICE_TESTS)
+
+lint-cuda:
+	$(CUDA_ENV) go vet -tags cuda ./cuda
+	$(CUDA_ENV) golangci-lint run --allow-parallel-runners --build-tags cuda ./cuda/...

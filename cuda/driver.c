@@ -1,0 +1,54 @@
+//go:build cuda
+
+#define _GNU_SOURCE
+#include "driver.h"
+
+#include <dlfcn.h>
+
+// gorgonia.org/cu calls cuInit while its package loads, and exits the process if that fails.
+// This hidden definition takes that call, so that the driver starts only when a device is wanted.
+__attribute__((visibility("hidden"))) CUresult cuInit(unsigned flags) { return CUDA_SUCCESS; }
+
+CUresult start_driver(void) {
+  CUresult (*init)(unsigned) = dlsym(RTLD_NEXT, "cuInit");
+  return init ? init(0) : CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND;
+}
+
+CUresult launch_kernel(Lane lane, Launch launch, void *params) {
+  CUresult r = cuCtxSetCurrent(lane.context);
+  return r ? r : cuLaunchKernel(launch.function, launch.blocks, 1, 1, launch.threads, 1, 1, launch.shared, lane.stream, &params, NULL);
+}
+
+CUresult launch_graph(Lane lane, CUgraphExec graph, int64_t times) {
+  CUresult r = cuCtxSetCurrent(lane.context);
+  for (; !r && times > 0; times--) r = cuGraphLaunch(graph, lane.stream);
+  return r;
+}
+
+CUresult add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, Launch launch, void *params) {
+  CUDA_KERNEL_NODE_PARAMS kernel = {
+      .func = launch.function,
+      .gridDimX = launch.blocks, .gridDimY = 1, .gridDimZ = 1,
+      .blockDimX = launch.threads, .blockDimY = 1, .blockDimZ = 1,
+      .sharedMemBytes = launch.shared,
+      .kernelParams = &params,
+  };
+  return cuGraphAddKernelNode(node, graph, count ? after : NULL, count, &kernel);
+}
+
+CUresult wait_for(Lane lane) {
+  CUresult r = cuCtxSetCurrent(lane.context);
+  return r ? r : cuStreamSynchronize(lane.stream);
+}
+
+CUresult copy_to_device(Lane lane, CUdeviceptr to, const void *from, size_t bytes, int wait) {
+  CUresult r = cuCtxSetCurrent(lane.context);
+  if (!r) r = cuMemcpyHtoDAsync(to, from, bytes, lane.stream);
+  return r || !wait ? r : cuStreamSynchronize(lane.stream);
+}
+
+CUresult copy_to_host(Lane lane, void *to, CUdeviceptr from, size_t bytes) {
+  CUresult r = cuCtxSetCurrent(lane.context);
+  if (!r) r = cuMemcpyDtoHAsync(to, from, bytes, lane.stream);
+  return r ? r : cuStreamSynchronize(lane.stream);
+}

@@ -1,0 +1,25 @@
+// The driver calls that gorgonia.org/cu lacks. A goroutine may change threads between any two calls from Go,
+// so each function that takes a Lane first makes its context current.
+#pragma once
+#include <cuda.h>
+
+typedef struct {
+  CUcontext context;
+  CUstream stream;
+} Lane;
+
+typedef struct {
+  CUfunction function;
+  unsigned blocks, threads, shared;
+} Launch;
+
+CUresult start_driver(void);
+CUresult launch_kernel(Lane lane, Launch launch, void *params);
+CUresult launch_graph(Lane lane, CUgraphExec graph, int64_t times);
+CUresult add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, Launch launch, void *params);
+CUresult wait_for(Lane lane);
+
+// With wait set, the copy has ended when the call returns.
+CUresult copy_to_device(Lane lane, CUdeviceptr to, const void *from, size_t bytes, int wait);
+// Waits for the copy.
+CUresult copy_to_host(Lane lane, void *to, CUdeviceptr from, size_t bytes);

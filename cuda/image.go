@@ -1,0 +1,107 @@
+//go:build cuda
+
+package cuda
+
+// #include "params.h"
+import "C"
+
+import "github.com/warpfit/warpfit/device"
+
+func init() {
+	register((*plan).conv)
+	register((*plan).convGradInput)
+	register((*plan).convGradWeights)
+	register((*plan).pool)
+	register((*plan).poolGrad)
+}
+
+func window(w device.Window, channels int) C.Window {
+	return C.Window{
+		channels: divisor(channels), kernel_w: divisor(w.KernelW), out_w: divisor(w.OutW), out_h: divisor(w.OutH),
+		in_h: C.int(w.InH), in_w: C.int(w.InW), kernel_h: C.int(w.KernelH),
+		stride_h: C.int(w.StrideH), stride_w: C.int(w.StrideW), pad_top: C.int(w.PadTop), pad_left: C.int(w.PadLeft),
+	}
+}
+
+// matrix views contiguous memory as a matrix. It has no rows if the view is absent.
+func matrix(v device.View, cols int) device.View {
+	return device.View{Buffer: v.Buffer, Offset: v.Offset, Batch: 1, Rows: v.Len() / cols, Cols: cols, RowStride: cols, ColStride: 1}
+}
+
+// convolution returns the arguments of a product, which op describes as if the matrix of patches were stored.
+func convolution(op device.GEMM, w C.Window) (*C.ConvParams, product) {
+	x := productOf(op)
+	params := &C.ConvParams{product: *x.productParams, window: w}
+	x.productParams = &params.product
+	return params, x
+}
+
+// patches stands for the matrix of patches of some images: only its shape and its start mean anything.
+func patches(images device.View, w device.Window) device.View {
+	images.Batch, images.Rows, images.Cols = 1, images.Batch*w.OutH*w.OutW, w.KernelH*w.KernelW*images.Cols
+	return images
+}
+
+func (p *plan) conv(op device.Conv) {
+	a, channels := patches(op.X, op.Window), op.Y.Cols
+	params, x := convolution(device.GEMM{
+		C: matrix(op.Y, channels), A: a, B: matrix(op.W, a.Cols).T(), Alpha: 1, Bias: matrix(op.Bias, channels), Activation: op.Activation,
+	}, window(op.Window, op.X.Cols))
+	threads := ceilDiv(channels, 16)
+	if weightBytes := a.Cols * 16 * threads * x.dtype.Size(); a.Cols <= 32 && weightBytes <= 16<<10 {
+		x.across = divisor(threads)
+		blocks := min(ceilDiv(a.Rows*threads, teamThreads), 16*p.multiprocessors)
+		p.add(kernel{"conv", "_shallow", x.dtype}, blocks, teamThreads, weightBytes, params)
+		return
+	}
+	p.tiled(x, "conv", p.tilesFor(x.dtype, convTiles), params)
+}
+
+// convGradInput convolves DY, spread out by the stride, with the weights turned round and their channels exchanged.
+func (p *plan) convGradInput(op device.ConvGradInput) {
+	t, w, in, out, taps := op.W.DType(), op.Window, op.DX.Cols, op.DY.Cols, op.W.Rows
+	turned, lastTap := p.reserve(t, op.W.Len()), op.W
+	lastTap.Offset += (taps - 1) * in
+	p.mapOver(&C.MapParams{out: C.Strided{data: turned}, x: C.Strided{data: address(lastTap)}, function: C.COPY, from: C.int(t), to: C.int(t)},
+		[3]axis{{in, [3]int{taps * out, 1}}, {taps, [3]int{out, -in}}, {out, [3]int{1, taps * in}}})
+
+	back := device.Window{
+		InH: w.OutH, InW: w.OutW, OutH: w.InH, OutW: w.InW, KernelH: w.KernelH, KernelW: w.KernelW,
+		StrideH: 1, StrideW: 1, PadTop: w.KernelH - 1 - w.PadTop, PadLeft: w.KernelW - 1 - w.PadLeft,
+	}
+	sliding := window(back, out)
+	sliding.dilation_h, sliding.dilation_w, sliding.dilated = divisor(w.StrideH), divisor(w.StrideW), flag(w.StrideH*w.StrideW > 1)
+	params, x := convolution(device.GEMM{
+		C: matrix(op.DX, in), A: patches(op.DY, back), B: matrix(op.W, taps*out).T(), Alpha: 1,
+		Gate: device.Gate{Y: matrix(op.Gate.Y, in), Activation: op.Gate.Activation},
+	}, sliding)
+	x.b.data = turned
+	p.tiled(x, "conv", p.tilesFor(t, convTiles), params)
+}
+
+func (p *plan) convGradWeights(op device.ConvGradWeights) {
+	b := patches(op.X, op.Window)
+	params, x := convolution(device.GEMM{C: matrix(op.DW, b.Cols), A: matrix(op.DY, op.DY.Cols).T(), B: b, Alpha: 1}, window(op.Window, op.X.Cols))
+	p.tiled(x, "conv_weights", p.tilesFor(x.dtype, weightsTiles), params)
+}
+
+// poolParams has an item for every four channels of each pixel of the result.
+func poolParams(op device.Pool, result device.View) *C.PoolParams {
+	w, quads := op.Window, ceilDiv(result.Cols, 4)
+	return &C.PoolParams{
+		window: window(w, result.Cols), x: address(op.X), y: address(op.Y), quads: divisor(quads),
+		in_w: divisor(w.InW), in_h: divisor(w.InH), stride_h: divisor(w.StrideH), stride_w: divisor(w.StrideW),
+		items: C.int(result.Batch * result.Rows * quads), average: flag(op.Average),
+	}
+}
+
+func (p *plan) pool(op device.Pool) {
+	params := poolParams(op, op.Y)
+	p.team(kernel{family: "pool", dtype: op.Y.DType()}, task{items: int(params.items)}, params)
+}
+
+func (p *plan) poolGrad(op device.PoolGrad) {
+	t, params := op.DX.DType(), poolParams(op.Pool, op.DX)
+	params.dx, params.dy, params.gate = address(op.DX), address(op.DY), activation(t, op.Gate)
+	p.team(kernel{"pool", "_grad", t}, task{items: int(params.items)}, params)
+}

@@ -1,0 +1,123 @@
+// Convolution as a product with the matrix of patches, which is never stored. That matrix has a row for each output
+// pixel of each image, and a column for each tap: a pixel of the window and a channel.
+
+// The top left input pixel that an output pixel sees, which may lie in the padding.
+struct Corner {
+  int image, y, x;
+
+  DEVICE Corner(const Window &w, int pixel) {
+    x = peel(pixel, w.out_w) * w.stride_w - w.pad_left;
+    y = peel(pixel, w.out_h) * w.stride_h - w.pad_top;
+    image = pixel;
+  }
+};
+
+struct Tap {
+  int y, x, channel;
+
+  DEVICE Tap(const Window &w, int column) {
+    channel = peel(column, w.channels);
+    x = peel(column, w.kernel_w);
+    y = column;
+  }
+};
+
+// Returns the index of an element of the images, or -1 if it is padding. With DILATED set, the window may slide
+// over images that have zeros between their pixels, which is how a strided convolution's gradient flows back.
+template <bool DILATED> DEVICE int patch_index(const Window &w, const Corner &corner, const Tap &tap) {
+  int y = corner.y + tap.y, x = corner.x + tap.x;
+  if (DILATED && w.dilated && (y < 0 || x < 0 || (peel(y, w.dilation_h) | peel(x, w.dilation_w)) != 0)) return -1;
+  bool inside = uint32_t(y) < uint32_t(w.in_h) && uint32_t(x) < uint32_t(w.in_w);
+  return inside ? ((corner.image * w.in_h + y) * w.in_w + x) * int(w.channels.by) + tap.channel : -1;
+}
+
+template <typename Wide, typename T> DEVICE Wide load_or_zero(const T *images, int index) { return index >= 0 ? wide<Wide>(images + index) : Wide{}; }
+
+// Reads two rows of the matrix of patches, with k over the taps.
+template <typename T> struct PatchReader {
+  const Window &w;
+  const T *images;
+  Corner corners[2];
+
+  DEVICE PatchReader(const Strided &s, const Window *w, int count, int, int row)
+      : w(*w), images(s.data.as<T>()), corners{{*w, min(row, count - 1)}, {*w, min(row + 1, count - 1)}} {}
+
+  DEVICE int index(int row, int k, int end) const { return k < end ? patch_index<true>(w, corners[row], Tap(w, k)) : -1; }
+  DEVICE T at(int row, int k) const { return load_or_zero<T>(images, index(row, k, k + 1)); }
+
+  DEVICE void load(Piece<T> &piece, int k, int end) const {
+    piece.interleaved = false;
+    if (w.channels.by % 4 == 0 && aligned_for<Quad<T>>(images)) {
+      UNROLL for (int i = 0; i < 16; i += 4) piece.put(i, load_or_zero<Quad<T>>(images, index(i / 8, k + depth_of(i % 8), end)));
+    } else {
+      UNROLL for (int i = 0; i < 16; i++) piece.values[i / 2 + i % 2 * 8] = load_or_zero<T>(images, index(i % 2, k + depth_of(i / 2), end));
+    }
+  }
+};
+
+// Reads two columns of the matrix of patches, with k over the pixels.
+template <typename T> struct TapReader {
+  const Window &w;
+  const T *images;
+  Tap taps[2];
+
+  DEVICE TapReader(const Strided &s, const Window *w, int count, int, int row)
+      : w(*w), images(s.data.as<T>()), taps{{*w, row < count ? row : 0}, {*w, min(row + 1, count - 1)}} {}
+
+  DEVICE int index(int row, int k, int end) const { return k < end ? patch_index<false>(w, Corner(w, k), taps[row]) : -1; }
+  DEVICE T at(int row, int k) const { return load_or_zero<T>(images, index(row, k, k + 1)); }
+
+  DEVICE void load(Piece<T> &piece, int k, int end) const {
+    piece.interleaved = true;
+    if (w.channels.by % 2 == 0 && aligned_for<Pair<T>>(images)) {
+      UNROLL for (int i = 0; i < 8; i++) piece.put(2 * i, load_or_zero<Pair<T>>(images, index(0, k + depth_of(i), end)));
+    } else {
+      UNROLL for (int i = 0; i < 16; i++) piece.values[i] = load_or_zero<T>(images, index(i % 2, k + depth_of(i / 2), end));
+    }
+  }
+};
+
+// conv: C = patches(A)·Bᵀ, for weights B. With the weights turned round, it also gives the gradient of the input.
+template <typename Core, typename Shape, typename T = typename Core::Element> DEVICE void conv(const ConvParams &p) {
+  tile_product<Core, Shape, PatchReader<T>, MatrixReader<T>>(p.product, &p.window);
+}
+
+// conv_weights: C = A·patches(B), for the transposed gradient A of the output.
+template <typename Core, typename Shape, typename T = typename Core::Element> DEVICE void conv_weights(const ConvParams &p) {
+  tile_product<Core, Shape, MatrixReader<T>, TapReader<T>>(p.product, &p.window);
+}
+
+#define SPLIT_CONV(name, shape, blocks) KERNEL(name##_##shape##_split_float32, ConvParams, PRODUCT_THREADS, blocks) { name<SplitCore, Tile##shape>(p); }
+SPLIT_CONV(conv, 128x128, 1)
+SPLIT_CONV(conv, 128x64, 2)
+SPLIT_CONV(conv, 128x32, 2)
+SPLIT_CONV(conv_weights, 64x64, 2)
+SPLIT_CONV(conv_weights, 32x32, 2)
+FLOAT_KERNELS(conv_64x64, ConvParams, PRODUCT_THREADS, 1, conv<PlainCore<T>, Tile64x64>(p))
+FLOAT_KERNELS(conv_weights_64x64, ConvParams, PRODUCT_THREADS, 1, conv_weights<PlainCore<T>, Tile64x64>(p))
+
+// conv_shallow: conv for few taps, as in a network's first layer. The weights wait in shared memory, transposed and padded to
+// 16·p.across columns. A thread makes four quads of one pixel, spaced so that neighbouring threads write neighbouring memory.
+template <typename T> DEVICE void conv_shallow(const ProductParams &p, const Window &w) {
+  T *weights = shared_memory<T>();
+  int spacing = 4 * p.across.by, width = 4 * spacing;
+  for (int i = threadIdx.x; i < p.k * width; i += blockDim.x) weights[i] = i % width < p.n ? *element<T>(p.b, 0, i % width, i / width) : 0;
+  __syncthreads();
+
+  Team team = whole_grid();
+  for (uint32_t item = team.rank; item < p.m * p.across.by; item += team.size) {
+    int pixel = item, col = 4 * peel(pixel, p.across);
+    Corner corner(w, pixel);
+    Quad<T> sums[4];
+    UNROLL for (int q = 0; q < 4; q++) sums[q] = load_operand<T>(p.bias, 0, 0, col + q * spacing, p.n - col - q * spacing);
+    UNROLL_BY(3) for (int k = 0; k < p.k; k++) {
+      T x = load_or_zero<T>(p.a.data.as<T>(), patch_index<false>(w, corner, Tap(w, k)));
+      UNROLL for (int q = 0; q < 4; q++) {
+        Quad<T> weight = wide<Quad<T>>(weights + k * width + col + q * spacing);
+        sums[q] = quad_of([&](int i) { return fma(x, weight[i], sums[q][i]); });
+      }
+    }
+    UNROLL for (int q = 0; q < 4; q++, col += spacing) store_quad(element<T>(p.c, 0, pixel, col), activate(p.activation, sums[q]), p.n - col);
+  }
+}
+FLOAT_KERNELS(conv_shallow, ConvParams, TEAM_THREADS, 8, conv_shallow<T>(p.product, p.window))

@@ -1,0 +1,48 @@
+// The resident kernel replays a small program many times in one block, with its data in shared memory.
+// A barrier then takes the place of each launch, and the operations between two barriers run on separate warps.
+
+template <typename Params> DEVICE const Params &params_of(Task task) { return wide<Params>(shared_memory<char>() + task.params); }
+
+template <typename T> DEVICE void run_task(Task task) {
+  Team team = {task.rank * 32u + lane_index(), task.warps * 32u};
+  switch (task.kind) {
+  case TASK_MAP: return map<T>(params_of<MapParams>(task), team);
+  case TASK_MAP_MIXED: return map_mixed(params_of<MapParams>(task), team);
+  case TASK_GATHER: return gather(params_of<GatherParams>(task), team);
+  case TASK_RANDOM: return draw<T>(params_of<RandomParams>(task), team);
+  case TASK_UPDATE: return update<T>(params_of<UpdateParams>(task), team);
+  case TASK_REDUCE: return reduce<T>(params_of<ReduceParams>(task), team);
+  case TASK_SOFTMAX: return softmax<T>(params_of<SoftmaxParams>(task), team);
+  case TASK_DOTS: return direct_product<T, 1>(params_of<ProductParams>(task), team);
+  case TASK_SHALLOW: return direct_product<T, 2>(params_of<ProductParams>(task), team);
+  case TASK_OUTER: return outer_update<T>(params_of<ProductParams>(task), team);
+  }
+}
+
+// Moves the lodgings into shared memory, or the written ones home. Each small one takes a single warp, so that their latencies overlap.
+DEVICE void move_lodgings(const ResidentParams &p, bool homeward) {
+  for (int i = 0; i < p.lodging_count; i++) {
+    Lodging l = p.lodgings.as<Lodging>()[i];
+    bool small = l.words <= 512;
+    if ((homeward && !l.written) || (small && i % RESIDENT_WARPS != int(threadIdx.x / 32))) continue;
+    uint32_t *home = l.home.as<uint32_t>(), *away = shared_memory<uint32_t>() + l.offset / 4;
+    copy_elements(homeward ? home : away, homeward ? away : home, l.words, small ? Team{uint32_t(lane_index()), 32} : whole_block());
+  }
+}
+
+// resident: the first lodging is the program itself, which holds a task for each level and warp, and then their arguments.
+template <typename T> DEVICE void resident(const ResidentParams &p) {
+  char *memory = shared_memory<char>();
+  move_lodgings(p, false);
+  __syncthreads();
+  for (int i = threadIdx.x; i < p.relocation_count; i += blockDim.x)
+    wide<uintptr_t>(memory + p.relocations.as<int>()[i]) += reinterpret_cast<uintptr_t>(memory);
+  __syncthreads();
+  for (int time = 0; time < p.times; time++)
+    for (int level = 0; level < p.levels; level++) {
+      run_task<T>(shared_memory<Task>()[level * RESIDENT_WARPS + threadIdx.x / 32]);
+      __syncthreads();
+    }
+  move_lodgings(p, true);
+}
+FLOAT_KERNELS(resident, ResidentParams, 32 * RESIDENT_WARPS, 1, resident<T>(p))

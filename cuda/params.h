@@ -1,0 +1,204 @@
+// The arguments of every kernel. Go fills these structs through cgo and the kernels read them, so both see one layout.
+// Sizes and strides count elements. The enums follow the order of package device's constants.
+#pragma once
+#include <stdint.h>
+
+#ifdef __cplusplus
+struct Address {
+  void *value;
+  template <typename T> DEVICE T *as() const { return static_cast<T *>(value); }
+  DEVICE explicit operator bool() const { return value != nullptr; }
+};
+#else
+typedef struct { uint64_t value; } Address; // 0 for an absent operand
+#endif
+
+// A constant, in the element type of the kernel that gets it.
+typedef struct { uint64_t bits; } Scalar;
+
+// Divides numbers below 2³¹ by a multiplication: n / by = (high word of n·magic + n) >> shift.
+typedef struct { uint32_t by, magic, shift; } Divisor;
+
+// Element (b, r, c) lies at data + b·batch + r·row + c·col.
+typedef struct { Address data; int batch, row, col; } Strided;
+
+enum { FLOAT32 = 1, FLOAT64, INT32 };
+enum { TEAM_THREADS = 128 };
+
+enum { LINEAR, RELU, TANH, LOGISTIC, STEP, SIGN, PIECEWISE, EXPONENTIAL };
+typedef struct { Scalar slope; int kind; } Activation;
+
+enum { FILL, COPY, AFFINE, ACTIVATE, EXP, LOG, SQRT, ABS, SOFTPLUS, COMBINE, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, LESS, EQUAL, BACKPROP };
+typedef struct {
+  Strided out, x, y;
+  Scalar a, b, c;
+  Activation activation;
+  Divisor quads, bands; // in a row, and in a matrix
+  int band_shift;       // a band has 2^band_shift rows
+  int items, rows, cols, function, from, to;
+} MapParams;
+
+typedef struct {
+  Address out, x, index, cursor;
+  Divisor quads;
+  uint32_t words, out_stride, x_stride; // of a row, in 32-bit words
+  int rows, places, sources;
+} GatherParams;
+
+enum { UNIFORM, NORMAL, BERNOULLI };
+typedef struct {
+  Address out, step;
+  Scalar a, b;
+  uint64_t key;
+  int length, distribution;
+} RandomParams;
+
+enum { SGD, MOMENTUM, ADAM };
+typedef struct {
+  Address w, g, m, v, rate, step;
+  Scalar rate_scale, decay, epsilon, beta[2], one_minus_beta[2], log_beta[2];
+  int length, rule;
+} UpdateParams;
+
+enum { SUM, DOT, MAX, MIN, ARGMAX, ARGMIN };
+typedef struct {
+  Strided out, x, y;
+  Address partials, places; // written instead of out: a float64 and an int32 for each row and part
+  Address columns;          // the places that an earlier pass found for the elements of x
+  Divisor rows, groups;     // the rows of a matrix; the warps that cover every row once
+  uint32_t span;
+  int all_rows, cols, parts, lane_shift, across, reduction, out_type, accumulate;
+} ReduceParams;
+
+typedef struct {
+  Address out, x, labels, loss;
+  Scalar scale;
+  int rows, cols, lane_shift, block_rows, staged;
+} SoftmaxParams;
+
+typedef struct {
+  Divisor channels, kernel_w, out_w, out_h, dilation_h, dilation_w;
+  int in_h, in_w, kernel_h, stride_h, stride_w, pad_top, pad_left, dilated;
+} Window;
+
+typedef struct {
+  Window window;
+  Address x, y, dx, dy;
+  Activation gate;
+  Divisor quads, in_w, in_h, stride_h, stride_w;
+  int items, average;
+} PoolParams;
+
+// C = activation(alpha·A·Bᵀ + beta·C + bias) ⊙ gating′(gate), or the gradient of an update if that has a w.
+typedef struct {
+  Strided a, b, c, bias, gate; // a is m × k and b is n × k
+  Scalar alpha, beta;
+  Activation activation, gating;
+  UpdateParams update;
+  Address partials;     // parts × batch × m × n sums, when blocks share out k
+  Divisor across, down; // tiles or threads along n and along m
+  uint32_t span;        // of k, in a part
+  int batch, m, n, k, parts, lane_shift;
+} ProductParams;
+
+typedef struct {
+  ProductParams product; // one factor's data is a batch of images
+  Window window;
+} ConvParams;
+
+enum { TRIANGLE = 112 }; // the largest order whose packed float64 triangle fits in 64 KB
+typedef struct {
+  Strided triangle, vectors;
+  Address failed;
+  int order, count, blocks, first, transposed;
+} CholeskyParams;
+
+typedef struct {
+  Strided p, h;
+  double log_outlier, gamma;
+  int rows, cols, strips;
+} PosteriorParams;
+
+// Weighted sets, each with a tree of boxes round its runs of 32, 32² and 32³ points.
+enum { TREE_FAN = 32, TREE_LEVELS = 3 };
+typedef struct {
+  Address points, boxes;
+  Address slack; // optional: for each point, a squared distance that is taken out of its exponents
+  int size, d, box_count, counts[TREE_LEVELS], offsets[TREE_LEVELS];
+} Forest;
+
+enum { JOB_DATA, JOB_CENTRES, JOB_GAMMA, JOB_OUTLIER, JOB_REACH, JOB_MAP };
+enum { TOTAL_LIKELIHOOD, TOTAL_RESIDUAL, TOTAL_MOMENTS };
+
+// Without a table there are no idle jobs, and job i has set i of everything.
+typedef struct { Address table; int count, width, data_sets, centre_sets; } Jobs;
+
+typedef struct {
+  Jobs jobs;
+  Forest forest;
+  Address source;  // optional: what the forest's points are made from. Centres are moved, and data take the weights below.
+  Address weights;
+  int blocks;      // for each job
+} ForestParams;
+
+typedef struct {
+  Jobs jobs;
+  Forest forest;
+  Address queries, index, distance;
+  int size, span, warps; // of a set of queries; the queries of a warp; the warps for a job
+} NearestParams;
+
+enum { PAIR_WARPS = 4, PAIR_ROWS = 128 }; // of a block that sums over pairs
+enum { SUM_E, SUM_EH, SUM_EDELTA };       // the fields of its sums
+typedef struct {
+  Jobs jobs;
+  Forest columns;
+  Address rows, row_slack;
+  Address sums; // jobs × parts × fields × size
+  int size, by_centre, fields, tiles, parts, chunks;
+} PairParams;
+
+typedef struct {
+  PairParams pass;
+  Address weights, log_density, pull;
+  Address subtotals, totals; // the former is jobs × width × tiles
+  int span, tiles, width;    // a tile is the span of rows that one warp takes
+  int first, count;          // the columns of totals that this pass gives
+  int no_outliers, lane_shift;
+} TallyParams;
+
+enum { SORT_TILE = 1024, DEPTHS = 65 };
+typedef struct {
+  Address points, out, splits, counts;
+  Address keys, order, merged_keys, merged_order;
+  double low, scale;
+  Divisor size, tiles;
+  int items, d, key_bits, tile, run;
+} SortParams;
+
+typedef struct {
+  Address splits, depths, starts, parents, cell_splits;
+  Address counts; // of the cells that start in each tile, and of its rows that are present
+  Divisor tiles;
+  int batch, size, room, span;
+} CellParams;
+
+typedef struct {
+  Address out, x, starts;
+  Divisor quads, segments;
+  int items, size, cols, centroids, out_type, lane_shift;
+} SegmentParams;
+
+enum { RESIDENT_WARPS = 16 };
+enum { TASK_NONE, TASK_MAP, TASK_MAP_MIXED, TASK_GATHER, TASK_RANDOM, TASK_UPDATE, TASK_REDUCE, TASK_SOFTMAX, TASK_DOTS, TASK_SHALLOW, TASK_OUTER };
+
+// What one warp does between two barriers: it is warp number rank of those that share the task.
+typedef struct { uint16_t kind, params, rank, warps; } Task;
+
+// A stretch of device memory that lives in shared memory while the resident kernel runs.
+typedef struct { Address home; int offset, words, written; } Lodging;
+
+typedef struct {
+  Address lodgings, relocations; // the latter are the offsets of addresses that are relative to shared memory
+  int lodging_count, relocation_count, levels, times;
+} ResidentParams;

@@ -1,0 +1,231 @@
+//go:build cuda
+
+package cuda
+
+// #include "params.h"
+import "C"
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"reflect"
+	"slices"
+	"unsafe"
+
+	"gorgonia.org/cu"
+
+	"github.com/warpfit/warpfit/device"
+)
+
+const residentWarps = C.RESIDENT_WARPS
+
+// Estimates, in clock cycles, that decide between a graph and the resident kernel.
+const (
+	nodeCycles     = 2500    // a short kernel in a graph
+	levelCycles    = 500     // a barrier, and the start of the tasks after it
+	workPerCycle   = 16      // of one multiprocessor
+	residentCycles = 1 << 26 // the longest launch, well within a display's watchdog
+)
+
+// residentProgram replays a small program in one block. See kernels/resident.cuh.
+type residentProgram struct {
+	dtype  device.DType
+	levels [][]launch // those of a level are independent
+	cycles int        // of one replay
+
+	image       []byte  // the start of shared memory: the tasks, then their arguments
+	relocations []int32 // the places in image of addresses in shared memory
+	lodgings    []C.Lodging
+	shared      int
+
+	stream *stream
+	memory cu.DevicePtr
+	params *C.ResidentParams
+}
+
+// layOutResident returns a plan as a resident program, if the resident kernel has its tasks and promises to be faster.
+func layOutResident(p *plan) (*residentProgram, bool) {
+	r := new(residentProgram)
+	work := 0
+	for _, l := range p.launches {
+		if r.dtype = cmp.Or(r.dtype, l.dtype); l.kind == C.TASK_NONE || l.dtype != 0 && l.dtype != r.dtype {
+			return nil, false
+		}
+		work += l.work
+	}
+	r.dtype, r.levels = cmp.Or(r.dtype, device.Float32), levelsOf(p.launches)
+	r.cycles = len(r.levels)*levelCycles + work/workPerCycle
+	if p.scratchSize > 0 || r.cycles >= len(r.levels)*nodeCycles {
+		return nil, false
+	}
+	addresses := r.encode()
+	if len(r.image) > math.MaxUint16/2 {
+		return nil, false
+	}
+	r.lodge(stretchesOf(p.launches), addresses, p.sharedBytes)
+	return r, true
+}
+
+// levelsOf puts each launch in the first level that comes after its dependencies and has a warp to spare.
+func levelsOf(launches []launch) (levels [][]launch) {
+	placed := make([]int, len(launches))
+	for i, earlier := range dependencies(launches) {
+		level := 0
+		for _, j := range earlier {
+			level = max(level, placed[j]+1)
+		}
+		for level < len(levels) && len(levels[level]) == residentWarps {
+			level++
+		}
+		if level == len(levels) {
+			levels = append(levels, nil)
+		}
+		placed[i], levels[level] = level, append(levels[level], launches[i])
+	}
+	return levels
+}
+
+// shareWarps gives each launch a warp, and each further warp to the one with the most work for each that it has.
+func shareWarps(level []launch) []int {
+	warps := slices.Repeat([]int{1}, len(level))
+	for range residentWarps - len(level) {
+		best := -1
+		for i, l := range level {
+			if warps[i]*warpSize < l.items && (best < 0 || l.work*warps[best] > level[best].work*warps[i]) {
+				best = i
+			}
+		}
+		if best >= 0 {
+			warps[best]++
+		}
+	}
+	return warps
+}
+
+// encode makes the image, and returns the places in it of every address.
+func (r *residentProgram) encode() (addresses []int) {
+	tasks := make([]C.Task, len(r.levels)*residentWarps)
+	r.image = make([]byte, len(tasks)*C.sizeof_Task)
+	for i, level := range r.levels {
+		free := tasks[i*residentWarps:]
+		for j, warps := range shareWarps(level) {
+			l := level[j]
+			for rank := range warps {
+				free[rank] = C.Task{kind: C.uint16_t(l.kind), params: C.uint16_t(len(r.image)), rank: C.uint16_t(rank), warps: C.uint16_t(warps)}
+			}
+			free = free[warps:]
+			layout := reflect.TypeOf(l.params).Elem()
+			addresses = appendAddresses(addresses, layout, len(r.image))
+			r.image = append(r.image, unsafe.Slice((*byte)(l.arguments()), layout.Size())...)
+		}
+	}
+	copy(r.image, bytesOf(tasks))
+	return addresses
+}
+
+// appendAddresses adds the places of the addresses in a value of the given type that starts at offset.
+func appendAddresses(places []int, t reflect.Type, offset int) []int {
+	if t == reflect.TypeFor[C.Address]() {
+		return append(places, offset)
+	}
+	if t.Kind() == reflect.Struct {
+		for field := range t.Fields() {
+			places = appendAddresses(places, field.Type, offset+int(field.Offset))
+		}
+	}
+	return places
+}
+
+// stretch is a run of device memory that operands cover.
+type stretch struct {
+	start, end cu.DevicePtr
+	written    bool
+	gappy      bool // written with gaps, which are not ours to write back
+}
+
+// stretchesOf returns the memory of the launches' operands, with those that overlap merged.
+func stretchesOf(launches []launch) (merged []stretch) {
+	var all []stretch
+	for _, l := range launches {
+		reads, writes := l.op.Operands()
+		for i, v := range slices.Concat(reads, writes) {
+			if written := i >= len(reads); v.Present() && v.Len() > 0 {
+				all = append(all, stretch{locate(v), locate(v) + cu.DevicePtr(v.Span()*v.DType().Size()), written, written && v.Span() > v.Len()})
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b stretch) int { return cmp.Compare(a.start, b.start) })
+	for _, s := range all {
+		if last := len(merged) - 1; last >= 0 && s.start < merged[last].end {
+			m := merged[last]
+			merged[last] = stretch{m.start, max(m.end, s.end), m.written || s.written, m.gappy || s.gappy}
+		} else {
+			merged = append(merged, s)
+		}
+	}
+	return merged
+}
+
+// lodge moves the stretches that the image points into to shared memory, the smallest first, for as long as they fit.
+func (r *residentProgram) lodge(stretches []stretch, addresses []int, room int) {
+	slices.SortStableFunc(stretches, func(a, b stretch) int { return cmp.Compare(a.end-a.start, b.end-b.start) })
+	r.lodgings, r.shared = []C.Lodging{{words: C.int(len(r.image) / 4)}}, len(r.image)
+	for _, s := range stretches {
+		offset, size := roundUp(r.shared, 16)+int(s.start%16), int(s.end-s.start)
+		if s.gappy || offset+size > room {
+			continue
+		}
+		before := len(r.relocations)
+		addresses = slices.DeleteFunc(addresses, func(place int) bool {
+			address := (*cu.DevicePtr)(unsafe.Pointer(&r.image[place]))
+			inside := s.start <= *address && *address < s.end
+			if inside {
+				*address += cu.DevicePtr(offset) - s.start
+				r.relocations = append(r.relocations, int32(place))
+			}
+			return inside
+		})
+		if len(r.relocations) > before {
+			home := C.Address{value: C.uint64_t(s.start)}
+			r.lodgings = append(r.lodgings, C.Lodging{home: home, offset: C.int(offset), words: C.int(size / 4), written: flag(s.written)})
+			r.shared = offset + size
+		}
+	}
+}
+
+// load copies the program to the device.
+func (r *residentProgram) load(s *stream) (_ device.Executable, err error) {
+	lodgings, relocations := bytesOf(r.lodgings), bytesOf(r.relocations)
+	if r.memory, err = s.backend.allocateScratch(len(r.image) + len(lodgings) + len(relocations)); err != nil {
+		return nil, err
+	}
+	at := func(offset int) C.Address { return C.Address{value: C.uint64_t(r.memory) + C.uint64_t(offset)} }
+	r.stream, r.lodgings[0].home = s, at(0)
+	r.params = &C.ResidentParams{
+		lodgings: at(len(r.image)), lodging_count: C.int(len(r.lodgings)),
+		relocations: at(len(r.image) + len(lodgings)), relocation_count: C.int(len(r.relocations)),
+		levels: C.int(len(r.levels)),
+	}
+	if err := s.write(r.memory, slices.Concat(r.image, lodgings, relocations)); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+func (r *residentProgram) Run(times int) error {
+	l := launch{kernel: kernel{family: "resident", dtype: r.dtype}, blocks: 1, threads: residentWarps * warpSize, shared: r.shared, params: r.params}
+	for ; times > 0; times -= int(r.params.times) {
+		r.params.times = C.int(min(times, residentCycles/r.cycles))
+		if err := r.stream.launch(l); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *residentProgram) Close() error { return r.stream.backend.Free(r.memory) }
+
+func bytesOf[T any](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), uintptr(len(values))*reflect.TypeFor[T]().Size())
+}

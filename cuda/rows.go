@@ -1,0 +1,85 @@
+//go:build cuda
+
+package cuda
+
+// #include "params.h"
+import "C"
+
+import (
+	"math/bits"
+
+	"github.com/warpfit/warpfit/device"
+)
+
+func init() {
+	register((*plan).reduce)
+	register((*plan).softmax)
+}
+
+// reduce lays each warp over the operand so that it reads whole sectors, and cuts long rows into parts until the GPU is full.
+func (p *plan) reduce(op device.Reduce) {
+	x, rows := op.X, op.X.Batch*op.X.Rows
+	fill := 32 * p.multiprocessors
+	across, shift := x.Rows > 1 && x.RowStride < x.ColStride, laneShift(x.Cols, 4)
+	switch {
+	case across && rows >= warpSize*fill:
+		shift = 0
+	case across && x.Len() > 1<<18:
+		shift = min(shift, log2(warpSize)-log2(min(x.Rows, 8)))
+	case across:
+		shift = laneShift(x.Cols, 16)
+	}
+	groups, steps := ceilDiv(rows<<shift, warpSize), x.Cols>>shift
+	parts := max(1, min(steps/32, fill/groups, 2048))
+	span := roundUp(ceilDiv(x.Cols, parts), warpSize)
+
+	whole := &C.ReduceParams{
+		out: strided(op.Out), x: strided(x), rows: divisor(x.Rows), groups: divisor(groups),
+		all_rows: C.int(rows), cols: C.int(x.Cols), parts: C.int(parts), span: C.uint32_t(span), lane_shift: C.int(shift), across: flag(across),
+		reduction: C.int(op.Reduction), out_type: C.int(op.Out.DType()), accumulate: flag(op.Accumulate),
+	}
+	if op.Reduction == device.Dot {
+		whole.y = strided(op.Y)
+	}
+	if parts == 1 {
+		p.team(kernel{family: "reduce", dtype: x.DType()}, task{C.TASK_REDUCE, groups * warpSize, 2*x.Len() + 8*rows}, whole)
+		return
+	}
+
+	join := *whole
+	whole.partials, whole.places = p.reserve(device.Float64, rows*parts), p.reserve(device.Int32, rows*parts)
+	p.team(kernel{family: "reduce", dtype: x.DType()}, task{items: groups * parts * warpSize}, whole)
+
+	shift = laneShift(parts, 4)
+	groups = ceilDiv(rows<<shift, warpSize)
+	join.x, join.columns = C.Strided{data: whole.partials, batch: C.int(x.Rows * parts), row: C.int(parts), col: 1}, whole.places
+	join.groups, join.cols, join.parts, join.span, join.lane_shift, join.across = divisor(groups), C.int(parts), 1, C.uint32_t(parts), C.int(shift), 0
+	if op.Reduction == device.Dot {
+		join.reduction = C.SUM
+	}
+	p.team(kernel{family: "reduce", dtype: device.Float64}, task{items: groups * warpSize}, &join)
+}
+
+func (p *plan) softmax(op device.Softmax) {
+	const threads, shortRowBytes, stageBytes = 256, 4 << 10, 16 << 10
+	t, rows, cols := op.X.DType(), op.X.Batch*op.X.Rows, op.X.Cols
+	rowBytes, spareBytes, staged := cols*t.Size(), warpSize*t.Size(), kernel{"softmax", "_staged", t}
+	params := &C.SoftmaxParams{
+		out: address(op.Out), x: address(op.X), labels: address(op.Labels), loss: address(op.Loss), scale: scalar(t, op.Scale),
+		rows: C.int(rows), cols: C.int(cols), block_rows: 1, staged: flag(spareBytes+rowBytes <= p.sharedBytes),
+	}
+	switch {
+	case rowBytes > shortRowBytes:
+		p.add(staged, rows, min(1<<log2(cols/16), 1024), spareBytes+int(params.staged)*rowBytes, params)
+	case op.X.Len() <= 1<<14:
+		params.lane_shift = C.int(laneShift(cols, 1))
+		p.team(kernel{family: "softmax", dtype: t}, task{C.TASK_SOFTMAX, rows << params.lane_shift, 16 * op.X.Len()}, params)
+	default:
+		// A row has at least as many lanes as its length has factors of two, which keeps a warp's rows in separate banks.
+		params.lane_shift = C.int(max(laneShift(cols, 16), min(bits.TrailingZeros(uint(cols)), log2(warpSize))))
+		atOnce := threads >> params.lane_shift
+		blockRows := atOnce * max(1, stageBytes/(atOnce*rowBytes))
+		params.block_rows = C.int(blockRows)
+		p.add(staged, ceilDiv(rows, blockRows), threads, spareBytes+blockRows*rowBytes, params)
+	}
+}
