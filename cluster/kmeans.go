@@ -22,7 +22,7 @@ type KMeansOptions struct {
 	Initial       mat.Matrix // the centres to start from, one a row; nil means to search for a good start
 	Starts        int        // how many to try; 0 means as many as cost little, from 1 to 10
 	MaxIterations int        // 0 means 300
-	Tolerance     float64    // stop when moving the centres gains less than this share of the loss; 0 means 1e-6
+	Tolerance     float64    // stop when moving the centres gains less than this share of the loss; 0 means 1e-5
 	Seed          uint64
 	Progress      func(optim.Iteration) error // called after each iteration over all of x
 }
@@ -102,7 +102,7 @@ func (p *points[T]) lloyd(centres *mat.Dense, options KMeansOptions) (optim.Resu
 	if err := p.assign(centres); err != nil {
 		return optim.Result{}, err
 	}
-	t, bound, tolerance := newTally(p), math.Inf(1), cmp.Or(options.Tolerance, 1e-6)
+	t, bound, tolerance := newTally(p), math.Inf(1), cmp.Or(options.Tolerance, 1e-5)
 	loss := func() (float64, error) {
 		loss, err := p.loss()
 		bound = loss / p.frame.Unit / p.frame.Unit

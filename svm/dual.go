@@ -6,76 +6,13 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/warpfit/warpfit/device"
 	"github.com/warpfit/warpfit/internal/fit"
 	"github.com/warpfit/warpfit/optim"
 	"github.com/warpfit/warpfit/tensor"
 )
-
-// problem is the dual in terms of β = y·α: minimise ½βᵀ·K·β − y·β, with Σβ = 0 and each β between 0 and y·C.
-// It is solved when no β that can rise has a gradient below that of one that can fall.
-type problem struct {
-	beta, gradient []float64
-	low, high      []float64 // the bounds
-}
-
-// extremes returns the variable of least gradient among those that can rise, that gradient,
-// and the greatest among those that can fall.
-func (p problem) extremes() (riser int, least, greatest float64) {
-	least, greatest = math.Inf(1), math.Inf(-1)
-	for i, g := range p.gradient {
-		if g < least && p.beta[i] < p.high[i] {
-			riser, least = i, g
-		}
-		if g > greatest && p.beta[i] > p.low[i] {
-			greatest = g
-		}
-	}
-	return riser, least, greatest
-}
-
-// optimise is sequential minimal optimisation, which moves two variables at a time. It pairs the steepest with the partner
-// that gains most (Fan, Chen and Lin, 2005), until the gap between the extremes is within the tolerance or a tenth of what it was.
-func (p problem) optimise(k []float64, tolerance float64) {
-	n := len(p.beta)
-	diagonal := make([]float64, n)
-	for i := range diagonal {
-		diagonal[i] = k[i*n+i]
-	}
-	for step := range 50 * n {
-		i, least, greatest := p.extremes()
-		if step == 0 {
-			tolerance = max(tolerance, (greatest-least)/10)
-		}
-		if !(greatest-least > tolerance) {
-			return
-		}
-		row, j, best, curvature := k[i*n:][:n], 0, -1.0, 1.0
-		for t, g := range p.gradient {
-			c := diagonal[i] + diagonal[t] - 2*row[t]
-			if c < minCurvature {
-				c = minCurvature
-			}
-			if slope := g - least; slope*slope*curvature > best*c && slope > 0 && p.beta[t] > p.low[t] {
-				j, best, curvature = t, slope*slope, c
-			}
-		}
-		up, down := p.high[i]-p.beta[i], p.beta[j]-p.low[j]
-		move := min((p.gradient[j]-least)/curvature, up, down)
-		if p.beta[i] += move; move == up {
-			p.beta[i] = p.high[i]
-		}
-		if p.beta[j] -= move; move == down {
-			p.beta[j] = p.low[j]
-		}
-		floats.AddScaled(p.gradient, move, row)
-		floats.AddScaled(p.gradient, -move, k[j*n:][:n])
-	}
-}
-
-// minCurvature stands in for that between two samples that are the same.
-const minCurvature = 1e-100
 
 // workingSize is the most variables that an iteration moves. Their kernel matrix is all that the host sees.
 const workingSize = 256
@@ -103,10 +40,6 @@ func newDual(q *device.Queue, k kernel, x fit.Matrix, y []float64, c, tolerance 
 	return d
 }
 
-func newProblem(n int) problem {
-	return problem{make([]float64, n), make([]float64, n), make([]float64, n), make([]float64, n)}
-}
-
 func (d *dual) iterate() (optim.Status, error) {
 	q := d.q
 	defer q.Scope()()
@@ -120,7 +53,7 @@ func (d *dual) iterate() (optim.Status, error) {
 	for at, i := range d.working {
 		part.beta[at], part.gradient[at], part.low[at], part.high[at] = d.beta[i], d.gradient[i], d.low[i], d.high[i]
 	}
-	part.optimise(d.values, d.tolerance/2)
+	part.optimise(mat.NewDense(size, size, d.values), d.tolerance/2)
 
 	var moved []int
 	var changes []float64
@@ -178,8 +111,6 @@ func (d *dual) steepest(sign float64, bound []float64) []int {
 	trim()
 	return best
 }
-
-func (d *dual) free(i int) bool { return d.low[i] < d.beta[i] && d.beta[i] < d.high[i] }
 
 func (d *dual) loss() (float64, error) {
 	return (floats.Dot(d.beta, d.gradient) - floats.Dot(d.beta, d.y)) / 2, nil

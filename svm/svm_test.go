@@ -103,6 +103,18 @@ func TestSolutionsAreOptimal(t *testing.T) {
 	})
 }
 
+func TestALinearKernelOnColumnsInDifferentUnits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes many kernel matrices")
+	}
+	x, labels := synthetic.Blobs(1000, synthetic.Normal(2, 4, 1), 2)
+	x.Apply(func(_, j int, v float64) float64 { return v * math.Pow(10, float64(j)) }, x)
+	m, err := svm.Fit(t.Context(), testdevice.Open(t), x, labels, svm.Options{Kernel: svm.Linear, MaxIterations: 100})
+	require.NoError(t, err)
+	assert.Equal(t, optim.Converged, m.Fit.Status)
+	certify(t, m, x, labels, 1, 1e-3)
+}
+
 func TestTheWidestMarginBetweenTwoPoints(t *testing.T) {
 	dev := testdevice.Open(t)
 	x := mat.NewDense(4, 2, []float64{-9, 1, 1, 1, 5, 1, 8, 3})
