@@ -7,21 +7,19 @@ import (
 	"github.com/warpfit/warpfit/optim"
 )
 
-// withDefaults fills in the batch and the epochs for a number of training samples.
-func (o Options) withDefaults(samples int) Options {
-	_, steps := o.Optimiser.(optim.Rule)
-	switch {
+// batchSize returns the samples in a step, out of the given number.
+func (o Options) batchSize(samples int) int {
+	switch _, steps := o.Optimiser.(optim.Rule); {
+	case o.Batch > 0:
+		return min(o.Batch, samples)
 	case o.Batch == 0 && steps:
-		o.Batch = min(max(32, 1<<bits.Len(uint(samples/512))), 128)
-	case o.Batch <= 0:
-		o.Batch = samples
+		return min(max(32, 1<<bits.Len(uint(samples/512))), 128, samples)
+	default:
+		return samples
 	}
-	o.Batch = min(o.Batch, samples)
-	if o.Epochs == 0 {
-		o.Epochs = defaultEpochs(o.Optimiser, o.Batch, samples)
-	}
-	return o
 }
+
+const mostEpochs = 5000
 
 // defaultEpochs aims at a number of steps rather than of epochs, which serves small tables and large sets alike.
 func defaultEpochs(method optim.Method, batch, samples int) int {
@@ -33,7 +31,7 @@ func defaultEpochs(method optim.Method, batch, samples int) int {
 	switch method.(type) {
 	case optim.Adam:
 	case optim.SGD, optim.Momentum:
-		steps, most = 10_000, 5000
+		steps, most = 10_000, mostEpochs
 	case optim.Evolution:
 		steps = 2000
 	case optim.LevenbergMarquardt, optim.GaussNewton, optim.Newton:
@@ -71,7 +69,7 @@ func (n *network[T]) adamRate(batch, samples int) float64 {
 	for _, s := range n.segments {
 		widest = max(widest, s.fanIn())
 	}
-	rate := min(max(0.001, 0.25/float64(widest)), 0.01)
+	rate := min(max(0.001, 0.5/float64(widest)), 0.01)
 	if batch == samples {
 		return 3 * rate
 	}

@@ -92,7 +92,7 @@ func (h header[T]) check(n *network[T]) error {
 	switch s := h.state; {
 	case h.scales != nil && (!h.scales.Inputs.valid(n.Input.Len()) || !h.scales.Targets.valid(n.outputs)):
 		return errors.New("its scales do not fit its architecture")
-	case s != nil && (min(s.Best, s.Batches, s.Averaged) < 0 || s.Best > len(s.History) || s.Rate < 0):
+	case s != nil && (min(s.Best, s.Planned, s.Batches, s.Averaged) < 0 || s.Best > len(s.History) || s.Rate < 0):
 		return fmt.Errorf("its %s is damaged", trainingKey)
 	default:
 		return n.checkClasses(h.classes)

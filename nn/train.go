@@ -40,6 +40,11 @@ func (m *Model[T]) Train(ctx context.Context, data Data, options Options) (Resul
 	if err := t.prepare(data, before); err != nil {
 		return Result{}, err
 	}
+	if options.Epochs == 0 {
+		if err := t.chooseEpochs(ctx, data); err != nil {
+			return Result{}, err
+		}
+	}
 	if rule, ok := t.options.Optimiser.(optim.Rule); ok {
 		err = t.descend(ctx, rule)
 	} else {
@@ -95,8 +100,9 @@ type trainer[T tensor.Float] struct {
 type state[T tensor.Float] struct {
 	Settings map[string]string `json:"settings"` // what must not change
 	History  []Epoch           `json:"history"`
-	Best     int               `json:"best"`            // the number of the epoch with the lowest validation loss
-	Ended    Stop              `json:"ended,omitempty"` // set once the optimiser can go no further
+	Best     int               `json:"best"`              // the number of the epoch with the lowest validation loss
+	Planned  int               `json:"planned,omitempty"` // the epochs that a trial run chose
+	Ended    Stop              `json:"ended,omitempty"`   // set once the optimiser can go no further
 
 	Batches  int     `json:"batches"`  // done in the present epoch
 	Sum      float64 `json:"sum"`      // of their losses
@@ -120,7 +126,8 @@ func (t *trainer[T]) prepare(data Data, before learnt[T]) error {
 	if err := t.holdOut(data, o); err != nil {
 		return err
 	}
-	t.options = o.withDefaults(len(t.samples.chosen))
+	o.Batch = o.batchSize(len(t.samples.chosen))
+	t.options = o
 	inputs, targets, err := t.network.survey(t.samples, "the")
 	if err != nil {
 		return err
