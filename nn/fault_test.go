@@ -9,6 +9,7 @@ import (
 
 	"github.com/warpfit/warpfit/device"
 	"github.com/warpfit/warpfit/device/cpu"
+	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/internal/testdevice"
 	"github.com/warpfit/warpfit/optim"
 )
@@ -49,7 +50,7 @@ func TestManyFitsLeakNothing(t *testing.T) {
 	if testing.Short() {
 		fits = 10
 	}
-	data, methods := Data{X: normalMatrix(1, 4, 2), Labels: []int{0, 1, 0, 1}}, []optim.Method{nil, optim.SGD{}, nil, optim.LevenbergMarquardt{}}
+	data, methods := Data{X: synthetic.Normal(4, 2, 1), Labels: []int{0, 1, 0, 1}}, []optim.Method{nil, optim.SGD{}, nil, optim.LevenbergMarquardt{}}
 	heapAfter := func(fits int) int64 {
 		for i := range fits {
 			m, _, err := Fit(t.Context(), dev, data, hidden, Options{Optimiser: methods[i%len(methods)], Epochs: 1})
@@ -88,7 +89,7 @@ func TestMemoryMayRunOutAtAnyAllocation(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("needs a system that lends memory which it does not have")
 	}
-	data := Data{X: normalMatrix(1, 9, 4), Labels: []int{0, 1, 0, 1, 0, 1, 0, 1, 0}}
+	data := Data{X: synthetic.Normal(9, 4, 1), Labels: []int{0, 1, 0, 1, 0, 1, 0, 1, 0}}
 	for _, method := range []optim.Method{optim.Adam{}, optim.ConjugateGradient{}, optim.LevenbergMarquardt{}, optim.Evolution{Members: 4}} {
 		dev := cpu.New()
 		defer dev.Close()

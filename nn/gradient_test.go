@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/internal/testdevice"
 	"github.com/warpfit/warpfit/optim"
 	"github.com/warpfit/warpfit/tensor"
@@ -197,7 +198,7 @@ func TestAPopulationScoresAsItsMembersDoAlone(t *testing.T) {
 		m := build[float64](t, dev, zoo(t)[name])
 		require.True(t, m.network.allDense())
 		o := objectiveOf(t, m, randomData(m, 5), 0.1)
-		members, got := tensor.FromMatrix[float64](o.q, normalMatrix(3, 4, m.Size())), make([]float64, 4)
+		members, got := tensor.FromMatrix[float64](o.q, synthetic.Normal(4, m.Size(), 3)), make([]float64, 4)
 		require.NoError(t, (&population[float64]{objective: o}).Losses(got, members))
 		for i := range got {
 			tensor.Copy(o.q, o.pass.w, members.Index(0, i))

@@ -2,46 +2,33 @@ package nn
 
 import (
 	"math"
-	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/tensor"
 )
 
-func normalMatrix(seed uint64, rows, columns int) *mat.Dense {
-	r, m := rand.New(rand.NewPCG(seed, 1)), mat.NewDense(rows, columns, nil)
-	m.Apply(func(int, int, float64) float64 { return r.NormFloat64() }, m)
-	return m
-}
-
 // randomData returns samples, with answers of the kind that the model's loss takes.
 func randomData[T tensor.Float](m *Model[T], rows int) Data {
-	d := Data{X: normalMatrix(1, rows, m.network.Input.Len())}
+	d := Data{X: synthetic.Normal(rows, m.network.Input.Len(), 1)}
 	if m.network.takesLabels() {
 		for i := range rows {
 			d.Labels = append(d.Labels, i*7%m.Outputs())
 		}
 		return d
 	}
-	targets := normalMatrix(2, rows, m.Outputs())
+	targets := synthetic.Normal(rows, m.Outputs(), 2)
 	targets.Apply(func(_, _ int, v float64) float64 { return 1 / (1 + math.Exp(v)) }, targets)
 	d.Targets = targets
 	return d
 }
 
-// spirals returns three arms of 100 points.
-func spirals(seed uint64) Data {
-	r, x, labels := rand.New(rand.NewPCG(seed, 2)), mat.NewDense(300, 2, nil), make([]int, 300)
-	for i := range labels {
-		t := float64(i%100) / 99
-		labels[i] = i / 100
-		sin, cos := math.Sincos(4*t + 4*float64(labels[i]) + 0.2*r.NormFloat64())
-		x.SetRow(i, []float64{t * sin, t * cos})
-	}
+func spirals() Data {
+	x, labels := synthetic.Spirals(1)
 	return Data{X: x, Labels: labels}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/internal/testdevice"
 )
 
@@ -68,7 +69,7 @@ func sequential(t *testing.T) (*Model[float32], *mat.Dense) {
 	t.Helper()
 	layers := parse(t, "conv4x3,relu,pool2,conv5x3s2,tanh,avgpool2,flatten,dropout0.5,20,logistic,3")
 	return build[float32](t, testdevice.Open(t), Architecture{Input: Shape{3, 8, 16}, Layers: layers, Loss: CrossEntropy{}}),
-		normalMatrix(1, 5, 3*8*16)
+		synthetic.Normal(5, 3*8*16, 1)
 }
 
 func TestPyTorchLoadsOurWeights(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/warpfit/warpfit/internal/property"
+	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/internal/testdevice"
 	"github.com/warpfit/warpfit/optim"
 	"github.com/warpfit/warpfit/tensor"
@@ -103,7 +104,7 @@ func TestAnyNetworkPredictsAsPlainLoopsDo(t *testing.T) {
 			return
 		}
 		defer m.Close()
-		x := normalMatrix(1, 2, a.Input.Len())
+		x := synthetic.Normal(2, a.Input.Len(), 1)
 		want, names := x.RawRowView(1), m.Parameters()
 		for i, layer := range a.Layers {
 			var w, b []float64

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/internal/testdevice"
 	"github.com/warpfit/warpfit/optim"
 )
@@ -24,7 +25,7 @@ func TestAnyNumberOfRowsGetsTheSameAnswers(t *testing.T) {
 		counts = append(counts, 2*m.network.predictionChunk()+5)
 	}
 	for _, rows := range counts {
-		x, all, one := normalMatrix(3, rows, 2), make([]float64, 2*rows), make([]float64, 2)
+		x, all, one := synthetic.Normal(rows, 2, 3), make([]float64, 2*rows), make([]float64, 2)
 		require.NoError(t, m.PredictInto(all, x.RawMatrix().Data))
 		require.Equal(t, all, predictions(t, m, x))
 		require.NoError(t, m.PredictInto(one, x.RawRowView(rows-1)))
@@ -42,7 +43,7 @@ func TestPredictIntoAllocatesNothing(t *testing.T) {
 
 func TestManyGoroutinesPredictAtOnce(t *testing.T) {
 	m := build[float64](t, testdevice.Open(t), zoo(t)["relu"])
-	x := normalMatrix(1, 64, 3)
+	x := synthetic.Normal(64, 3, 1)
 	want := predictions(t, m, x)
 	var group sync.WaitGroup
 	for row := range 64 {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/internal/testdevice"
 	"github.com/warpfit/warpfit/optim"
 )
@@ -28,21 +29,10 @@ func TestTheNetworkOfSection68EqualsItsFormula(t *testing.T) {
 	near(t, want, predictions(t, m, mat.NewVecDense(len(xs), xs)), 1e-14)
 }
 
-// surfaces samples the two functions of section 7.4.
-func surfaces() Data {
-	x, y := mat.NewDense(256, 2, nil), mat.NewDense(256, 2, nil)
-	for i := range 256 {
-		x1, x2 := float64(i/16)/4-2, float64(i%16)/4-2
-		rho2 := max(x1*x1+x2*x2, 1e-30)
-		x.SetRow(i, []float64{x1, x2})
-		y.SetRow(i, []float64{x1 * math.Exp(-rho2), math.Sin(2*rho2) / (4 * rho2)})
-	}
-	return Data{X: x, Targets: y}
-}
-
 func TestTheFunctionsOfSection74AreApproximated(t *testing.T) {
 	skipIfShort(t)
-	dev, data := testdevice.Open(t), surfaces()
+	x, y := synthetic.Surfaces()
+	dev, data := testdevice.Open(t), Data{X: x, Targets: y}
 	a := Architecture{
 		Input: Shape{2}, Layers: []Layer{Dense{Units: 24, Init: NguyenWidrow}, Logistic{}, Dense{Units: 2}, Tanh{}}, Scaling: NoScaling,
 	}
@@ -74,25 +64,20 @@ func accuracy(t *testing.T, data Data, hidden []Layer, o Options) float64 {
 }
 
 func TestALinearClassifierSeparatesFiveClusters(t *testing.T) {
-	x, labels := normalMatrix(1, 100, 2), make([]int, 100)
-	for i := range labels {
-		labels[i] = i % 5
-		sin, cos := math.Sincos(2 * math.Pi * float64(labels[i]) / 5)
-		x.SetRow(i, []float64{cos + 0.12*x.At(i, 0), sin + 0.12*x.At(i, 1)})
-	}
+	x, labels := synthetic.Blobs(100, mat.NewDense(5, 2, []float64{0, 8, 8, 2, 5, -7, -5, -7, -8, 2}), 1)
 	o := Options{Optimiser: optim.SGD{Rate: 5}, Batch: FullBatch, Epochs: 40}
 	require.Equal(t, 1.0, accuracy(t, Data{X: x, Labels: labels}, []Layer{}, o))
 }
 
 func TestSpiralsNeedAHiddenLayer(t *testing.T) {
 	skipIfShort(t)
-	require.InDelta(t, 0.5, accuracy(t, spirals(1), []Layer{}, Options{}), 0.1)
+	require.InDelta(t, 0.5, accuracy(t, spirals(), []Layer{}, Options{}), 0.1)
 	for _, o := range []Options{
 		{}, {Batch: 1}, {Batch: FullBatch},
 		{Optimiser: optim.SGD{}}, {Optimiser: optim.SGD{}, Batch: 1}, {Optimiser: optim.SGD{}, Batch: FullBatch},
 		{Optimiser: &optim.Momentum{}}, {Optimiser: optim.ConjugateGradient{}}, {Optimiser: optim.LevenbergMarquardt{}, Epochs: 30},
 	} {
-		got := accuracy(t, spirals(1), parse(t, "100,relu"), o)
+		got := accuracy(t, spirals(), parse(t, "100,relu"), o)
 		t.Logf("%T, batch %d: %.3f", o.Optimiser, o.Batch, got)
 		require.GreaterOrEqual(t, got, 0.98, "%T, batch %d", o.Optimiser, o.Batch)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/internal/testdevice"
 	"github.com/warpfit/warpfit/optim"
 	"github.com/warpfit/warpfit/tensor"
@@ -102,7 +103,7 @@ func TestResumingRefusesOtherDataOrSettings(t *testing.T) {
 	train(t, m, data, Options{Epochs: 1, Batch: 4})
 	_, err := m.Train(t.Context(), data, Options{Resume: true, Batch: 3})
 	require.ErrorContains(t, err, "batch setting: it was 4, and is now 3")
-	_, err = m.Train(t.Context(), Data{X: normalMatrix(9, 9, 3), Labels: data.Labels}, Options{Resume: true, Batch: 4})
+	_, err = m.Train(t.Context(), Data{X: synthetic.Normal(9, 3, 9), Labels: data.Labels}, Options{Resume: true, Batch: 4})
 	require.ErrorContains(t, err, "another data setting")
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/internal/testdevice"
 )
 
@@ -17,7 +18,7 @@ func affine(m mat.Matrix, factor, offset float64) *mat.Dense {
 }
 
 func TestUnitsDoNotChangeWhatIsLearnt(t *testing.T) {
-	dev, x, y := testdevice.Open(t), normalMatrix(1, 12, 3), normalMatrix(2, 12, 2)
+	dev, x, y := testdevice.Open(t), synthetic.Normal(12, 3, 1), synthetic.Normal(12, 2, 2)
 	learn := func(factor, offset float64) []float64 {
 		data := Data{X: affine(x, factor, offset), Targets: affine(y, factor, offset)}
 		m, _, err := Fit(t.Context(), dev, data, parse(t, "4,tanh"), Options{Epochs: 5})
@@ -55,7 +56,7 @@ func TestColumnsAreStandardised(t *testing.T) {
 }
 
 func TestPixelsShareOneScaleAndKeepTheirZeros(t *testing.T) {
-	x := normalMatrix(1, 2000, 100)
+	x := synthetic.Normal(2000, 100, 1)
 	x.Apply(func(_, column int, v float64) float64 {
 		if column < 10 {
 			return max(v-3, 0)
@@ -67,22 +68,12 @@ func TestPixelsShareOneScaleAndKeepTheirZeros(t *testing.T) {
 		require.Equal(t, []float64{0}, s.Shift)
 		require.InDelta(t, 1.0/3, s.Factor[0]*mat.Norm(x, 2)/math.Sqrt(2000*100), 1e-12)
 	}
-	x.SetCol(0, affine(normalMatrix(2, 2000, 1), 0.01, 1).RawMatrix().Data)
+	x.SetCol(0, affine(synthetic.Normal(2000, 1, 2), 0.01, 1).RawMatrix().Data)
 	require.Len(t, inputScale(t, Shape{100}, x).Shift, 100, "a column in another unit makes it a table")
 }
 
-// narrow is a matrix of float32 values, as the package dataset has.
-type narrow struct{ *mat.Dense }
-
-func (m narrow) Float32s() (values []float32) {
-	for _, v := range m.RawMatrix().Data {
-		values = append(values, float32(v))
-	}
-	return values
-}
-
 func TestEveryKindOfMatrixGivesTheSameModel(t *testing.T) {
-	dev, whole := testdevice.Open(t), normalMatrix(1, 9, 5)
+	dev, whole := testdevice.Open(t), synthetic.Normal(9, 5, 1)
 	whole.Apply(func(_, _ int, v float64) float64 { return float64(float32(v)) }, whole)
 	part := whole.Slice(1, 8, 1, 4)
 	learn := func(x mat.Matrix) []float64 {
@@ -91,7 +82,7 @@ func TestEveryKindOfMatrixGivesTheSameModel(t *testing.T) {
 		return predictions(t, m, x)
 	}
 	want := learn(mat.DenseCopyOf(part))
-	for _, x := range []mat.Matrix{part, mat.DenseCopyOf(part.T()).T(), narrow{mat.DenseCopyOf(part)}} {
+	for _, x := range []mat.Matrix{part, mat.DenseCopyOf(part.T()).T(), synthetic.NewSingle(part)} {
 		require.Equal(t, want, learn(x))
 	}
 }

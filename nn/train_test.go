@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/internal/testdevice"
 	"github.com/warpfit/warpfit/optim"
 )
@@ -154,7 +155,7 @@ func TestEarlyStoppingRestoresTheBestWeights(t *testing.T) {
 	dev := testdevice.Open(t)
 	for _, method := range []optim.Method{optim.Adam{Rate: 0.05}, optim.LevenbergMarquardt{}} {
 		m := build[float64](t, dev, Architecture{Input: Shape{3}, Layers: parse(t, "10,tanh,1")})
-		noise := Data{X: normalMatrix(5, 10, 3), Targets: mat.NewVecDense(10, slices.Repeat([]float64{0.5}, 10))}
+		noise := Data{X: synthetic.Normal(10, 3, 5), Targets: mat.NewVecDense(10, slices.Repeat([]float64{0.5}, 10))}
 		result := train(t, m, randomData(m, 10), Options{Optimiser: method, ValidationData: noise, Patience: 4})
 		require.Equal(t, Overfit, result.Stop)
 		require.Len(t, result.History, result.Final.Number+4)
@@ -168,7 +169,7 @@ func TestEarlyStoppingRestoresTheBestWeights(t *testing.T) {
 }
 
 func TestAValidationSplitIsDisjoint(t *testing.T) {
-	kept, held, err := allOf(spirals(1)).split(0.2, 3)
+	kept, held, err := allOf(spirals()).split(0.2, 3)
 	require.NoError(t, err)
 	require.Len(t, held.chosen, 60)
 	require.Equal(t, sequence(300), slices.Sorted(slices.Values(slices.Concat(kept.chosen, held.chosen))))
@@ -227,13 +228,13 @@ func TestAnAutomaticRateThatDivergesIsLowered(t *testing.T) {
 func TestBadInputIsNamed(t *testing.T) {
 	dev := testdevice.Open(t)
 	classifier, regressor, binary := zoo(t)["relu"], zoo(t)["weighted"], zoo(t)["piecewise"]
-	x, y, labels, cnn := normalMatrix(1, 3, 3), normalMatrix(2, 3, 2), []int{0, 1, 2}, zoo(t)["cnn"]
+	x, y, labels, cnn := synthetic.Normal(3, 3, 1), synthetic.Normal(3, 2, 2), []int{0, 1, 2}, zoo(t)["cnn"]
 	with := func(m *mat.Dense, v float64) *mat.Dense {
 		m = mat.DenseCopyOf(m)
 		m.Set(2, 1, v)
 		return m
 	}
-	good, images := Data{X: x, Labels: labels}, Data{X: normalMatrix(1, 3, 40), Labels: labels}
+	good, images := Data{X: x, Labels: labels}, Data{X: synthetic.Normal(3, 40, 1), Labels: labels}
 	for want, c := range map[string]struct {
 		Architecture
 		Data

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/nn"
 	"github.com/warpfit/warpfit/optim"
 	"github.com/warpfit/warpfit/tensor"
@@ -141,13 +142,7 @@ func predictRow[T tensor.Float](q *device.Queue, _ []int) (trial, error) {
 // of a 16 × 16 grid. The error is the loss that the run ends with.
 func levenbergMarquardt[T tensor.Float](q *device.Queue, _ []int) (trial, error) {
 	const iterations = 200
-	x, y := mat.NewDense(256, 2, nil), mat.NewDense(256, 2, nil)
-	for i := range 256 {
-		x1, x2 := float64(i/16)/4-2, float64(i%16)/4-2
-		rho2 := max(x1*x1+x2*x2, 1e-30)
-		x.SetRow(i, []float64{x1, x2})
-		y.SetRow(i, []float64{x1 * math.Exp(-rho2), math.Sin(2*rho2) / (4 * rho2)})
-	}
+	x, y := synthetic.Surfaces()
 	layers := []nn.Layer{nn.Dense{Units: 24, Init: nn.NguyenWidrow}, nn.Logistic{}, nn.Dense{Units: 2}, nn.Tanh{}}
 	fit := func() (nn.Result, error) {
 		model, err := nn.New[T](q.Device(), nn.Architecture{Input: nn.Shape{2}, Layers: layers, Scaling: nn.NoScaling}, 0)
