@@ -35,7 +35,7 @@ func defaultEpochs(method optim.Method, batch, samples int) int {
 	case optim.Evolution:
 		steps = 2000
 	case optim.LevenbergMarquardt, optim.GaussNewton, optim.Newton:
-		steps = 200
+		steps = 300
 	default:
 		steps = 500
 	}

@@ -41,7 +41,8 @@ func TestTheFunctionsOfSection74AreApproximated(t *testing.T) {
 		for seed := range uint64(5) {
 			m, err := New[float32](dev, a, seed)
 			require.NoError(t, err)
-			train(t, m, data, o)
+			result := train(t, m, data, o)
+			t.Logf("%s after %d epochs", result.Stop, len(result.History))
 			rmse := score(t, m, data).RMSE
 			losses = append(losses, rmse*rmse) // ½|e|² over two outputs
 			m.Close()

@@ -110,7 +110,7 @@ func TestResumingRefusesOtherDataOrSettings(t *testing.T) {
 func TestCancellationStopsInsideAnEpoch(t *testing.T) {
 	m := build[float32](t, testdevice.Open(t), zoo(t)["relu"])
 	data := randomData(m, 5000)
-	result, err := m.Train(&fuse{t.Context(), 2}, data, Options{Batch: 1})
+	result, err := m.Train(&fuse{t.Context(), 2}, data, Options{Batch: 1, Epochs: 1})
 	require.ErrorContains(t, err, "stopped in epoch 1")
 	require.Empty(t, result.History)
 	require.Positive(t, m.state.Batches)

@@ -37,11 +37,10 @@ func (t *trainer[T]) chooseEpochs(ctx context.Context, data Data) (err error) {
 	if _, steps := o.Optimiser.(optim.Rule); steps && data.Labels == nil {
 		o.Epochs = max(o.Epochs, min(int(trialLongWork/work), 10*o.Epochs, mostEpochs))
 	}
-	history, err := t.runTrial(ctx, data)
+	useful, err := t.runTrial(ctx, data)
 	switch {
 	case err == nil:
-		s.Planned = usefulEpochs(history, o.Epochs, data.Labels != nil)
-		o.Epochs = s.Planned
+		s.Planned, o.Epochs = useful, useful
 	case errors.Is(err, ErrDiverged), errors.Is(err, ctx.Err()): // the real run meets these too, and knows what to do
 		return nil
 	}
@@ -55,40 +54,47 @@ func (n *network[T]) convolves() bool {
 	})
 }
 
-// runTrial trains a model of its own from the same weights.
-func (t *trainer[T]) runTrial(ctx context.Context, data Data) ([]Epoch, error) {
+// runTrial trains a model of its own from the same weights, and returns the last epoch whose validation loss was near the lowest.
+func (t *trainer[T]) runTrial(ctx context.Context, data Data) (useful int, err error) {
 	q, err := t.q.Device().NewQueue()
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	m := &Model[T]{network: t.network, q: q, w: tensor.Clone(q, t.w), learnt: learnt[T]{scales: t.scales, measured: true}}
 	defer m.Close()
 	if err := q.Sync(); err != nil {
-		return nil, err
+		return 0, err
 	}
-	o := t.options
-	o.Validation, o.Patience, o.Checkpoint, o.Resume, o.Progress = trialShare, max(o.Epochs/5, 10), "", false, nil
-	result, err := m.Train(ctx, data, o)
-	return result.History, err
+	trial, stop := context.WithCancel(ctx)
+	defer stop()
+	o, lowest, room := t.options, math.Inf(1), 0.0
+	o.Validation, o.Checkpoint, o.Resume = trialShare, "", false
+	o.Progress = func(e Epoch, epochs int) {
+		if e.Number == 1 {
+			room = trialRoom(e.ValidationLoss, data)
+		}
+		if lowest = min(lowest, e.ValidationLoss); e.ValidationLoss <= lowest+room {
+			useful = e.Number
+		} else if e.Number > useful+max(epochs/5, 10) {
+			stop()
+		}
+	}
+	result, err := m.Train(trial, data, o)
+	switch {
+	case result.Stop == Cancelled:
+		return useful, ctx.Err()
+	case useful == len(result.History): // it may have converged sooner than the real run will
+		return o.Epochs, err
+	default:
+		return useful, err
+	}
 }
 
-// usefulEpochs returns the last epoch whose validation loss was near the lowest, or all that were planned if it never
-// stopped falling. Cross-entropy gets more room, as growing confidence raises it well before any accuracy is lost.
-func usefulEpochs(history []Epoch, planned int, classifies bool) int {
-	lowest := history[0].ValidationLoss
-	for _, e := range history {
-		lowest = min(lowest, e.ValidationLoss)
+// trialRoom returns the rise in the validation loss that does no harm, given that of the first epoch.
+// Cross-entropy gets more, as growing confidence raises it well before any accuracy is lost.
+func trialRoom(first float64, data Data) float64 {
+	if data.Labels != nil {
+		return 0.15
 	}
-	room := 0.02 * math.Abs(lowest)
-	if classifies {
-		room += 0.1
-	}
-	useful := len(history)
-	for history[useful-1].ValidationLoss > lowest+room {
-		useful--
-	}
-	if useful == len(history) && lowest == history[useful-1].ValidationLoss {
-		return planned
-	}
-	return useful
+	return 0.02 * math.Abs(first)
 }

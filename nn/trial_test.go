@@ -39,9 +39,11 @@ func TestARunOfTheDefaultLengthResumesToTheSameBits(t *testing.T) {
 	dev, data, a := testdevice.Open(t), wave(60, 4, 1, 1), Architecture{Input: Shape{4}, Layers: parse(t, "16,relu,1")}
 	unbroken := build[float32](t, dev, a)
 	want := train(t, unbroken, data, Options{})
+	early, cancel := context.WithCancel(t.Context())
+	cancel()
 	late, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	for _, ctx := range []context.Context{&fuse{t.Context(), 5}, late} { // within the trial, and after it
+	for _, ctx := range []context.Context{early, late} { // within the trial, and after it
 		m := build[float32](t, dev, a)
 		_, err := m.Train(ctx, data, Options{Progress: func(Epoch, int) { cancel() }})
 		require.ErrorIs(t, err, context.Canceled)
