@@ -43,7 +43,7 @@ func (f *finder[T]) place(centres *mat.Dense) error {
 	tensor.Combine(q, gaps, 1e-4, gaps, -rounding, f.squares)
 	tensor.Min(q, extreme, gaps, 0)
 	margin, err := tensor.Value(q, extreme)
-	f.direct = !(margin > 0)
+	f.direct = !(float64(margin) > 0)
 	return err
 }
 

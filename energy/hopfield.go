@@ -44,7 +44,8 @@ type Hopfield struct {
 // FitHopfield stores patterns, one a row, whose values are −1 and 1.
 func FitHopfield(ctx context.Context, dev *device.Device, patterns mat.Matrix, options HopfieldOptions) (*Hopfield, error) {
 	return fit.Run(pkg, dev, func(q *device.Queue) (*Hopfield, error) {
-		if err := fit.CheckValues("the matrix of patterns", patterns, func(v float64) bool { return math.Abs(v) == 1 }, "use −1 and 1"); err != nil {
+		bipolar := func(v float64) bool { return math.Abs(v) == 1 }
+		if err := fit.CheckValues("the matrix of patterns", patterns, bipolar, "use −1 and 1"); err != nil {
 			return nil, err
 		}
 		_, units := patterns.Dims()

@@ -72,7 +72,9 @@ func (r *RBM) Transform(ctx context.Context, dev *device.Device, x mat.Matrix) (
 
 // Reconstruct returns, for each row of x, the visible units' probabilities given those of the hidden units.
 func (r *RBM) Reconstruct(ctx context.Context, dev *device.Device, x mat.Matrix) (*mat.Dense, error) {
-	return r.apply(ctx, dev, x, len(r.VisibleBias), 0, func(m *machine[float64], out, v fit.Matrix) { tensor.Copy(m.q, out, m.down(m.up(v))) })
+	return r.apply(ctx, dev, x, len(r.VisibleBias), 0, func(m *machine[float64], out, v fit.Matrix) {
+		tensor.Copy(m.q, out, m.down(m.up(v)))
+	})
 }
 
 // Sample runs a Markov chain from each row of x for some Gibbs steps, and returns the visible states that they end in.

@@ -33,7 +33,7 @@ type AdalineOptions struct {
 //
 // where R is the mean of x̂·x̂ᵀ and c that of t·x̂. It approaches what [FitDiscriminant] finds directly.
 func FitAdaline(ctx context.Context, dev *device.Device, x mat.Matrix, labels []int, options AdalineOptions) (*Classifier, error) {
-	return fitClassifier(dev, x, labels, options.Scheme, options, func(q *device.Queue, x mat.Matrix, targets *mat.Dense) (Affine, optim.Result, error) {
+	learn := func(q *device.Queue, x mat.Matrix, targets *mat.Dense) (Affine, optim.Result, error) {
 		a, err := newAdaline(ctx, q, design{x: x, y: targets, centred: options.Rate == 0})
 		if err != nil {
 			return Affine{}, optim.Result{}, err
@@ -47,7 +47,8 @@ func FitAdaline(ctx context.Context, dev *device.Device, x mat.Matrix, labels []
 		})
 		affine, readErr := a.affine()
 		return affine, result, cmp.Or(err, readErr)
-	})
+	}
+	return fitClassifier(dev, x, labels, options.Scheme, options, learn)
 }
 
 // MaxStableRate returns the rate above which steepest descent on the mean of ½(w·x̂ − t)² diverges, whatever the targets t.

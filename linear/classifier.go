@@ -134,11 +134,12 @@ type DiscriminantOptions struct {
 // FitDiscriminant fits a classifier directly, by least squares to targets of −1 and 1. Labels are any whole numbers.
 // A class that lies between two others can be masked by them; the scheme [OneVersusOne] and [FitSoftmax] are free of that.
 func FitDiscriminant(ctx context.Context, dev *device.Device, x mat.Matrix, labels []int, options DiscriminantOptions) (*Classifier, error) {
-	return fitClassifier(dev, x, labels, options.Scheme, options, func(q *device.Queue, x mat.Matrix, targets *mat.Dense) (Affine, optim.Result, error) {
+	learn := func(q *device.Queue, x mat.Matrix, targets *mat.Dense) (Affine, optim.Result, error) {
 		r, err := leastSquares(ctx, q, design{x: x, y: targets, centred: true}, options.Ridge)
 		if err != nil {
 			return Affine{}, optim.Result{}, err
 		}
 		return r.Affine, optim.Result{Status: optim.Converged}, nil
-	})
+	}
+	return fitClassifier(dev, x, labels, options.Scheme, options, learn)
 }

@@ -122,21 +122,26 @@ func TestLeastSquaresAgreesWithTheSVDAtAnyShapeAndRank(t *testing.T) {
 	})
 }
 
-func TestLargeAwkwardProblems(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes several blocks of rows")
+func TestAwkwardColumns(t *testing.T) {
+	t.Run("polished", func(t *testing.T) { awkwardColumns(t, 100) })
+	if !testing.Short() {
+		t.Run("in several blocks", func(t *testing.T) { awkwardColumns(t, 20_000) })
 	}
+}
+
+func awkwardColumns(t *testing.T, n int) {
 	dev := testdevice.Open(t)
-	const n, d = 20_000, 40
+	const d = 40
 	base := synthetic.Normal(n, d, 1)
 	for name, c := range map[string]struct {
 		column func(i, j int, v float64) float64
 		rank   int
 		bound  float64
 	}{
-		"far away":     {func(_, _ int, v float64) float64 { return 1e9 + v }, d, 1e-5},
-		"mixed units":  {func(_, j int, v float64) float64 { return v * math.Pow(10, float64(j-20)) }, d, 1e-13},
-		"nearly equal": {func(i, _ int, v float64) float64 { return base.At(i, 0) + 1e-9*v }, d, 1e-5},
+		"far away":      {func(_, _ int, v float64) float64 { return 1e9 + v }, d, 1e-5},
+		"mixed units":   {func(_, j int, v float64) float64 { return v * math.Pow(10, float64(j-20)) }, d, 1e-13},
+		"nearly equal":  {func(i, _ int, v float64) float64 { return base.At(i, 0) + 1e-9*v }, d, 1e-5},
+		"all but equal": {func(i, _ int, v float64) float64 { return base.At(i, 0) + 1e-11*v }, d, 1e-3},
 		"constant but for rounding": {func(_, j int, v float64) float64 {
 			if j == 0 {
 				return (1 + v) - v

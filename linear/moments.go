@@ -43,7 +43,9 @@ func sumMoments[T tensor.Float](ctx context.Context, q *device.Queue, a design) 
 }
 
 // sumMomentsAbout takes the guess as given. With a square transform, the rows of x are multiplied by it and the mean is of no use.
-func sumMomentsAbout[T tensor.Float](ctx context.Context, q *device.Queue, a design, shift []float64, transform *mat.Dense) (moments, error) {
+func sumMomentsAbout[T tensor.Float](
+	ctx context.Context, q *device.Queue, a design, shift []float64, transform *mat.Dense,
+) (moments, error) {
 	gram, err := sumProducts[T](ctx, q, a, shift, transform)
 	if err != nil {
 		return moments{}, err
@@ -52,7 +54,10 @@ func sumMomentsAbout[T tensor.Float](ctx context.Context, q *device.Queue, a des
 		return moments{}, cmp.Or(fit.Check("x", a.x), fit.ErrOverflow)
 	}
 	size := len(shift)
-	m := moments{weight: gram.At(size, size), mean: slices.Clone(shift), scatter: gram.Slice(0, size, 0, size).(*mat.Dense), squares: make([]float64, size)}
+	m := moments{
+		weight: gram.At(size, size), mean: slices.Clone(shift),
+		scatter: gram.Slice(0, size, 0, size).(*mat.Dense), squares: make([]float64, size),
+	}
 	sums := gram.RawRowView(size)[:size]
 	for i, sum := range sums {
 		if m.squares[i] = gram.At(i, i); a.centred {
@@ -71,7 +76,9 @@ const (
 )
 
 // sumProducts returns BᵀB for B = √w ⊙ [(x − shift)·transform, y − shift, 1]. Blocks of rows are summed in float64.
-func sumProducts[T tensor.Float](ctx context.Context, q *device.Queue, a design, shift []float64, transform *mat.Dense) (*mat.Dense, error) {
+func sumProducts[T tensor.Float](
+	ctx context.Context, q *device.Queue, a design, shift []float64, transform *mat.Dense,
+) (*mat.Dense, error) {
 	defer q.Scope()()
 	n, d := a.x.Dims()
 	size := len(shift) + 1

@@ -31,7 +31,7 @@ type PerceptronOptions struct {
 // happens if the classes are separable. If they are not, it keeps the best weights that an epoch ended with,
 // and has Stalled when those have lasted for 10 epochs and 200,000 steps.
 func FitPerceptron(ctx context.Context, dev *device.Device, x mat.Matrix, labels []int, options PerceptronOptions) (*Classifier, error) {
-	return fitClassifier(dev, x, labels, options.Scheme, options, func(q *device.Queue, x mat.Matrix, targets *mat.Dense) (Affine, optim.Result, error) {
+	learn := func(q *device.Queue, x mat.Matrix, targets *mat.Dense) (Affine, optim.Result, error) {
 		_, count := targets.Dims()
 		l, err := newLayer(q, x, count)
 		if err != nil {
@@ -44,7 +44,8 @@ func FitPerceptron(ctx context.Context, dev *device.Device, x mat.Matrix, labels
 		result, err := p.learn(ctx, options)
 		affine, readErr := l.affine()
 		return affine, result, cmp.Or(err, readErr)
-	})
+	}
+	return fitClassifier(dev, x, labels, options.Scheme, options, learn)
 }
 
 type perceptron struct {

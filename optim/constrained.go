@@ -30,11 +30,11 @@ func MinimiseConstrained(
 	if err != nil {
 		return Solution{}, err
 	}
-	solution := Solution{X: slices.Clone(start)}
+	solution, augmented := Solution{X: slices.Clone(start)}, Function{Value: l.value, Gradient: l.gradient}
 	random := rand.New(rand.NewPCG(options.Seed, 0))
 	tolerance, previous, setbacks := cmp.Or(options.Tolerance, 1e-10), math.Inf(1), 0
 	for x := slices.Clone(start); solution.Status == running; {
-		inner, err := MinimiseFunc(ctx, dev, Function{Value: l.value, Gradient: l.gradient}, x, Options{Method: options.Method, Seed: options.Seed})
+		inner, err := MinimiseFunc(ctx, dev, augmented, x, Options{Method: options.Method, Seed: options.Seed})
 		distance := math.Inf(1)
 		switch {
 		case err == nil:

@@ -46,7 +46,7 @@ type Iteration struct {
 	X      []float64 // a copy of the parameters of a Go function; nil under Minimise
 
 	// State returns what the method has learnt so far, for [Options.State]. It may be called only during the callback,
-	// and is nil under MinimiseConstrained.
+	// and is nil under MinimiseConstrained and in the classical models.
 	State func() ([]float64, error)
 }
 

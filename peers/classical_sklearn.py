@@ -2,18 +2,18 @@
 
 import statistics
 import time
-from typing import Any
 
 import numpy as np
 from common import GPU, PRECISION, cases, report
 from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, Ridge
 from synthetic import Matrix, blobs, normal, smooth
 
 
-def seconds_per_fit(model: Any, *data: object) -> float:
+def seconds_per_fit(model: BaseEstimator, *data: object) -> float:
     """The median of up to five fits, or fewer once they have taken two seconds."""
     times: list[float] = []
     while len(times) < 5 and sum(times) < 2:
