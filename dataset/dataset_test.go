@@ -193,6 +193,21 @@ func TestImagesAndLabels(t *testing.T) {
 	require.Equal(t, []float64{0.5, 1.5, 2.5}, mat.Col(nil, 0, set.Targets))
 }
 
+func TestPlainAndFirst(t *testing.T) {
+	for _, content := range []string{"a,b\n1,2\n", idx([]byte{1, 2}, 1, 2, 1)} {
+		x, _, err := Plain([]int{2}).Features(parse(t, content))
+		require.NoError(t, err)
+		require.Equal(t, []float32{1, 2}, x.Float32s())
+	}
+	_, _, err := Plain([]int{2}).Features(parse(t, "1,2\nNA,4\n"))
+	require.ErrorContains(t, err, `line 2: value 1 is "NA"`)
+
+	_, set := fit(t, birds, Options{Target: "species"})
+	require.Equal(t, []int{1, 0}, set.First(2).Labels)
+	require.Equal(t, set.X.values[:8], set.First(2).X.values)
+	require.Equal(t, set, set.First(9))
+}
+
 func TestSplit(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		labels := append(rapid.SliceOf(rapid.IntRange(0, 4)).Draw(t, "labels"), 5, 5)

@@ -27,14 +27,14 @@ func (s *Schema) images(d *Data) (*Matrix, error) {
 	channels := 1 // that are interleaved
 	if d.isImages() {
 		shape, channelsLast, err := imageShape(d.array.Shape)
-		if err != nil || !slices.Equal(shape, s.Shape) {
+		if err != nil || d.width() != s.Width || len(s.Shape) > 1 && !slices.Equal(shape, s.Shape) {
 			return nil, d.blame(fmt.Errorf("the images have shape %v, but those in training had %v", d.array.Shape[1:], s.Shape))
 		}
-		if channelsLast {
+		if channelsLast && len(s.Shape) > 1 {
 			channels = shape[0]
 		}
 	} else if d.width() != s.Width {
-		return nil, d.blame(fmt.Errorf("the rows have %d values, but the images in training had %d, in shape %v", d.width(), s.Width, s.Shape))
+		return nil, d.blame(fmt.Errorf("the rows have %d values, but the model takes %d", d.width(), s.Width))
 	}
 	x, err := newMatrix(d.maxRows(), s.Width)
 	if err != nil {
@@ -52,7 +52,7 @@ func (s *Schema) images(d *Data) (*Matrix, error) {
 			for k := range area {
 				v, ok := r.number(k*channels + channel)
 				if !ok || !(math.Abs(v) <= math.MaxFloat32) {
-					return fmt.Errorf("pixel %d is %s, which is not a finite float32", k+1, r.text(k*channels+channel))
+					return fmt.Errorf("value %d is %q, which is not a finite float32", k*channels+channel+1, r.text(k*channels+channel))
 				}
 				pixels[channel*area+k] = float32(v)
 			}

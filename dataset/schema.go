@@ -51,6 +51,19 @@ type Column struct {
 
 func (c *Column) features() int { return max(len(c.Categories), 1) }
 
+// Plain returns the schema for a model that was saved without one: it takes numbers by position, as they stand, and refuses missing ones.
+// The shape is either the number of features, or channels, height and width.
+func Plain(shape []int) *Schema {
+	s := &Schema{Version: schemaVersion, Task: Regression, Width: 1, Shape: slices.Clone(shape)}
+	for _, n := range shape {
+		s.Width *= n
+	}
+	if len(shape) != 3 {
+		s.Shape = []int{s.Width}
+	}
+	return s
+}
+
 // UnmarshalJSON reads a schema and checks it.
 func (s *Schema) UnmarshalJSON(data []byte) error {
 	type plain Schema
@@ -74,7 +87,7 @@ func (s *Schema) check() error {
 		return errors.New("dataset: the schema is damaged: it has neither a regression nor classes")
 	case s.Shape == nil && len(s.Columns) == 0, slices.ContainsFunc(s.Columns, outside), s.Target != nil && outside(*s.Target):
 		return errors.New("dataset: the schema is damaged: its columns do not fit its width")
-	case s.Shape != nil && (len(s.Shape) != 3 || size != float64(s.Width) || s.Width < 1):
+	case s.Shape != nil && (len(s.Shape) != 3 && len(s.Shape) != 1 || size != float64(s.Width) || s.Width < 1):
 		return errors.New("dataset: the schema is damaged: its shape does not fit its width")
 	}
 	return nil

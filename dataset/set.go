@@ -51,6 +51,20 @@ func (s *Set) Split(fraction float64, seed uint64) (train, test *Set, err error)
 	return s.pick(kept), s.pick(held), nil
 }
 
+// First returns the first n samples, or all of them if there are no more than that.
+func (s *Set) First(n int) *Set {
+	if all, _ := s.X.Dims(); n >= all {
+		return s
+	}
+	rows := make([]int, max(n, 0))
+	for i := range rows {
+		rows[i] = i
+	}
+	first := s.pick(rows)
+	first.Notes = s.Notes
+	return first
+}
+
 func (s *Set) pick(rows []int) *Set {
 	part := &Set{X: &Matrix{s.X.columns, make([]float32, 0, len(rows)*s.X.columns)}}
 	var targets []float64

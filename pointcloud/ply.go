@@ -23,7 +23,7 @@ var (
 	plyFormats = map[Encoding]string{ASCII: "ascii", Binary: "binary_little_endian", BigEndian: "binary_big_endian"}
 
 	// plyTypes has two names for each numeric.Type, the more widely read first. Those of 64-bit integers are a common extension.
-	plyTypes = []string{"", "", "uchar", "uint8", "int8", "char", "uint16", "ushort", "int16", "short", "uint", "uint32", "int", "int32",
+	plyTypes = []string{"", "", "uchar", "uint8", "int8", "char", "uint16", "ushort", "short", "int16", "uint", "uint32", "int", "int32",
 		"uint64", "ulong", "int64", "long", "float", "float32", "double", "float64"}
 )
 

@@ -46,6 +46,11 @@ func plyFields(kind string, fields []Field, r request) []Field {
 		}
 		return fields
 	}
+	for k, f := range fields {
+		if f.values.Type == numeric.Int16 { // which meshio does not read
+			fields[k].values = f.values.Convert(numeric.Int32)
+		}
+	}
 	colours, fields := takeColours(withoutLongs(fields), true, r.lost)
 	normals, fields := take(fields, normalNames...)
 	return slices.Concat(normals, colours, fields)

@@ -54,6 +54,7 @@ var samples = []struct{ extension, content, want string }{
 	{".csv", "101,.5,2,3,tree\n103,4,5,6,post\n107,7,8,9,post\n", "[0.5 2 3 4 5 6 7 8 9] [] id=[101 103 107] column_5=[tree post post]"},
 	{".txt", "1.5 2 3 0 0.6 0.8 10 20 30\n", "[1.5 2 3] [] nx=[0] ny=[0.6] nz=[0.8] red=[10] green=[20] blue=[30]"},
 	{".txt", "1.5 2 3 4.5 5\n", "[1.5 2 3 4.5 5] []"},
+	{".txt", "nan 1 2\n", "[NaN 1 2] []"},
 	{".txt", "1 2 3 4\n", "[1 2 3 4] []"},
 	{".xyz", "1.5 2 3 4.5 5\n", "[1.5 2 3] [] column_4=[4.5] column_5=[5]"},
 	{".pts", "1\n1 2 3 -9 4 5 6\n", "[1 2 3] [] intensity=[-9] red=[4] green=[5] blue=[6]"},

@@ -37,19 +37,22 @@ func decodeText(data []byte, r request) (*Cloud, error) {
 type numbers struct {
 	values []float64 // NaN in place of text
 	texts  []int     // for each column, how many cells are text
+	empty  []int     // for each column, how many cells are empty
 	codes  []bool    // for each column, whether a cell is such as 007 or a long serial number, which a number would not give back
 	err    error
 }
 
 func (n *numbers) read(t *table.Table) {
 	values := n.values // a local, since the neighbouring parts share n's line of the cache
-	n.texts, n.codes = make([]int, t.Columns()), make([]bool, t.Columns())
+	n.texts, n.empty, n.codes = make([]int, t.Columns()), make([]int, t.Columns()), make([]bool, t.Columns())
 	n.err = t.Scan(func(cells []string) error {
 		for j, cell := range cells {
 			v, ok := t.Number(cell)
 			if !ok {
 				v = math.NaN()
 				n.texts[j]++
+			} else if cell == "" {
+				n.empty[j]++
 			} else if len(cell) > 1 && cell[0] == '0' && cell[1]-'0' <= 9 || math.Abs(v) >= 1<<53 && len(cell) > 15 {
 				n.codes[j] = true
 			}
@@ -74,26 +77,24 @@ func readGrid(t *table.Table) (g *grid, isText []bool, err error) {
 		group.Go(func() { results[k].read(part) })
 	}
 	group.Wait()
-	isText, texts := make([]bool, t.Columns()), make([]int, t.Columns())
+	isText, texts, filled := make([]bool, t.Columns()), make([]int, t.Columns()), make([]int, t.Columns())
 	for _, result := range results {
-		if values = append(values, result.values...); result.err != nil {
+		if result.err != nil {
 			return nil, nil, result.err
 		}
+		values = append(values, result.values...) // closes the gaps between the parts, in place
 		for j, count := range result.texts {
 			texts[j], isText[j] = texts[j]+count, isText[j] || count > 0 || result.codes[j]
+			filled[j] += len(result.values)/t.Columns() - result.empty[j]
 		}
 	}
 	if len(values) == 0 {
 		return nil, nil, table.ErrNoRows
 	}
-	rows := len(values) / t.Columns()
-	g = &grid{header: t.Names, values: mat.NewDense(rows, t.Columns(), values)}
-	for j, count := range texts {
-		for i := 0; i < rows && 2*count <= rows; i++ {
-			if !math.IsNaN(g.values.At(i, j)) {
-				g.numeric = append(g.numeric, j)
-				break
-			}
+	g = &grid{header: t.Names, values: mat.NewDense(len(values)/t.Columns(), t.Columns(), values)}
+	for j := range filled {
+		if filled[j] > 0 && 2*texts[j] <= filled[j] {
+			g.numeric = append(g.numeric, j)
 		}
 	}
 	return g, isText, nil

@@ -3,7 +3,6 @@ package pointcloud
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -165,129 +164,6 @@ func (r *vtkReader) add(f Field) {
 	} else if *r.fields = append(*r.fields, f); len(*r.fields) > 1<<12 {
 		r.fail("more than the limit of %d arrays", 1<<12)
 	}
-}
-
-func (r *vtkReader) name() string { return vtkUnescape(r.word()) }
-
-func vtkUnescape(word string) string {
-	if text, err := url.PathUnescape(word); err == nil {
-		word = text
-	}
-	return strings.Clone(word)
-}
-
-func (r *vtkReader) typeOf(name string) numeric.Type {
-	name = strings.ToLower(name)
-	t := max(numeric.Type(max(slices.Index(vtkTypes, name), 0)), vtkOtherTypes[name])
-	if t == 0 {
-		r.fail("%s is not a numeric type of VTK", input.Quote(name))
-	}
-	return t
-}
-
-func (r *vtkReader) field(name, role, typeName string, width, rows int) Field {
-	f := Field{Name: name, role: role, width: width}
-	switch typeName = strings.ToLower(typeName); {
-	case width == 0 || width > maxFields || width > 1 && typeName == "string":
-		r.fail("the array %s cannot have %d components", input.Quote(name), width)
-	case typeName == "string":
-		f.text = r.strings(rows)
-	case typeName == "bit" && r.cloud.source.encoding == Binary:
-		if bits := r.array(numeric.Uint8, (width*rows+7)/8); r.err == nil {
-			f.values = numeric.Generate(numeric.Uint8, width*rows, func(i int) float64 { return float64(bits.Data[i/8] >> (7 - i%8) & 1) })
-		}
-	case typeName == "bit":
-		f.values = r.array(numeric.Uint8, width*rows)
-	default:
-		f.values = r.array(r.typeOf(typeName), width*rows)
-	}
-	return f
-}
-
-// colours reads what are bytes in a binary file and fractions in a text one.
-func (r *vtkReader) colours(name string, width, rows int) Field {
-	if r.cloud.source.encoding == Binary {
-		return r.field(name, "COLOR_SCALARS", "unsigned_char", width, rows)
-	}
-	f := r.field(name, "COLOR_SCALARS", "float", width, rows)
-	fractions := f.values
-	f.values = numeric.Generate(numeric.Uint8, fractions.Len(), func(i int) float64 { return 255*min(max(fractions.At(i), 0), 1) + 0.5 })
-	return f
-}
-
-// array reads n numbers, which in a binary file are big-endian and start on the next line.
-func (r *vtkReader) array(t numeric.Type, n int) numeric.Array {
-	a := numeric.Array{Type: t}
-	if r.cloud.source.encoding == Binary {
-		r.line()
-		r.appendBinary(&a, n)
-		a.Swap()
-	} else if r.holdsText(n, 1, "numbers") {
-		a.Data = make([]byte, 0, n*t.Size())
-		r.appendText(&a, n)
-	}
-	r.skipMetadata()
-	return a
-}
-
-// skipMetadata passes over the cached ranges and the like that may follow an array, up to an empty line.
-func (r *vtkReader) skipMetadata() {
-	if r.accept("METADATA") {
-		for r.line(); r.line() != ""; {
-		}
-	}
-}
-
-// strings reads escaped lines or, in a binary file, strings whose length comes first, in 8, 4, 2 or 1 bytes as its top two bits say.
-func (r *vtkReader) strings(n int) []string {
-	text := []string{}
-	for r.line(); len(text) < n && r.holds(n-len(text), 1, "strings"); {
-		if r.cloud.source.encoding == ASCII {
-			text = append(text, vtkUnescape(r.line()))
-			continue
-		}
-		size, length := 8>>(r.text[r.at]>>6), int(r.text[r.at]&63)
-		for k := 1; k < min(size, r.left()); k++ {
-			length = length<<8 | int(r.text[r.at+k])
-		}
-		if r.holds(size+length, 1, "characters") {
-			r.at += size + length
-			text = append(text, strings.Clone(r.text[r.at-length:r.at]))
-		}
-	}
-	r.skipMetadata()
-	return text
-}
-
-// cells reads a list of cells: from version 5 on as offsets and points, and before that each with its length.
-func (r *vtkReader) cells(n, size int) Field {
-	cells := newCells()
-	if r.accept("OFFSETS") {
-		offsets := r.array(r.typeOf(r.word()), n)
-		if !r.accept("CONNECTIVITY") {
-			r.fail("CONNECTIVITY does not follow OFFSETS")
-		}
-		cells.values = r.array(r.typeOf(r.word()), size)
-		for i := 1; i < n && r.err == nil; i++ {
-			if end := offsets.At(i); !(end >= float64(cells.starts[i-1]) && end <= float64(size)) {
-				r.fail("the offset of cell %d is out of order", i)
-			}
-			cells.starts = append(cells.starts, int32(offsets.At(i)))
-		}
-		return cells
-	}
-	list := r.array(numeric.Int32, size)
-	cells.values.Data = make([]byte, 0, len(list.Data))
-	for at := 0; cells.Len() < n && r.err == nil; {
-		if at == size || list.At(at) < 0 || int(list.At(at)) >= size-at {
-			r.fail("%d cells do not fit in the %d numbers that are declared for them", n, size)
-			break
-		}
-		end := at + 1 + int(list.At(at))
-		cells.values.Data, at = append(cells.values.Data, list.Slice(at+1, end).Data...), end
-		cells.endRow()
-	}
-	return cells
 }
 
 func (r *vtkReader) finish() error {
