@@ -1,0 +1,46 @@
+package main
+
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+type infoCommand struct {
+	File string `arg:"" help:"A point file: PLY, PCD, OBJ, STL, OFF, VTK, LAS, NPY or text."`
+	pointFlags
+}
+
+func (infoCommand) Help() string {
+	return `The figures are those of the points whose coordinates are all finite.
+
+Example:
+
+	warpfit info scan.las`
+}
+
+func (c infoCommand) Run(j *job) error {
+	f, err := c.read(j, c.File)
+	if err != nil {
+		return err
+	}
+	j.notesOn(f.path, f.Notes)
+	first := f.finite.RawRowView(0)
+	low, high, centroid := slices.Clone(first), slices.Clone(first), make([]float64, len(first))
+	for i := range f.count() {
+		for d, v := range f.finite.RawRowView(i) {
+			low[d], high[d] = min(low[d], v), max(high[d], v)
+			centroid[d] += v - first[d] // keeps the digits that a large offset would take
+		}
+	}
+	floats.AddScaledTo(centroid, first, 1/float64(f.count()), centroid)
+	fields := []string{}
+	for _, field := range f.Fields() {
+		fields = append(fields, field.Name)
+	}
+	return j.print(summary{
+		{"points", f.count()}, {"dimensions", f.dims()},
+		{"centroid", coordinates(centroid)}, {"min", coordinates(low)}, {"max", coordinates(high)},
+		{"faces", len(f.Faces())}, {"fields", fields}, {"warnings", f.leftOut()},
+	})
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/pointcloud"
+)
+
+// pointFlags are the flags of the commands that read point files.
+type pointFlags struct {
+	Dims int `placeholder:"D" help:"How many columns of a text or NPY file are coordinates. By default the header and the values decide."`
+}
+
+// pointFile is a cloud, and the part of it that has finite coordinates.
+type pointFile struct {
+	path string
+	*pointcloud.Cloud
+	finite *mat.Dense
+	rows   []int // the row in the file of each finite point, or nil if all are finite
+}
+
+func (p pointFlags) read(j *job, path string) (pointFile, error) {
+	cloud, err := interruptible(j, func() (*pointcloud.Cloud, error) {
+		return pointcloud.Read(path, pointcloud.ReadOptions{Dimensions: p.Dims})
+	})
+	if err != nil {
+		return pointFile{}, err
+	}
+	f := pointFile{path: path, Cloud: cloud, finite: cloud.Points}
+	all := cloud.Points.RawMatrix()
+	if !slices.ContainsFunc(all.Data, notFinite) {
+		return f, nil
+	}
+	var kept []float64
+	for i := range all.Rows {
+		if point := cloud.Points.RawRowView(i); !slices.ContainsFunc(point, notFinite) {
+			f.rows, kept = append(f.rows, i), append(kept, point...)
+		}
+	}
+	if kept == nil {
+		return f, fmt.Errorf("%s: all %d points have a coordinate that is NaN or infinite", path, all.Rows)
+	}
+	f.finite = mat.NewDense(len(f.rows), all.Cols, kept)
+	return f, nil
+}
+
+func notFinite(v float64) bool { return !(math.Abs(v) <= math.MaxFloat64) }
+
+func (f pointFile) count() int { return f.finite.RawMatrix().Rows }
+func (f pointFile) total() int { return f.Points.RawMatrix().Rows }
+func (f pointFile) dims() int  { return f.Points.RawMatrix().Cols }
+
+// row returns the row in the file of a finite point.
+func (f pointFile) row(i int) int {
+	if f.rows == nil {
+		return i
+	}
+	return f.rows[i]
+}
+
+// leftOut warns of the rows that are not finite.
+func (f pointFile) leftOut() warnings {
+	if f.rows == nil {
+		return nil
+	}
+	return warnings{fmt.Sprintf("%s: left out %d of %d rows, which have a coordinate that is NaN or infinite", f.path, f.total()-f.count(), f.total())}
+}
+
+// field returns the finite points' values of a field, or nil if the file has no such field.
+func (f pointFile) field(name string) ([]float64, error) {
+	fields := f.Fields()
+	at := slices.IndexFunc(fields, func(field pointcloud.Field) bool { return strings.EqualFold(field.Name, name) })
+	if at < 0 {
+		return nil, nil
+	}
+	values := make([]float64, f.count())
+	for i := range values {
+		numbers := fields[at].Numbers(f.row(i))
+		if len(numbers) != 1 {
+			return nil, fmt.Errorf("%s: the field %q is not one number for each point", f.path, name)
+		}
+		values[i] = numbers[0]
+	}
+	return values, nil
+}

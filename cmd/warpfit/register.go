@@ -1,0 +1,258 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/dataset"
+	"github.com/warpfit/warpfit/internal/atomicfile"
+	"github.com/warpfit/warpfit/internal/report"
+	"github.com/warpfit/warpfit/pointcloud"
+	"github.com/warpfit/warpfit/registration"
+)
+
+type registerCommand struct {
+	Source string `arg:"" help:"The points to move: PLY, PCD, OBJ, STL, OFF, VTK, LAS, NPY or text."`
+	Target string `arg:"" help:"The points to move them onto."`
+
+	Method  registration.Method `default:"rigid" placeholder:"NAME" help:"rigid (the default), similarity, affine or nonrigid."`
+	Output  string              `short:"o" placeholder:"MOVED" help:"Write the moved source, in the format of this name's extension."`
+	Save    string              `placeholder:"WARP.json" help:"Save the transform, for warpfit apply."`
+	Report  string              `placeholder:"FILE.html" help:"Write a page that shows the fit."`
+	Matches string              `placeholder:"FILE.csv" help:"Write each source point's match: its row in the target from 0, or -1."`
+	encodingFlags
+	pointFlags
+
+	Init      string `group:"What you know" placeholder:"MATRIX" help:"A file with a homogeneous matrix to start from, or a saved warp that is one."`
+	NoSearch  bool   `group:"What you know" help:"Refine the given pose without trying others."`
+	Landmarks string `group:"What you know" placeholder:"FILE" help:"Pairs that belong together, one a line: two row numbers from 0, or a source point's coordinates and then a target point's."`
+	Weights   string `group:"What you know" placeholder:"FIELD" help:"Weigh the points by this field, in each file that has it."`
+
+	Outliers *float64 `group:"Tuning" placeholder:"W" help:"The share of the target that matches nothing, from 0 up to 1. By default it is estimated."`
+	Beta     *float64 `group:"Tuning" placeholder:"B" help:"The width of a non-rigid bend, in RMS radii of the source (default 1.2)."`
+	Lambda   *float64 `group:"Tuning" placeholder:"L" help:"The stiffness of a non-rigid warp. By default it is lowered in steps."`
+	MaxIter  *int     `group:"Tuning" placeholder:"N" help:"The most iterations (default 500)."`
+	Tol      *float64 `group:"Tuning" placeholder:"T" help:"Stop when the points have less than this many radii left to move; 0 runs every iteration."`
+	Classic  bool     `group:"Tuning" help:"Plain CPD as pycpd does it: float64, every pair, one start, and beta and lambda in the data's units."`
+}
+
+func (registerCommand) Help() string {
+	return `The defaults need no tuning for units, offset, density or starting pose.
+
+Examples:
+
+	warpfit register scan.ply reference.ply -o moved.ply
+	warpfit register a.las b.las --save warp.json --report fit.html
+	warpfit register template.obj patient.obj --method nonrigid -o fitted.obj`
+}
+
+// smallRegistration is about the number of points that a CPU registers while a GPU's driver starts.
+const smallRegistration = 60_000
+
+func (c registerCommand) Run(j *job) error {
+	if err := errors.Join(positive("--beta", c.Beta), positive("--lambda", c.Lambda), positive("--max-iter", c.MaxIter)); err != nil {
+		return err
+	}
+	if err := checkOutputs([]string{c.Source, c.Target, c.Init, c.Landmarks}, c.Output, c.Save, c.Report, c.Matches); err != nil {
+		return err
+	}
+	source, target, err := c.readBoth(j)
+	if err != nil {
+		return err
+	}
+	lost, err := c.check(c.Output, source)
+	if err != nil {
+		return err
+	}
+	options, err := c.options(source, target)
+	if err != nil {
+		return err
+	}
+	options.Progress = func(it registration.Iteration) { j.progress(it.Number, -1, "registering: σ = %.3g", it.Sigma) }
+	points := source.count() + target.count()
+	if err := j.open(points < smallRegistration && !c.Classic || points < smallRegistration/20); err != nil {
+		return err
+	}
+	result, err := registration.Register(j.ctx, j.device, source.finite, target.finite, options)
+	if err != nil {
+		return err
+	}
+	result.Warnings = slices.Concat(result.Warnings, source.leftOut(), target.leftOut(), lost)
+
+	if err := c.writeFiles(j, source, target, result); err != nil {
+		return err
+	}
+	if err := j.print(c.summary(j, result)); err != nil || result.Trusted {
+		return err
+	}
+	return errUntrusted
+}
+
+// positive refuses a flag that was given as zero or less, as the library would take 0 for its default.
+func positive[T int | float64](flag string, value *T) error {
+	if value != nil && !(*value > 0) {
+		return usageError{fmt.Errorf("%s must be above 0, not %v", flag, *value)}
+	}
+	return nil
+}
+
+func orZero[T any](value *T) (v T) {
+	if value != nil {
+		v = *value
+	}
+	return v
+}
+
+func (c registerCommand) readBoth(j *job) (source, target pointFile, err error) {
+	var reading sync.WaitGroup
+	var targetErr error
+	reading.Go(func() { target, targetErr = c.read(j, c.Target) })
+	source, err = c.read(j, c.Source)
+	reading.Wait()
+	if err = cmp.Or(err, targetErr); err != nil {
+		return source, target, err
+	}
+	j.notesOn(source.path, source.Notes)
+	j.notesOn(target.path, target.Notes)
+	if source.dims() != target.dims() {
+		err = fmt.Errorf("the points of %s have %d dimensions but those of %s have %d; --dims says how many columns are coordinates",
+			c.Source, source.dims(), c.Target, target.dims())
+	}
+	return source, target, err
+}
+
+func (c registerCommand) options(source, target pointFile) (o registration.Options, err error) {
+	o = registration.Options{
+		Method: c.Method, Outliers: c.Outliers, Beta: orZero(c.Beta), Lambda: orZero(c.Lambda),
+		MaxIterations: orZero(c.MaxIter), Tolerance: c.Tol, Classic: c.Classic, SkipSearch: c.NoSearch,
+	}
+	if c.Init != "" {
+		if o.Initial, err = readInitial(c.Init); err != nil {
+			return o, err
+		}
+	}
+	if c.Landmarks != "" {
+		if o.SourceLandmarks, o.TargetLandmarks, err = readLandmarks(c.Landmarks, source, target); err != nil {
+			return o, err
+		}
+	}
+	if c.Weights == "" {
+		return o, nil
+	}
+	if o.SourceWeights, err = source.field(c.Weights); err != nil {
+		return o, err
+	}
+	if o.TargetWeights, err = target.field(c.Weights); err == nil && o.SourceWeights == nil && o.TargetWeights == nil {
+		err = fmt.Errorf("neither file has a field %q for --weights; warpfit info lists their fields", c.Weights)
+	}
+	return o, err
+}
+
+func readInitial(path string) (*mat.Dense, error) {
+	if !strings.EqualFold(filepath.Ext(path), ".json") {
+		return pointcloud.ReadMatrix(path)
+	}
+	transform, err := registration.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	if matrix := transform.Matrix(); matrix != nil {
+		return matrix, nil
+	}
+	return nil, fmt.Errorf("%s is a non-rigid warp, and --init needs a matrix: move the source with warpfit apply first", path)
+}
+
+// readLandmarks returns pairs of places, from a file that gives their coordinates or their rows in the two sets.
+func readLandmarks(path string, source, target pointFile) (from, to mat.Matrix, err error) {
+	pairs, err := pointcloud.ReadMatrix(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	n, columns := pairs.Dims()
+	d := source.dims()
+	if columns == 2*d {
+		return pairs.Slice(0, n, 0, d), pairs.Slice(0, n, d, 2*d), nil
+	}
+	if columns != 2 {
+		return nil, nil, fmt.Errorf("%s has %d columns, but a landmark pair is 2 row numbers or %d coordinates", path, columns, 2*d)
+	}
+	places := []*mat.Dense{mat.NewDense(n, d, nil), mat.NewDense(n, d, nil)}
+	for i := range n {
+		for side, f := range []pointFile{source, target} {
+			row := pairs.At(i, side)
+			if row != float64(int(row)) || row < 0 || int(row) >= f.total() {
+				return nil, nil, fmt.Errorf("%s: pair %d names row %v of %s, whose rows run from 0 to %d", path, i+1, row, f.path, f.total()-1)
+			}
+			places[side].SetRow(i, f.Points.RawRowView(int(row)))
+		}
+	}
+	return places[0], places[1], nil
+}
+
+func (c registerCommand) summary(j *job, r *registration.Result) summary {
+	s := summary{
+		{"device", r.Device}, {"method", c.Method}, {"iterations", r.Iterations}, {"converged", r.Converged()}, {"trusted", r.Trusted},
+		{"sigma", r.Sigma}, {"inlier_fraction", r.InlierFraction}, j.seconds(), {"warnings", warnings(r.Warnings)},
+	}
+	if matrix := r.Transform.Matrix(); matrix != nil {
+		rows := make([]coordinates, matrix.RawMatrix().Rows)
+		for i := range rows {
+			rows[i] = matrix.RawRowView(i)
+		}
+		s = append(s, entry{"matrix", rows})
+	}
+	return s
+}
+
+// writeFiles tries every output, so that one failure does not cost the others.
+func (c registerCommand) writeFiles(j *job, source, target pointFile, r *registration.Result) error {
+	var errs []error
+	if c.Save != "" {
+		errs = append(errs, r.Transform.Save(c.Save))
+	}
+	if c.Output != "" {
+		errs = append(errs, c.write(j, c.Output, source, r.Moved, r.Transform, false))
+	}
+	if c.Matches != "" {
+		errs = append(errs, atomicfile.Write(c.Matches, func(w io.Writer) error { return writeMatches(w, source, target, r) }))
+	}
+	if c.Report != "" {
+		errs = append(errs, atomicfile.Write(c.Report, report.Registration{
+			SourceName: filepath.Base(c.Source), TargetName: filepath.Base(c.Target), Source: source.finite, Target: target.finite, Result: r,
+			Facts: append(summary{{"source_points", source.count()}, {"target_points", target.count()}}, c.summary(j, r)...).facts(),
+		}.Write))
+	}
+	return errors.Join(errs...)
+}
+
+// writeMatches writes a line for every row of the source file, with rows counted as the files have them.
+func writeMatches(w io.Writer, source, target pointFile, r *registration.Result) error {
+	return dataset.WriteCSV(w, []string{"source", "target", "probability", "distance"}, func(yield func([]string) bool) {
+		i := 0
+		for row := range source.total() {
+			line := []string{strconv.Itoa(row), "-1", "0", ""}
+			if i < source.count() && source.row(i) == row {
+				if r.Matches[i] >= 0 {
+					line[1] = strconv.Itoa(target.row(r.Matches[i]))
+				}
+				line[2], line[3] = formatSingle(r.Probabilities[i]), formatSingle(r.Distances[i])
+				i++
+			}
+			if !yield(line) {
+				return
+			}
+		}
+	})
+}
+
+// formatSingle writes a number to the precision of a float32.
+func formatSingle(v float64) string { return strconv.FormatFloat(v, 'g', 7, 64) }

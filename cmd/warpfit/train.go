@@ -1,0 +1,185 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+
+	"github.com/warpfit/warpfit/dataset"
+	"github.com/warpfit/warpfit/nn"
+	"github.com/warpfit/warpfit/optim"
+)
+
+type trainCommand struct {
+	Data   string `arg:"" help:"The samples, one a row: CSV, TSV, NPY or IDX, gzipped or not."`
+	Output string `short:"o" placeholder:"MODEL.safetensors" help:"Save the model. It is also the checkpoint for --resume."`
+	Report string `placeholder:"FILE.html" help:"Write a page that shows the training."`
+	Resume bool   `help:"Carry on from the checkpoint, given the same command. --epochs counts those already done."`
+
+	sampleFlags `group:"Data"`
+
+	Layers    string   `group:"Training" placeholder:"SPEC" help:"The hidden layers, as in 40,relu or conv32x3,relu,pool2,128,relu (default 128,relu); none gives a linear model."`
+	Optimizer string   `group:"Training" default:"adam" placeholder:"NAME" help:"adam (the default), sgd, momentum, cg or lm."`
+	LR        *float64 `group:"Training" name:"lr" placeholder:"R" help:"The learning rate. By default it is chosen from the data."`
+	Batch     *int     `group:"Training" placeholder:"N" help:"The samples in a step: 1 is pattern mode, and 0 takes them all."`
+	Epochs    *int     `group:"Training" placeholder:"N" help:"The passes over the data. By default, small sets get more."`
+	L2        float64  `group:"Training" name:"l2" placeholder:"L" help:"The penalty on the squared weights."`
+	Patience  int      `group:"Training" placeholder:"N" help:"Stop after this many epochs without gain on a tenth of the training samples, and keep the best weights."`
+}
+
+func (trainCommand) Help() string {
+	return `The output layer, the loss and the scaling follow from the data.
+
+Examples:
+
+	warpfit train penguins.csv --target species -o penguins.safetensors --report penguins.html
+	warpfit train train-images.gz --labels train-labels.gz --layers conv32x3,relu,pool2,128,relu`
+}
+
+const (
+	// schemaKey is the entry of a model's metadata that says how a file's columns become its inputs.
+	schemaKey = "schema"
+
+	// smallData is about the number of input values that a CPU deals with while a GPU's driver starts.
+	smallData = 200_000
+)
+
+func (c trainCommand) Run(j *job) error {
+	hidden, options, err := c.settings(j)
+	if err != nil {
+		return usageError{err}
+	}
+	if err := checkOutputs([]string{c.Data, c.Labels, c.Test, c.TestLabels}, c.Output, c.Report, c.sideCheckpoint()); err != nil {
+		return err
+	}
+	s, err := c.readSamples(j, c.Data)
+	if err != nil {
+		return err
+	}
+	if c.Report != "" && c.Patience == 0 {
+		options.ValidationData = s.test // only measured, for the page's curve
+	}
+	rows, columns := s.train.X.Dims()
+	if err := j.open(rows*columns < smallData); err != nil {
+		return err
+	}
+	model, err := c.model(j, s, hidden, options.Checkpoint)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+
+	result, err := model.Train(j.ctx, s.train, options)
+	if result.Stop == nn.Cancelled && exists(options.Checkpoint) {
+		j.notef("the checkpoint is in %s; add --resume to the same command to carry on", options.Checkpoint)
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.save(model, options.Checkpoint); err != nil {
+		return err
+	}
+	return c.assess(j, model, s, result)
+}
+
+func (c trainCommand) settings(j *job) (hidden []nn.Layer, options nn.Options, err error) {
+	if c.Resume && c.Output == "" {
+		return nil, options, errors.New("--resume needs -o, which names the checkpoint")
+	}
+	if c.Batch != nil && *c.Batch < 0 {
+		return nil, options, fmt.Errorf("--batch must be 0 or more, not %d", *c.Batch)
+	}
+	if err := errors.Join(positive("--lr", c.LR), positive("--epochs", c.Epochs), c.sampleFlags.check()); err != nil {
+		return nil, options, err
+	}
+	options = nn.Options{
+		Epochs: orZero(c.Epochs), Batch: orZero(c.Batch), L2: c.L2, Patience: c.Patience, Seed: j.Seed,
+		Checkpoint: c.checkpoint(), Resume: c.Resume,
+		Progress: func(e nn.Epoch, epochs int) { j.progress(e.Number, epochs, "training: loss %-9.4g", e.Loss) },
+	}
+	if c.Batch != nil && *c.Batch == 0 {
+		options.Batch = nn.FullBatch
+	}
+	rate := orZero(c.LR)
+	options.Optimiser = map[string]optim.Method{
+		"sgd": optim.SGD{Rate: rate}, "momentum": optim.Momentum{Rate: rate}, "adam": optim.Adam{Rate: rate},
+		"cg": optim.ConjugateGradient{}, "lm": optim.LevenbergMarquardt{},
+	}[strings.ToLower(c.Optimizer)]
+	if options.Optimiser == nil {
+		return nil, options, fmt.Errorf("there is no optimizer %q; use sgd, momentum, adam, cg or lm", c.Optimizer)
+	}
+	if _, steps := options.Optimiser.(optim.Rule); !steps && (c.LR != nil || options.Batch > 0) {
+		j.notef("warning: %s takes all samples at once and finds its own step, so --lr and --batch do not apply", c.Optimizer)
+		options.Batch = nn.FullBatch
+	}
+	hidden, err = nn.ParseLayers(c.Layers)
+	return hidden, options, err
+}
+
+// sideCheckpoint is where the checkpoint goes while the output still holds an earlier model.
+func (c trainCommand) sideCheckpoint() string {
+	if c.Output == "" || isStream(c.Output) {
+		return ""
+	}
+	return c.Output + ".checkpoint"
+}
+
+// checkpoint is the output itself, unless an unfinished run would then replace an earlier model.
+func (c trainCommand) checkpoint() string {
+	side := c.sideCheckpoint()
+	if side == "" || exists(side) || exists(c.Output) && !c.Resume {
+		return side
+	}
+	return c.Output
+}
+
+func (c trainCommand) save(model *nn.Model[float32], checkpoint string) error {
+	if c.Output == checkpoint { // nothing is asked for, or training has written it
+		return nil
+	}
+	if err := model.SaveCheckpoint(c.Output); err != nil || checkpoint == "" {
+		return err
+	}
+	return os.Remove(checkpoint)
+}
+
+// model returns a new model for the samples, or the checkpoint's.
+func (c trainCommand) model(j *job, s samples, hidden []nn.Layer, checkpoint string) (*nn.Model[float32], error) {
+	architecture, err := nn.Design(s.train, hidden)
+	if err != nil {
+		return nil, err
+	}
+	if c.Resume {
+		if !exists(checkpoint) {
+			return nil, fmt.Errorf("there is no checkpoint at %s to resume from", c.Output)
+		}
+		model, err := nn.Load[float32](j.device, checkpoint)
+		if err == nil && c.Layers != "" && !reflect.DeepEqual(model.Architecture().Layers, architecture.Layers) {
+			model.Close()
+			return nil, fmt.Errorf("%s has other layers than --layers and the data give", checkpoint)
+		}
+		return model, err
+	}
+	schema, err := json.Marshal(s.schema)
+	if err != nil {
+		return nil, err
+	}
+	model, err := nn.New[float32](j.device, architecture, j.Seed)
+	if err == nil {
+		model.Metadata = map[string]string{schemaKey: string(schema)}
+	}
+	return model, err
+}
+
+// schemaOf returns how files become a model's inputs. A model that a program saved takes plain numbers.
+func schemaOf(model *nn.Model[float32]) (*dataset.Schema, error) {
+	text, saved := model.Metadata[schemaKey]
+	if !saved {
+		return dataset.Plain(model.Architecture().Input), nil
+	}
+	var schema dataset.Schema
+	return &schema, json.Unmarshal([]byte(text), &schema)
+}
