@@ -115,22 +115,22 @@ func TestTask(t *testing.T) {
 		{"1 2 3", "", nil}, {"10 2 1", Classification, []string{"1", "2", "10"}}, {"-1 1 1.0", "", []string{"-1", "1"}}, {"0 1 1", Regression, nil},
 		{"b a B", "", []string{"B", "a", "b"}}, {"+ - +", "", []string{"+", "-"}}, {"None Low None", "", []string{"Low", "None"}},
 	} {
-		content := "x,y\n"
+		content := []byte("x,y\n")
 		for i, target := range strings.Fields(c.targets) {
-			content += fmt.Sprintf("%d,%s\n", i*i, target)
+			content = fmt.Appendf(content, "%d,%s\n", i*i, target)
 		}
-		s, set := fit(t, content, Options{Task: c.task})
+		s, set := fit(t, string(content), Options{Task: c.task})
 		require.Equal(t, c.classes, s.Classes, c.targets)
 		require.Equal(t, c.classes == nil, s.Task == Regression && set.Targets != nil)
 	}
 }
 
 func TestAwkwardColumns(t *testing.T) {
-	content := "name,time,children,v,v,y\n"
+	content := []byte("name,time,children,v,v,y\n")
 	for i := range 20 {
-		content += fmt.Sprintf("p%d,%d,%s,%d,%d,%d\n", i, 1_700_000_000+i%2, []string{"0", "1", "2", "3+"}[i%4], i%3, i%5, i)
+		content = fmt.Appendf(content, "p%d,%d,%s,%d,%d,%d\n", i, 1_700_000_000+i%2, []string{"0", "1", "2", "3+"}[i%4], i%3, i%5, i)
 	}
-	_, set := fit(t, content, Options{})
+	_, set := fit(t, string(content), Options{})
 	require.Equal(t, []float32{0.5, 0, 0, 0, 1, 0, 3}, set.X.row(3))
 	require.Equal(t, 3.0, set.Targets.At(3, 0))
 
@@ -142,9 +142,9 @@ func TestAwkwardColumns(t *testing.T) {
 }
 
 func TestFitErrors(t *testing.T) {
-	names := "x,name\n"
+	names := []byte("x,name\n")
 	for i := range 30 {
-		names += fmt.Sprintf("%d,p%d\n", i, i)
+		names = fmt.Appendf(names, "%d,p%d\n", i, i)
 	}
 	for _, c := range []struct {
 		content string
@@ -160,7 +160,7 @@ func TestFitErrors(t *testing.T) {
 		{"x,y\n1.5,a\n2,b\n3,a\n4,b\n5..1,a\n", Options{}, `line 6: "5..1" in column "x"`},
 		{"x,y\n1,1.5\n2,2\n3,3\n4,4\n5,o.5\n", Options{}, `line 6: "o.5" in column "y"`},
 		{"x,y\n1,a\ninf,b\n", Options{}, "line 3"},
-		{names, Options{}, "unlikely to be classes"},
+		{string(names), Options{}, "unlikely to be classes"},
 		{idx([]byte{1, 2}, 2, 1, 1), Options{}, "give a labels file"},
 	} {
 		_, err := Fit(parse(t, c.content), c.options)

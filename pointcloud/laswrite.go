@@ -1,6 +1,7 @@
 package pointcloud
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -119,17 +120,15 @@ func (f *lasFile) store(fields []Field, lost *losses) []numeric.Array {
 	return stored
 }
 
-// fitGrid keeps an axis's scale and offset if the points lie on their grid, as unmoved ones do. Otherwise it centres the axis and takes a
-// power of ten that cuts it into at least 10⁷ steps, or the old scale if that is finer and fits, so that rounding adds no error that matters.
+// fitGrid keeps an axis's scale and offset if the points lie on their grid, as unmoved ones do. Otherwise it centres the axis and takes
+// the finest power of ten at which its extent fits 31 bits, so that rounding adds as little as it can to the error of the old grid.
 func (h *lasHeader) fitGrid(c *Cloud) {
 	low, high := c.bounds()
+	least := cmp.Or(1e-3*distance(low, high), 1) // gives a flat axis a scale like the others'
 	for j := range 3 {
 		if !h.isOnGrid(c, j) {
-			extent := high[j] - low[j]
-			scale := math.Pow10(int(math.Ceil(math.Log10(max(extent, 1e-7*math.Abs(low[j]), 1e-30)))) - 8)
-			if old := h.Scale[j]; old > extent/4e9 && old < scale {
-				scale = old
-			}
+			extent := min(max(high[j]-low[j], least, 1e-5*math.Abs(low[j]), 1e-30), math.MaxFloat64)
+			scale := math.Pow10(int(math.Ceil(math.Log10(extent / 2e9))))
 			h.Scale[j], h.Offset[j] = scale, math.Round((low[j]/2+high[j]/2)/(1e6*scale))*1e6*scale
 		}
 		a, b := h.coordinate(j, h.steps(j, low[j])), h.coordinate(j, h.steps(j, high[j]))

@@ -82,7 +82,7 @@ func (s *scanner) pcdHeader(src *source) (fields []Field, n int) {
 			s.fail("%s is not a line of a PCD header", input.Quote(strings.Join(w, " ")))
 		}
 	}
-	names := append(header["FIELDS"], header["COLUMNS"]...)
+	names := slices.Concat(header["FIELDS"], header["COLUMNS"])
 	entry := func(key string, k int, otherwise string) string { // early versions leave lines out
 		if header[key] == nil {
 			return otherwise

@@ -1,7 +1,6 @@
 package pointcloud
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,13 +60,13 @@ var samples = []struct{ extension, content, want string }{
 }
 
 func summarise(c *Cloud) string {
-	summary := fmt.Sprint(c.Points.RawMatrix().Data, c.Faces())
+	summary := fmt.Append(nil, c.Points.RawMatrix().Data, c.Faces())
 	for k, fields := range [][]Field{c.fields, c.mesh.fields} {
 		for _, f := range fields {
-			summary += fmt.Sprintf(" %s%s=%s", []string{"", "face "}[k], f.Name, texts(fields)[f.Name])
+			summary = fmt.Appendf(summary, " %s%s=%s", []string{"", "face "}[k], f.Name, texts(fields)[f.Name])
 		}
 	}
-	return summary
+	return string(summary)
 }
 
 func TestSamples(t *testing.T) {
@@ -141,41 +140,6 @@ func TestReadMatrix(t *testing.T) {
 	}
 	_, err := ReadMatrix(save(t, "m", "1,2\n3,\n4,5\n"))
 	require.ErrorContains(t, err, `line 2: "" in column 2 is not a finite number`)
-}
-
-// FuzzFiles checks that no file makes a reader panic, and that whatever is read can be moved, written and read again.
-func FuzzFiles(f *testing.F) {
-	index := func(extension string) uint8 { return uint8(slices.Index(formats, formatFor(extension))) }
-	for _, s := range samples {
-		f.Add(index(s.extension), []byte(s.content))
-	}
-	for _, format := range formats {
-		for _, encoding := range format.encodings {
-			content, _ := render(f, richCloud(f), format.extensions[0], encoding)
-			f.Add(index(format.extensions[0]), []byte(content))
-		}
-	}
-	f.Fuzz(func(t *testing.T, format uint8, data []byte) {
-		_, _ = decodeMatrix(slices.Clone(data))
-		c, err := decode(slices.Clone(data), request{extension: formats[int(format)%len(formats)].extensions[0]})
-		if err != nil {
-			return
-		}
-		d := min(c.dimensions(), 3)
-		c, err = c.Move(c.Points, mat.NewDense(1, d*d, []float64{1, 2, 3, 4, 5, 6, 7, 8, 10}[:d*d]))
-		require.NoError(t, err)
-		for _, format := range formats {
-			write, _, err := encode(format.extensions[0], c, WriteOptions{})
-			if err != nil {
-				continue
-			}
-			var content bytes.Buffer
-			write(&content)
-			if _, err = decode(content.Bytes(), request{extension: format.extensions[0]}); format.name != "text" && format.name != "NPY" {
-				require.NoError(t, err, format.name)
-			}
-		}
-	})
 }
 
 func TestLargeTextKeepsItsOrderAndLineNumbers(t *testing.T) {

@@ -48,12 +48,13 @@ func (n *numbers) read(t *table.Table) {
 	n.err = t.Scan(func(cells []string) error {
 		for j, cell := range cells {
 			v, ok := t.Number(cell)
-			if !ok {
+			switch {
+			case !ok:
 				v = math.NaN()
 				n.texts[j]++
-			} else if cell == "" {
+			case cell == "":
 				n.empty[j]++
-			} else if len(cell) > 1 && cell[0] == '0' && cell[1]-'0' <= 9 || math.Abs(v) >= 1<<53 && len(cell) > 15 {
+			case len(cell) > 1 && cell[0] == '0' && cell[1]-'0' <= 9 || math.Abs(v) >= 1<<53 && len(cell) > 15:
 				n.codes[j] = true
 			}
 			values = append(values, v)

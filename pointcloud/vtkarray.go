@@ -74,9 +74,12 @@ func (r *vtkReader) array(t numeric.Type, n int) numeric.Array {
 
 // skipMetadata passes over the cached ranges and the like that may follow an array, up to an empty line.
 func (r *vtkReader) skipMetadata() {
-	if r.accept("METADATA") {
-		for r.line(); r.line() != ""; {
-		}
+	if !r.accept("METADATA") {
+		return
+	}
+	r.line()
+	for line := r.line(); line != ""; {
+		line = r.line()
 	}
 }
 

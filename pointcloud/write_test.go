@@ -19,7 +19,7 @@ import (
 )
 
 // richCloud is a triangle with normals, colours and one more field.
-func richCloud(t testing.TB) *Cloud {
+func richCloud(t require.TestingT) *Cloud {
 	return parse(t, ".ply", plyHead+"property float nx\nproperty float ny\nproperty float nz\n"+
 		"property uchar red\nproperty uchar green\nproperty uchar blue\nproperty short depth\n"+
 		"element face 1\nproperty list uchar int vertex_indices\nend_header\n"+
@@ -70,13 +70,15 @@ func TestPrecisionSurvivesAMoveToUTM(t *testing.T) {
 		for _, f := range formats {
 			for _, encoding := range f.encodings {
 				back, _ := roundTrip(t, moved, f.extensions[0], encoding)
-				requireClose(t, moved, back, 1e-8)
+				requireClose(t, moved, back, 1e-7)
 			}
 		}
 	}
 	stray := &Cloud{Points: mat.NewDense(4, 3, []float64{0, 0, 0, 5e6 + 0.01, 0, 0, 5e6 + 0.02, 0, 0, 5e6 + 0.03, 0, 0})}
 	back, _ := roundTrip(t, stray, ".pcd", "")
 	requireClose(t, stray, back, 0)
+	back, _ = roundTrip(t, stray, ".las", "")
+	requireClose(t, stray, back, 1e-6)
 }
 
 func TestAnyPointsSurviveExactFormats(t *testing.T) {

@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	maxBytes     = 8 << 30  // of a file, after any unpacking
-	maxPiped     = 1 << 30  // of a stream, whose size is not known beforehand
-	freeBytes    = 64 << 20 // what a gzip file may unpack to whatever its size
-	maxExpansion = 200      // beyond freeBytes; real data packs up to about 50 times, and a bomb 1,000
+	maxBytes     = 8 << 30   // of a file, after any unpacking
+	maxPiped     = 512 << 20 // of a stream, whose size is not known beforehand
+	freeBytes    = 64 << 20  // what a gzip file may unpack to whatever its size
+	maxExpansion = 200       // beyond freeBytes; real data packs up to about 50 times, and a bomb 1,000
 )
 
 // Load returns the content of a file, unpacked if it is gzipped. Its errors leave naming the file to the caller.
@@ -68,7 +68,7 @@ func read(path string) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return nil, fmt.Errorf("the stream is longer than the limit of %d GiB: save it to a file", maxPiped>>30)
+	return nil, fmt.Errorf("the stream is longer than the limit of %d MiB: save it to a file", maxPiped>>20)
 }
 
 // gunzip believes the size in the trailer only if it is modest. Otherwise a first pass measures the content without keeping it.

@@ -55,7 +55,7 @@ func (t *Table) findBody(sample []record) error {
 			t.counted = true
 			fallthrough
 		case i > header && !t.isPreamble(r.cells, header >= 0):
-			t.findCommentedHeader(r.start)
+			t.findCommentedHeader(r)
 			return nil
 		case header < 0 && t.separator != blanks && s.texts > 1 && !strings.ContainsAny(strings.Join(r.cells, ""), " :0123456789"):
 			return fmt.Errorf("line %d: the header has %d names, but the rows have %d cells: %s",
@@ -147,6 +147,7 @@ func (t *Table) findNumberedHeader(sample []record, i int) (int, error) {
 	whole := func(r record) bool {
 		return !slices.ContainsFunc(r.cells, func(s string) bool { return s != "" && !isDigits(strings.TrimPrefix(s, "-")) })
 	}
+	mixed := func(cell string) bool { return !isDigits(cell) && strings.ContainsAny(cell, "0123456789") }
 	rising := func(r record) bool { return t.risingNumbers(r.cells) > 1 }
 	s := t.shape(t.inNumericColumns(cells))
 	switch rise := t.risingNumbers(cells); {
@@ -156,8 +157,7 @@ func (t *Table) findNumberedHeader(sample []record, i int) (int, error) {
 				sample[i].start.line+1)
 		}
 		return i, nil
-	case rise >= 10 && !slices.ContainsFunc(below, rising),
-		rise >= 2 && s.texts > 0 && !slices.ContainsFunc(cells, func(s string) bool { return !isDigits(s) && strings.ContainsAny(s, "0123456789") }):
+	case rise >= 10 && !slices.ContainsFunc(below, rising), rise >= 2 && s.texts > 0 && !slices.ContainsFunc(cells, mixed):
 		return i, nil
 	}
 	return -1, nil
@@ -223,19 +223,20 @@ func (t *Table) isPreamble(cells []string, belowHeader bool) bool {
 	return s.texts > s.numbers || all == shape{texts: 1} && usedCells(cells) == 1 && t.Columns() > 2
 }
 
-// findCommentedHeader takes the names from the last comment before the data, where NumPy and CloudCompare put them.
-func (t *Table) findCommentedHeader(data cursor) {
+// findCommentedHeader takes the names from the last comment before the data, where NumPy, CloudCompare and 3D Slicer put them.
+func (t *Table) findCommentedHeader(data record) {
 	if t.Names != nil {
 		return
 	}
-	for c := t.body; c.line < data.line; {
+	for c := t.body; c.line < data.start.line; {
 		line := strings.TrimSpace(c.skipLine())
 		for _, text := range []string{strings.TrimLeft(line, commentMarks), line} {
 			r := record{start: cursor{text: text + "\n"}}
 			row := r.start
 			r.cells, _ = row.split(nil, t.separator)
 			cells := t.names(r, nil)
-			if s := t.shape(t.inNumericColumns(cells)); usedCells(cells) == t.Columns() && s.numbers == 0 && s.texts > 0 {
+			fits := usedCells(cells) == t.Columns() || usedCells(cells) == len(data.cells) && len(data.cells) > t.Columns()
+			if s := t.shape(t.inNumericColumns(cells)); fits && s.numbers == 0 && s.texts > 0 {
 				t.Names, t.body = cells[:t.Columns()], c
 				break
 			}

@@ -1,0 +1,64 @@
+package pointcloud
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
+)
+
+// eachSeed gives the samples, and a file in every format and encoding.
+func eachSeed(t require.TestingT, visit func(extension string, data []byte)) {
+	for _, s := range samples {
+		visit(s.extension, []byte(s.content))
+	}
+	for _, format := range formats {
+		for _, encoding := range format.encodings {
+			content, _ := render(t, richCloud(t), format.extensions[0], encoding)
+			visit(format.extensions[0], []byte(content))
+		}
+	}
+}
+
+// exercise checks that data is either refused, or can be moved, written in every format and read again.
+func exercise(t require.TestingT, extension string, data []byte) {
+	_, _ = decodeMatrix(slices.Clone(data))
+	c, err := decode(slices.Clone(data), request{extension: extension})
+	if err != nil {
+		return
+	}
+	d := min(c.dimensions(), 3)
+	c, err = c.Move(c.Points, mat.NewDense(1, d*d, []float64{1, 2, 3, 4, 5, 6, 7, 8, 10}[:d*d]))
+	require.NoError(t, err)
+	for _, format := range formats {
+		write, _, err := encode(format.extensions[0], c, WriteOptions{})
+		if err != nil {
+			continue
+		}
+		var content bytes.Buffer
+		write(&content)
+		if _, err = decode(content.Bytes(), request{extension: format.extensions[0]}); format.name != "text" && format.name != "NPY" {
+			require.NoError(t, err, "%q as %s", data, format.name)
+		}
+	}
+}
+
+func FuzzFiles(f *testing.F) {
+	eachSeed(f, func(extension string, data []byte) { f.Add(uint8(slices.Index(formats, formatFor(extension))), data) })
+	f.Fuzz(func(t *testing.T, format uint8, data []byte) {
+		exercise(t, formats[int(format)%len(formats)].extensions[0], data)
+	})
+}
+
+func TestEveryTruncation(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads thousands of files")
+	}
+	eachSeed(t, func(extension string, data []byte) {
+		for n := range data {
+			exercise(t, extension, data[:n])
+		}
+	})
+}
