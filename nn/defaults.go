@@ -22,14 +22,17 @@ func (o Options) batchSize(samples int) int {
 const mostEpochs = 5000
 
 // defaultEpochs aims at a number of steps rather than of epochs, which serves small tables and large sets alike.
-func defaultEpochs(method optim.Method, batch, samples int) int {
+func (n *network[T]) defaultEpochs(method optim.Method, batch, samples int) int {
 	const (
 		mostVisits  = 20_000_000 // of samples, in a whole run
-		leastEpochs = 10
+		leastEpochs = 6
 	)
 	steps, most := 6000, 2000
 	switch method.(type) {
 	case optim.Adam:
+		if n.convolves() { // each weight learns from every pixel
+			steps = 2800
+		}
 	case optim.SGD, optim.Momentum:
 		steps, most = 10_000, mostEpochs
 	case optim.Evolution:

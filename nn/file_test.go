@@ -60,7 +60,7 @@ func TestVersion1StillLoadsAndResumes(t *testing.T) {
 	m, data := load[float32](t, testdevice.Open(t), fixture), fixtureData()
 	require.Equal(t, data.Classes, m.Classes)
 	require.Equal(t, map[string]string{"purpose": "fixture"}, m.Metadata)
-	near(t, []float64{0.3604672, 0.4301311, 0.2094017}, predictions(t, m, data.X)[:3], 1e-5)
+	near(t, []float64{0.3604672, 0.4301311, 0.2094018}, predictions(t, m, data.X)[:3], 1e-5)
 	require.Len(t, train(t, m, data, Options{Resume: true, Batch: 2, Epochs: 3}).History, 3)
 }
 
@@ -78,7 +78,7 @@ func edited(t testing.TB, old, replacement string) []byte {
 func TestADamagedFileIsRefusedBeforeMuchIsAllocated(t *testing.T) {
 	dev, whole := testdevice.Open(t), edited(t, "", "")
 	poisoned := slices.Clone(whole)
-	binary.LittleEndian.PutUint32(poisoned[8+binary.LittleEndian.Uint64(whole):], math.Float32bits(float32(math.NaN())))
+	binary.LittleEndian.PutUint32(poisoned[len(whole)-4:], math.Float32bits(float32(math.NaN())))
 	for want, file := range map[string][]byte{
 		"not a safetensors file":             []byte("x,y\n1,2\n3,4\n"),
 		"its header claims 9999999999 bytes": append(binary.LittleEndian.AppendUint64(nil, 9999999999), whole[8:]...),

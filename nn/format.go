@@ -21,8 +21,21 @@ const (
 	trainingKey     = "warpfit.training"
 )
 
-// methodTensor and vectorTensor name what a checkpoint has beside the model.
-const methodTensor = "training.method"
+// maxArchitecture bounds the bytes of an architecture's JSON, and so the memory that reading it takes.
+const maxArchitecture = 8_000_000
+
+func checkArchitectureSize(metadata map[string]string) error {
+	if size := len(metadata[architectureKey]); size > maxArchitecture {
+		return fmt.Errorf("its architecture has %d bytes, but the limit is %d", size, maxArchitecture)
+	}
+	return nil
+}
+
+// These name what a checkpoint has beside the model.
+const (
+	historyTensor = "training.history"
+	methodTensor  = "training.method"
+)
 
 func vectorTensor(vector int, s *segment) string { return fmt.Sprintf("training.%d.%s", vector, s.key) }
 

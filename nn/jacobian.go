@@ -64,11 +64,7 @@ func (p *pass[T]) sampleGradients(j, x tensor.Tensor[T]) {
 		if dense, ok := st.kernel.(denseKernel[T]); ok {
 			s, weight, bias := p.signals(i, x, 0, rows), st.segments[0], st.segments[1]
 			left, right := dense.factors(s)
-			shape := Shape{rows, left.Size(1), right.Size(1)}
-			p.q.Run(device.Map{
-				Func: device.Multiply, A: 1, Out: matrices(p.q, j, weight, left.Size(1)),
-				X: left.Expand(2).Broadcast(shape...).View(p.q), Y: right.Expand(1).Broadcast(shape...).View(p.q),
-			})
+			p.q.Run(device.GEMM{C: matrices(p.q, j, weight, left.Size(1)), A: left.Expand(2).View(p.q), B: right.Expand(1).View(p.q), Alpha: 1})
 			tensor.Copy(p.q, j.Slice(1, bias.start, bias.end), s.DY)
 		} else if len(st.segments) > 0 {
 			for row := range rows {

@@ -75,6 +75,9 @@ func readHeader[T tensor.Float](metadata map[string]string) (h header[T], err er
 	if version, err := strconv.Atoi(text); err != nil || version < 1 || version > formatVersion {
 		return h, fmt.Errorf("it has format version %.20q, but this release reads up to %d; use a later one", text, formatVersion)
 	}
+	if err := checkArchitectureSize(metadata); err != nil {
+		return h, err
+	}
 	fields := map[string]any{
 		architectureKey: &h.architecture, scalesKey: &h.scales, classesKey: &h.classes, metadataKey: &h.metadata, trainingKey: &h.state,
 	}
@@ -89,14 +92,10 @@ func readHeader[T tensor.Float](metadata map[string]string) (h header[T], err er
 }
 
 func (h header[T]) check(n *network[T]) error {
-	switch s := h.state; {
-	case h.scales != nil && (!h.scales.Inputs.valid(n.Input.Len()) || !h.scales.Targets.valid(n.outputs)):
+	if h.scales != nil && (!h.scales.Inputs.valid(n.Input.Len()) || !h.scales.Targets.valid(n.outputs)) {
 		return errors.New("its scales do not fit its architecture")
-	case s != nil && (min(s.Best, s.Planned, s.Batches, s.Averaged) < 0 || s.Best > len(s.History) || s.Rate < 0):
-		return fmt.Errorf("its %s is damaged", trainingKey)
-	default:
-		return n.checkClasses(h.classes)
 	}
+	return n.checkClasses(h.classes)
 }
 
 func decode[T tensor.Float](dev *device.Device, f *safetensors.File, own []any) (*Model[T], error) {
@@ -148,7 +147,7 @@ func (n *network[T]) readWeights(f *safetensors.File, name func(*segment) string
 
 func (n *network[T]) readState(f *safetensors.File, last *state[T]) (err error) {
 	for v := 0; ; v++ {
-		if _, present := f.Shape(vectorTensor(v, n.segments[0])); !present {
+		if f.Shape(vectorTensor(v, n.segments[0])) == nil {
 			break
 		}
 		vector, err := n.readWeights(f, func(s *segment) string { return vectorTensor(v, s) })
@@ -157,10 +156,20 @@ func (n *network[T]) readState(f *safetensors.File, last *state[T]) (err error) 
 		}
 		last.vectors = append(last.vectors, vector)
 	}
-	if shape, present := f.Shape(methodTensor); present {
-		last.method, err = safetensors.Read[float64](f, methodTensor, shape)
+	if last.method, err = safetensors.Read[float64](f, methodTensor, f.Shape(methodTensor)); err != nil {
+		return err
 	}
-	return err
+	history, err := safetensors.Read[float64](f, historyTensor, f.Shape(historyTensor))
+	if err != nil {
+		return err
+	}
+	for i := range len(history) / 3 {
+		last.History = append(last.History, Epoch{Number: i + 1, Loss: history[3*i], ValidationLoss: history[3*i+1], Rate: history[3*i+2]})
+	}
+	if min(last.Best, last.Planned, last.Batches, last.Averaged) < 0 || last.Best > len(last.History) || last.Rate < 0 || !allFinite(history) {
+		return fmt.Errorf("its %s is damaged", trainingKey)
+	}
+	return nil
 }
 
 // LoadWeights replaces the weights by those of a PyTorch Sequential whose state_dict was saved as safetensors.

@@ -53,6 +53,9 @@ type CrossEntropy struct{}
 // The model predicts the probabilities p.
 type BinaryCrossEntropy struct{}
 
+// maxWeighted bounds the time that factoring Q takes, and its size in a file.
+const maxWeighted = 512
+
 // Check implements [Loss].
 func (l SquaredError) Check(outputs int) error {
 	if l.Q == nil {
@@ -60,6 +63,9 @@ func (l SquaredError) Check(outputs int) error {
 	}
 	if len(l.Q) != outputs || slices.ContainsFunc(l.Q, func(row []float64) bool { return len(row) != outputs }) {
 		return fmt.Errorf("its Q must be %d×%d, as the network has %[1]d outputs", outputs, outputs)
+	}
+	if outputs > maxWeighted {
+		return fmt.Errorf("its Q has %d rows, but the limit is %d", outputs, maxWeighted)
 	}
 	_, err := l.root()
 	return err

@@ -18,7 +18,7 @@ type Options struct {
 	// the network and the data. Any other method works on all samples at once, and takes one iteration an epoch.
 	Optimiser optim.Method
 
-	Epochs  int     // 0 chooses from the number of samples and the optimiser
+	Epochs  int     // 0 chooses from the number of samples and the optimiser, and for a small table by a trial run
 	Batch   int     // the samples in a step: 1 is pattern mode and FullBatch is batch mode; 0 chooses from 32 to 128
 	InOrder bool    // do not shuffle the samples for each epoch
 	L2      float64 // λ: adds ½λ|w|² to the loss, for all weights but the biases

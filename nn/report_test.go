@@ -33,16 +33,13 @@ func TestTheFunctionsOfSection74AreApproximated(t *testing.T) {
 	skipIfShort(t)
 	x, y := synthetic.Surfaces()
 	dev, data := testdevice.Open(t), Data{X: x, Targets: y}
-	a := Architecture{
-		Input: Shape{2}, Layers: []Layer{Dense{Units: 24, Init: NguyenWidrow}, Logistic{}, Dense{Units: 2}, Tanh{}}, Scaling: NoScaling,
-	}
+	a := Architecture{Input: Shape{2}, Layers: parse(t, "24,logistic,2,tanh"), Scaling: NoScaling}
 	median := func(o Options) float64 {
 		var losses []float64
 		for seed := range uint64(5) {
 			m, err := New[float32](dev, a, seed)
 			require.NoError(t, err)
-			result := train(t, m, data, o)
-			t.Logf("%s after %d epochs", result.Stop, len(result.History))
+			train(t, m, data, o)
 			rmse := score(t, m, data).RMSE
 			losses = append(losses, rmse*rmse) // ½|e|² over two outputs
 			m.Close()

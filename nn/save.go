@@ -76,6 +76,9 @@ func (m *Model[T]) encode(w io.Writer, checkpoint bool) error {
 	if err != nil {
 		return err
 	}
+	if err := checkArchitectureSize(metadata); err != nil {
+		return err
+	}
 	metadata[versionKey] = strconv.Itoa(formatVersion)
 	return safetensors.Write(w, metadata, tensors)
 }
@@ -99,8 +102,10 @@ func (n *network[T]) stateTensors(last *state[T]) (tensors []safetensors.Tensor)
 			tensors = append(tensors, safetensors.NewTensor(vectorTensor(v, s), vector[i], s.Shape...))
 		}
 	}
-	if len(last.method) > 0 {
-		tensors = append(tensors, safetensors.NewTensor(methodTensor, last.method, len(last.method)))
+	var history []float64
+	for _, e := range last.History {
+		history = append(history, e.Loss, e.ValidationLoss, e.Rate)
 	}
-	return tensors
+	return append(tensors,
+		safetensors.NewTensor(historyTensor, history, len(last.History), 3), safetensors.NewTensor(methodTensor, last.method, len(last.method)))
 }

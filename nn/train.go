@@ -99,7 +99,7 @@ type trainer[T tensor.Float] struct {
 // state is how far training has come. With the data and the options, it is all that resuming takes.
 type state[T tensor.Float] struct {
 	Settings map[string]string `json:"settings"` // what must not change
-	History  []Epoch           `json:"history"`
+	History  []Epoch           `json:"-"`
 	Best     int               `json:"best"`              // the number of the epoch with the lowest validation loss
 	Planned  int               `json:"planned,omitempty"` // the epochs that a trial run chose
 	Ended    Stop              `json:"ended,omitempty"`   // set once the optimiser can go no further

@@ -126,6 +126,14 @@ func TestStreamingBoundsTheDevicesMemory(t *testing.T) {
 	}
 }
 
+func TestAStepAllocatesNothing(t *testing.T) {
+	skipIfShort(t)
+	const steps = 20_000
+	m := build[float32](t, testdevice.Open(t), zoo(t)["cnn"])
+	data := randomData(m, steps/4)
+	require.Less(t, testing.AllocsPerRun(1, func() { train(t, m, data, Options{Batch: 1, Epochs: 4}) }), steps/4.0)
+}
+
 func TestEveryOptimiserLowersTheLoss(t *testing.T) {
 	dev := testdevice.Open(t)
 	for _, method := range []optim.Method{

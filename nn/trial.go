@@ -24,7 +24,7 @@ const (
 func (t *trainer[T]) chooseEpochs(ctx context.Context, data Data) (err error) {
 	o, s, n := &t.options, &t.state, t.network
 	samples := len(t.samples.chosen)
-	o.Epochs = defaultEpochs(o.Optimiser, o.Batch, samples)
+	o.Epochs = n.defaultEpochs(o.Optimiser, o.Batch, samples)
 	work := float64(n.length) * float64(samples)
 	if s.Planned > 0 {
 		o.Epochs = s.Planned

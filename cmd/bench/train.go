@@ -143,7 +143,7 @@ func predictRow[T tensor.Float](q *device.Queue, _ []int) (trial, error) {
 func levenbergMarquardt[T tensor.Float](q *device.Queue, _ []int) (trial, error) {
 	const iterations = 200
 	x, y := synthetic.Surfaces()
-	layers := []nn.Layer{nn.Dense{Units: 24, Init: nn.NguyenWidrow}, nn.Logistic{}, nn.Dense{Units: 2}, nn.Tanh{}}
+	layers := []nn.Layer{nn.Dense{Units: 24}, nn.Logistic{}, nn.Dense{Units: 2}, nn.Tanh{}}
 	fit := func() (nn.Result, error) {
 		model, err := nn.New[T](q.Device(), nn.Architecture{Input: nn.Shape{2}, Layers: layers, Scaling: nn.NoScaling}, 0)
 		if err != nil {

@@ -31,14 +31,14 @@ func run(ctx context.Context, out io.Writer) error {
 	x, y := synthetic.Surfaces()
 	architecture := nn.Architecture{
 		Input:   nn.Shape{2},
-		Layers:  []nn.Layer{nn.Dense{Units: 24, Init: nn.NguyenWidrow}, nn.Logistic{}, nn.Dense{Units: 2}, nn.Tanh{}},
+		Layers:  []nn.Layer{nn.Dense{Units: 24}, nn.Logistic{}, nn.Dense{Units: 2}, nn.Tanh{}},
 		Scaling: nn.NoScaling,
 	}
 	for _, options := range []nn.Options{
 		// The report's rates apply to the gradient summed over the 256 samples, where ours is their mean.
 		{Optimiser: optim.SGD{Rate: 256}, LayerRates: []float64{0.035, 0.001}, Batch: nn.FullBatch, Epochs: 2000},
 		{Optimiser: optim.ConjugateGradient{}, Epochs: 2000},
-		{Optimiser: optim.LevenbergMarquardt{}, Epochs: 200},
+		{Optimiser: optim.LevenbergMarquardt{}, Epochs: 300},
 	} {
 		model, err := nn.New[float32](dev, architecture, 0)
 		if err != nil {

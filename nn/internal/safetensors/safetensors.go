@@ -20,7 +20,7 @@ import (
 
 const (
 	metadataKey = "__metadata__"
-	maxHeader   = 100_000_000 // the format's own limit
+	maxHeader   = 32_000_000 // keeps the memory that parsing takes under a gigabyte, whatever the header holds
 )
 
 // entry describes one tensor in the header.
@@ -59,7 +59,7 @@ func Write(w io.Writer, metadata map[string]string, tensors []Tensor) error {
 	}
 	header = append(header, bytes.Repeat([]byte(" "), -len(header)&7)...)
 	if len(header) > maxHeader {
-		return fmt.Errorf("the header would have %d bytes, but safetensors allows %d", len(header), maxHeader)
+		return fmt.Errorf("the header would have %d bytes, but the limit is %d", len(header), maxHeader)
 	}
 	if _, err := w.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...)); err != nil {
 		return err
@@ -93,7 +93,7 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	case length > uint64(size-8):
 		return nil, fmt.Errorf("it is truncated: its header claims %d bytes, but only %d follow", length, size-8)
 	case length > maxHeader:
-		return nil, fmt.Errorf("its header has %d bytes, but safetensors allows %d", length, maxHeader)
+		return nil, fmt.Errorf("its header has %d bytes, but the limit is %d", length, maxHeader)
 	}
 	header := make([]byte, length)
 	if _, err := io.ReadFull(io.NewSectionReader(r, 8, int64(length)), header); err != nil {
@@ -153,16 +153,13 @@ func (f *File) checkOffsets() error {
 // Names returns the names of the tensors, sorted.
 func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.entries)) }
 
-// Shape returns the shape that a tensor claims, and whether there is such a tensor.
-func (f *File) Shape(name string) ([]int, bool) {
-	e, ok := f.entries[name]
-	return e.Shape, ok
-}
+// Shape returns the shape that a tensor claims, or nil if there is no such tensor.
+func (f *File) Shape(name string) []int { return f.entries[name].Shape }
 
 var widths = map[string]int64{"F64": 8, "F32": 4, "F16": 2, "BF16": 2}
 
-// Check reports why [Read] could not give a tensor of this name and shape.
-func (f *File) Check(name string, shape []int) error {
+// check reports why [Read] could not give a tensor of this name and shape.
+func (f *File) check(name string, shape []int) error {
 	e, ok := f.entries[name]
 	switch {
 	case !ok:
@@ -184,7 +181,7 @@ func (f *File) Check(name string, shape []int) error {
 
 // Read returns the values of a floating-point tensor, which must have the given shape.
 func Read[T tensor.Float](f *File, name string, shape []int) ([]T, error) {
-	if err := f.Check(name, shape); err != nil {
+	if err := f.check(name, shape); err != nil {
 		return nil, err
 	}
 	e := f.entries[name]
