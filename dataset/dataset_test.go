@@ -167,7 +167,8 @@ func TestFitErrors(t *testing.T) {
 		require.ErrorContains(t, err, c.want)
 	}
 	for content, want := range map[string]string{
-		idx([]byte{1}, 1<<32-1, 1<<32-1, 1<<32-1): "truncated", "PK\x03\x04": "save the data as CSV", "a,b\n\xe9,1\n": "line 2: the text is not UTF-8",
+		idx([]byte{1}, 1<<32-1, 1<<32-1, 1<<32-1): "truncated", "PK\x03\x04": "save the data as CSV",
+		"a,b\n\xe9,1\n": "line 2: the text is not UTF-8",
 	} {
 		require.ErrorContains(t, new(Data).parse([]byte(content)), want)
 	}
@@ -176,7 +177,8 @@ func TestFitErrors(t *testing.T) {
 func TestImagesAndLabels(t *testing.T) {
 	images := idx([]byte{1, 2, 3, 4, 5, 255}, 3, 1, 2)
 	for _, labels := range []string{
-		idx([]byte{7, 3, 3}, 3), "7\n3\n3\n", "owl\nhen\nhen\n", "label\nowl\nhen\nhen\n", "id,label\n1,7\n2,3\n3,3\n", array(3, 2, 0, 1, 1, 0, 1, 0),
+		idx([]byte{7, 3, 3}, 3), "7\n3\n3\n", "owl\nhen\nhen\n", "label\nowl\nhen\nhen\n",
+		"id,label\n1,7\n2,3\n3,3\n", array(3, 2, 0, 1, 1, 0, 1, 0),
 	} {
 		s, set := fit(t, images, Options{Labels: parse(t, labels)})
 		require.Equal(t, []int{1, 1, 2}, s.Shape)
@@ -255,7 +257,9 @@ func TestCorpus(t *testing.T) {
 
 // FuzzData checks that no file makes the package panic, and that a fitted schema can be saved and then treats its own data.
 func FuzzData(f *testing.F) {
-	for _, content := range []string{birds, "T\n\na;b\n1,5;\"x\"\n2;y\n", "# a b\n1 2\n3 4\n", idx([]byte{1, 2}, 2, 1, 1), array(2, 2, 1, 2, 3, 4)} {
+	for _, content := range []string{
+		birds, "T\n\na;b\n1,5;\"x\"\n2;y\n", "# a b\n1 2\n3 4\n", idx([]byte{1, 2}, 2, 1, 1), array(2, 2, 1, 2, 3, 4),
+	} {
 		f.Add([]byte(content), false)
 		f.Add([]byte(content), true)
 	}

@@ -118,7 +118,8 @@ func (p *profile) isMistyped() bool {
 }
 
 // identifierName matches the names of columns that number the rows: "id", "PassengerId" and "row_no", but not "acid".
-var identifierName = regexp.MustCompile(`^(?i:|#|unnamed: ?0|id|idx|index|no\.?|nr\.?|row|row ?(names?|number))$|[ _.-](?i:id|no|nr)$|[a-z](Id|ID)$`)
+var identifierName = regexp.MustCompile(`^(?i:|#|unnamed: ?0|id|idx|index|no\.?|nr\.?|row|row ?(names?|number))$|` +
+	`[ _.-](?i:id|no|nr)$|[a-z](Id|ID)$`)
 
 func (s *Schema) fitColumns(d *Data, answered []bool) error {
 	profiles, err := profileColumns(d, answered)
@@ -131,33 +132,23 @@ func (s *Schema) fitColumns(d *Data, answered []bool) error {
 		if s.Target != nil && j == s.Target.Index {
 			continue
 		}
-		p, c, label := &profiles[j], newColumn(h, j), table.Label(h.names, j)
-		categories := p.names.merged()
-		switch {
+		switch p := &profiles[j]; {
 		case p.texts > 0 && p.isMistyped(), p.texts == 0 && max(-p.low, p.high) > math.MaxFloat32:
 			_, _, err := answers{d, j}.values() // finds the line
 			return err
-		case p.texts == 0 && p.low == p.high, p.texts > 0 && len(categories) == 1 && p.texts == p.rows:
-			constant = append(constant, label)
-			continue
-		case p.texts == 0 && p.isIdentifier(h, j, d.width(), categories):
-			s.note("%s was left out: it only numbers the rows", label)
-			continue
-		case p.texts == 0:
+		case p.texts == 0 && p.low == p.high, p.texts == p.rows && len(p.names.merged()) == 1:
+			constant = append(constant, table.Label(h.names, j))
+		case p.texts > 0:
+			s.addCategories(newColumn(h, j), table.Label(h.names, j), p.names)
+		case p.isIdentifier(h, j, d.width()):
+			s.note("%s was left out: it only numbers the rows", table.Label(h.names, j))
+		default:
+			c := newColumn(h, j)
 			if c.Fill = p.sum / float64(p.numbers); math.Abs(c.Fill) > 1e3*(p.high-p.low) {
 				c.Offset = c.Fill
 			}
-		case len(categories) > 10 && 2*len(categories) > categories.total():
-			s.note("%s was left out: its text, such as %s, differs in most rows", label, input.Quote(categories.commonest()[0]))
-			continue
-		default:
-			if len(categories) > maxCategories {
-				s.note("%s has %d categories, of which the commonest %d are used", label, len(categories), maxCategories)
-			}
-			c.Categories = sortNames(categories.commonest()[:min(len(categories), maxCategories)])
-			s.noteSpellings(label, p.names, categories)
+			s.Columns = append(s.Columns, *c)
 		}
-		s.Columns = append(s.Columns, *c)
 	}
 	if constant != nil {
 		s.note("columns that are empty or never change were left out: %s", listColumns(constant))
@@ -168,15 +159,30 @@ func (s *Schema) fitColumns(d *Data, answered []bool) error {
 	return nil
 }
 
+func (s *Schema) addCategories(c *Column, label string, spellings tally) {
+	categories := spellings.merged()
+	names := categories.commonest()
+	if len(names) > 10 && (2*len(names) > categories.total() || len(spellings) == maxSpellings) {
+		s.note("%s was left out: its text, such as %s, seldom repeats", label, input.Quote(names[0]))
+		return
+	}
+	if len(names) > maxCategories {
+		s.note("%s has %d categories, of which the commonest %d are used", label, len(names), maxCategories)
+	}
+	c.Categories = sortNames(names[:min(len(names), maxCategories)])
+	s.noteSpellings(label, spellings, categories)
+	s.Columns = append(s.Columns, *c)
+}
+
 // isIdentifier reports whether column j, of numbers, only identifies the rows. That would leak the target of a sorted file.
-func (p *profile) isIdentifier(h header, j, width int, different tally) bool {
+func (p *profile) isIdentifier(h header, j, width int) bool {
 	if p.fractions || p.numbers < 5 || width < 3 {
 		return false
 	}
 	if h.names == nil {
 		return j == 0 && !p.skips && width > 3
 	}
-	return identifierName.MatchString(h.names[j]) && (len(different) == p.numbers || len(different) == maxSpellings)
+	return identifierName.MatchString(h.names[j]) && (len(p.names) == p.numbers || len(p.names) == maxSpellings)
 }
 
 // profileColumns sums up the rows that have a target. A second pass counts the names in columns that have text or could be identifiers.

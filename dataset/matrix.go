@@ -19,7 +19,8 @@ type Matrix struct {
 // newMatrix returns a matrix with no rows, and room for the given number.
 func newMatrix(rows, columns int) (*Matrix, error) {
 	if size := float64(rows) * float64(columns); size > maxValues {
-		return nil, fmt.Errorf("%d rows of %d features would need %.0f GiB, and the limit is 8: use fewer rows or columns", rows, columns, size/(1<<28))
+		return nil, fmt.Errorf("%d rows of %d features would need %.0f GiB, and the limit is 8: use fewer rows or columns",
+			rows, columns, size/(1<<28))
 	}
 	return &Matrix{columns, make([]float32, 0, rows*columns)}, nil
 }

@@ -205,7 +205,8 @@ func (s *Schema) Samples(d, labels *Data) (*Set, error) {
 		notes = append(notes, fmt.Sprintf("%d rows have no target, and were left out", missing))
 	}
 	if len(unseen) > 0 {
-		notes = append(notes, fmt.Sprintf("%d rows were left out, as training did not have their classes: %s", unseen.total(), list(unseen.commonest())))
+		notes = append(notes, fmt.Sprintf("%d rows were left out, as training did not have their classes: %s",
+			unseen.total(), list(unseen.commonest())))
 	}
 	set = set.pick(rows)
 	set.Notes, set.Unknown = notes, unseen.total()

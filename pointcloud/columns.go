@@ -85,7 +85,8 @@ func (g *grid) chooseAxes(r request) (axes []int, names, notes []string, err err
 		return axes, names, notes, err
 	}
 	axes = slices.Clone(g.numeric)
-	if len(axes) > max(r.dimensions, 1) && g.isIndex(axes[0]) && (g.header != nil || len(axes) > cmp.Or(r.dimensions, 3)) && r.extension != ".npy" {
+	spare := len(axes) > cmp.Or(r.dimensions, 3) || g.header != nil && len(axes) > max(r.dimensions, 1)
+	if spare && r.extension != ".npy" && g.isIndex(axes[0]) {
 		names[axes[0]] = cmp.Or(names[axes[0]], "id")
 		notes = append(notes, table.Label(g.header, axes[0])+" numbers the points, and is not a coordinate")
 		axes = axes[1:]

@@ -62,7 +62,8 @@ type format struct {
 }
 
 var formats = []*format{
-	{"text", []string{".txt", ".xyz", ".csv", ".tsv", ".pts", ".asc", ".xyzn", ".xyzrgb", ".dat"}, []Encoding{ASCII}, true, decodeText, encodeText},
+	{"text", []string{".txt", ".xyz", ".csv", ".tsv", ".pts", ".asc", ".xyzn", ".xyzrgb", ".dat"},
+		[]Encoding{ASCII}, true, decodeText, encodeText},
 	{"PLY", []string{".ply"}, []Encoding{Binary, ASCII, BigEndian}, false, decodePLY, encodePLY},
 	{"PCD", []string{".pcd"}, []Encoding{Binary, ASCII, Compressed}, false, decodePCD, encodePCD},
 	{"OBJ", []string{".obj"}, []Encoding{ASCII}, false, decodeOBJ, encodeOBJ},

@@ -30,7 +30,8 @@ var samples = []struct{ extension, content, want string }{
 	{".pcd", "FIELDS x y\nSIZE 1 1\nTYPE U U\nPOINTS 3\nDATA binary_compressed\n\x06\x00\x00\x00\x06\x00\x00\x00\x00\x05\x40\x00\x00\x09",
 		"[5 5 5 5 5 9] []"},
 	{".obj", "v 0 0 0 1 0 0.5\nv 1 0 0 1 0 0\nv 0 1 \\\n0 1 0 0\nvn 0 0 1\nvt 0.5\nusemtl a\nf 1/1/1 -2/1/1 -1/1/-1\nl 1 2\n",
-		"[0 0 0 1 0 0 0 1 0] [[0 1 2]] nx=[0 0 0] ny=[0 0 0] nz=[1 1 1] red=[1 1 1] green=[0 0 0] blue=[0.5 0 0] face texcoord=[0.5 0 0.5 0 0.5 0 ]"},
+		"[0 0 0 1 0 0 0 1 0] [[0 1 2]] nx=[0 0 0] ny=[0 0 0] nz=[1 1 1] red=[1 1 1] green=[0 0 0] blue=[0.5 0 0] " +
+			"face texcoord=[0.5 0 0.5 0 0.5 0 ]"},
 	{".obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nvn 0 0 1\nvn 0 0 -1\nf 1//1 2//1 3//1\nf 3//2 2//2 1//2\n",
 		"[0 0 0 1 0 0 0 1 0] [[0 1 2] [2 1 0]] face corner_normals=[0 0 1 0 0 1 0 0 1 0 0 -1 0 0 -1 0 0 -1]"},
 	{".stl", "SOLID a b\nFACET NORMAL 0 0 1\nOUTER LOOP\nVERTEX 0 0 0\nVERTEX 1e+000 0 0\nVERTEX 0 1 0\nENDLOOP\nENDFACET\n" +
@@ -131,7 +132,8 @@ func TestDimensionsOption(t *testing.T) {
 func TestReadMatrix(t *testing.T) {
 	array, _ := render(t, parse(t, ".txt", "1 -2.5\n0 1\n"), ".npy", "")
 	for _, content := range []string{
-		"1 -2.5\n0 1\n", "Pose\r\n1;-2,5\r\n0;1", "[[ 1.  -2.5]\n [ 0.   1. ]]", "[[1,-2.5],[0,1]]", "[\n [\n  1,\n  -2.5\n ],\n [\n  0,\n  1\n ]\n]",
+		"1 -2.5\n0 1\n", "Pose\r\n1;-2,5\r\n0;1", "[[ 1.  -2.5]\n [ 0.   1. ]]", "[[1,-2.5],[0,1]]",
+		"[\n [\n  1,\n  -2.5\n ],\n [\n  0,\n  1\n ]\n]",
 		"id,name,a,b\n1,nose,1,-2.5\n2,chin,0,1\n", array,
 	} {
 		m, err := ReadMatrix(save(t, "m", content))
