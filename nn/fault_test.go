@@ -50,7 +50,8 @@ func TestManyFitsLeakNothing(t *testing.T) {
 	if testing.Short() {
 		fits = 10
 	}
-	data, methods := Data{X: synthetic.Normal(4, 2, 1), Labels: []int{0, 1, 0, 1}}, []optim.Method{nil, optim.SGD{}, nil, optim.LevenbergMarquardt{}}
+	data := Data{X: synthetic.Normal(4, 2, 1), Labels: []int{0, 1, 0, 1}}
+	methods := []optim.Method{nil, optim.SGD{}, nil, optim.Momentum{}, nil, optim.LevenbergMarquardt{}}
 	heapAfter := func(fits int) int64 {
 		for i := range fits {
 			m, _, err := Fit(t.Context(), dev, data, hidden, Options{Optimiser: methods[i%len(methods)], Epochs: 1})

@@ -3,7 +3,6 @@ package nn
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"runtime"
 	"slices"
 	"sync"
@@ -76,30 +75,26 @@ func scaleRows[T tensor.Float](dst []T, m mat.Matrix, rows []int32, s scale, cha
 
 // scaleRow is scaleRows for one row. It works in float64, so that a large offset costs no accuracy.
 func scaleRow[T, S tensor.Float](dst []T, src []S, s scale, channels int, name string, row int) error {
-	limit, within := T(math.Inf(1)), true
-	if channels == 1 && len(s.Factor) == 1 {
+	if channels == 1 && len(s.Factor) == 1 { // the loop below gives the same, at half the speed
 		shift, factor, dst := s.Shift[0], s.Factor[0], dst[:len(src)]
 		for j, v := range src {
 			z := T((float64(v) - shift) * factor)
-			if dst[j] = z; !(z < limit && z > -limit) {
-				within = false
+			if dst[j] = z; !finite(float64(z)) {
+				return rowFault[T](src, s, name, row)
 			}
 		}
-	} else {
-		area := len(src) / channels
-		for channel := range channels {
-			for pixel, v := range src[channel*area:][:area] {
-				z := T(s.apply(channel*area+pixel, float64(v)))
-				if dst[pixel*channels+channel] = z; !(z < limit && z > -limit) {
-					within = false
-				}
-			}
-		}
-	}
-	if within {
 		return nil
 	}
-	return rowFault[T](src, s, name, row)
+	area := len(src) / channels
+	for channel := range channels {
+		for pixel, v := range src[channel*area:][:area] {
+			z := T(s.apply(channel*area+pixel, float64(v)))
+			if dst[pixel*channels+channel] = z; !finite(float64(z)) {
+				return rowFault[T](src, s, name, row)
+			}
+		}
+	}
+	return nil
 }
 
 // rowFault names the first value of a row that is not finite once it is scaled, or returns nil.

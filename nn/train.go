@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -96,24 +94,6 @@ type trainer[T tensor.Float] struct {
 	saved time.Time
 }
 
-// state is how far training has come. With the data and the options, it is all that resuming takes.
-type state[T tensor.Float] struct {
-	Settings map[string]string `json:"settings"` // what must not change
-	History  []Epoch           `json:"-"`
-	Best     int               `json:"best"`              // the number of the epoch with the lowest validation loss
-	Planned  int               `json:"planned,omitempty"` // the epochs that a trial run chose
-	Ended    Stop              `json:"ended,omitempty"`   // set once the optimiser can go no further
-
-	Batches  int     `json:"batches"`  // done in the present epoch
-	Sum      float64 `json:"sum"`      // of their losses
-	Rate     float64 `json:"rate"`     // the automatic one, or 0
-	Limit    float64 `json:"limit"`    // a loss above it has diverged
-	Averaged int     `json:"averaged"` // how many times the running average has been updated
-
-	vectors []weights[T]
-	method  []float64 // see optim.Options.State
-}
-
 // prepare splits and measures the data, and settles the options.
 func (t *trainer[T]) prepare(data Data, before learnt[T]) error {
 	o := t.options
@@ -156,40 +136,6 @@ func (t *trainer[T]) holdOut(data Data, o Options) (err error) {
 	return err
 }
 
-// settings describes what a resumed run must share with the first. The data is known by its columns' bounds and its labels.
-func (t *trainer[T]) settings(columns []column) map[string]string {
-	var checksum uint64
-	for _, c := range columns {
-		checksum = device.Mix(checksum^math.Float64bits(c.low), math.Float64bits(c.high))
-	}
-	for _, label := range t.samples.Labels {
-		checksum = device.Mix(checksum, uint64(label))
-	}
-	o := t.options
-	return map[string]string{
-		"data":      fmt.Sprintf("%d training rows with the checksum %08x", len(t.samples.chosen), uint32(checksum)),
-		"optimiser": fmt.Sprintf("%T", o.Optimiser),
-		"batch":     fmt.Sprint(o.Batch),
-		"seed":      fmt.Sprint(o.Seed),
-		"averaging": fmt.Sprint(t.averages()),
-		"patience":  fmt.Sprint(o.Patience > 0),
-	}
-}
-
-func (t *trainer[T]) resume(last *state[T]) error {
-	if last == nil {
-		return errors.New("nn: there is nothing to resume, as the model was neither trained here nor loaded from a checkpoint")
-	}
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(t.state.Settings))) {
-		if was, now := last.Settings[name], t.state.Settings[name]; was != now {
-			return fmt.Errorf("nn: cannot resume with another %s setting: it was %s, and is now %s", name, was, now)
-		}
-	}
-	t.state = *last
-	t.state.History = slices.Clone(last.History)
-	return nil
-}
-
 // begin names the vectors that the optimiser keeps, fills them if the run is resumed, and readies the validation.
 func (t *trainer[T]) begin(vectors ...tensor.Tensor[T]) (err error) {
 	t.vectors = append([]tensor.Tensor[T]{t.w}, vectors...)
@@ -207,26 +153,6 @@ func (t *trainer[T]) begin(vectors ...tensor.Tensor[T]) (err error) {
 
 func (t *trainer[T]) newFeed(s samples, size int) *feed[T] {
 	return t.network.newFeed(t.q, s, t.scales, size, t.options.DataMemory)
-}
-
-// restore writes the state's vectors to the device.
-func (t *trainer[T]) restore() {
-	for i, v := range t.vectors {
-		t.network.write(t.q, v, t.state.vectors[i])
-	}
-}
-
-// snapshot returns the state, with the vectors as the device has them.
-func (t *trainer[T]) snapshot() (*state[T], error) {
-	s := t.state
-	s.History, s.vectors = slices.Clone(s.History), make([]weights[T], len(t.vectors))
-	for i, v := range t.vectors {
-		var err error
-		if s.vectors[i], err = t.network.read(t.q, v); err != nil {
-			return nil, err
-		}
-	}
-	return &s, nil
 }
 
 // stop returns why no more epochs are due, or "".
@@ -247,9 +173,6 @@ func (t *trainer[T]) stop() Stop {
 func (t *trainer[T]) diverged(epoch int, what string) error {
 	return fmt.Errorf("nn: in epoch %d %s; lower the learning rate: %w", epoch, what, ErrDiverged)
 }
-
-// checkpointInterval is the longest stretch of work that a crash should lose, if epochs are shorter than it.
-var checkpointInterval = time.Minute
 
 // endEpoch validates an epoch, adds it to the history and reports it. It heeds no context, so that an epoch is never half over.
 func (t *trainer[T]) endEpoch(loss, rate float64) (err error) {
@@ -306,19 +229,6 @@ func sumOfSquares[T tensor.Float](q *device.Queue, x tensor.Tensor[T]) (float64,
 	defer sum.Release()
 	tensor.Dot(q, sum, x, x, 0)
 	return tensor.Value(q, sum)
-}
-
-// checkpoint makes the model ready to resume, and saves it if there is a path for that.
-func (t *trainer[T]) checkpoint() error {
-	s, err := t.snapshot()
-	if err == nil {
-		err = t.publish(s)
-	}
-	if err == nil && t.options.Checkpoint != "" {
-		err = t.model.SaveCheckpoint(t.options.Checkpoint)
-	}
-	t.saved = time.Now()
-	return err
 }
 
 func (t *trainer[T]) finish(ctx context.Context, err error) (Result, error) {

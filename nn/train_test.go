@@ -201,10 +201,11 @@ func TestAveragingRemovesTheNoiseOfSmallBatches(t *testing.T) {
 func TestSchedules(t *testing.T) {
 	m := build[float32](t, testdevice.Open(t), zoo(t)["relu"])
 	var rates []float64
-	train(t, m, randomData(m, 4), Options{Optimiser: optim.SGD{Rate: 0.5}, Epochs: 5, Schedule: StepDecay(0.5, 2), Progress: func(e Epoch, epochs int) {
+	note := func(e Epoch, epochs int) {
 		require.Equal(t, 5, epochs)
 		rates = append(rates, e.Rate)
-	}})
+	}
+	train(t, m, randomData(m, 4), Options{Optimiser: optim.SGD{Rate: 0.5}, Epochs: 5, Schedule: StepDecay(0.5, 2), Progress: note})
 	require.Equal(t, []float64{0.5, 0.5, 0.25, 0.25, 0.125}, rates)
 	near(t, []float64{1, 0.75, 0.25}, []float64{Cosine(0, 3), Cosine(1, 3), Cosine(2, 3)}, 1e-15)
 }

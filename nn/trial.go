@@ -30,7 +30,7 @@ func (t *trainer[T]) chooseEpochs(ctx context.Context, data Data) (err error) {
 		o.Epochs = s.Planned
 		return nil
 	}
-	if len(s.History) > 0 || o.validates() || o.Schedule != nil || samples < trialLeastRows || n.learners() == 1 ||
+	if len(s.History) > 0 || o.Patience > 0 || o.Schedule != nil || samples < trialLeastRows || n.learners() == 1 ||
 		n.convolves() || work*float64(o.Epochs) > trialMostWork {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (t *trainer[T]) runTrial(ctx context.Context, data Data) (useful int, err e
 	trial, stop := context.WithCancel(ctx)
 	defer stop()
 	o, lowest, room := t.options, math.Inf(1), 0.0
-	o.Validation, o.Checkpoint, o.Resume = trialShare, "", false
+	o.Validation, o.ValidationData, o.Checkpoint, o.Resume = trialShare, Data{}, "", false
 	o.Progress = func(e Epoch, epochs int) {
 		if e.Number == 1 {
 			room = trialRoom(e.ValidationLoss, data)

@@ -52,6 +52,15 @@ func TestARunOfTheDefaultLengthResumesToTheSameBits(t *testing.T) {
 	}
 }
 
+func TestWatchingOtherDataDoesNotChangeTheModel(t *testing.T) {
+	skipIfShort(t)
+	dev, data, a := testdevice.Open(t), wave(60, 4, 1, 1), Architecture{Input: Shape{4}, Layers: parse(t, "16,relu,1")}
+	alone, watched := build[float32](t, dev, a), build[float32](t, dev, a)
+	train(t, alone, data, Options{})
+	train(t, watched, data, Options{ValidationData: wave(20, 4, 1, 2)})
+	require.Equal(t, allWeights(t, alone), allWeights(t, watched))
+}
+
 // heldOut returns the mean score of the defaults on a fifth of a public table, over five seeds.
 func heldOut(t *testing.T, file, target string) (mean Score) {
 	t.Helper()

@@ -1,12 +1,14 @@
 """MINPACK's Levenberg-Marquardt, with an analytic Jacobian, on a 2-24-2 network. The time is that of one evaluation."""
 
 import time
-from typing import Any
 
 import numpy as np
 from common import GPU, cases, report
+from numpy.typing import NDArray
 from scipy.optimize import least_squares
 from scipy.special import expit
+
+Array = NDArray[np.float64]
 
 GRID = np.arange(16) / 4 - 2
 X = np.array([(x1, x2, 1) for x1 in GRID for x2 in GRID])
@@ -15,14 +17,14 @@ Y = np.column_stack([X[:, 0] * np.exp(-RHO2), np.sinc(2 * RHO2 / np.pi) / 2])
 HIDDEN = 24
 
 
-def forward(w: Any) -> tuple[Any, Any, Any]:
+def forward(w: Array) -> tuple[Array, Array, Array]:
     """The hidden signals with a 1 for the bias, the output weights and the outputs."""
     hidden = np.column_stack([expit(X @ w[: 3 * HIDDEN].reshape(3, HIDDEN)), X[:, 2]])
     v = w[3 * HIDDEN :].reshape(2, HIDDEN + 1)
     return hidden, v, np.tanh(hidden @ v.T)
 
 
-def jacobian(w: Any) -> Any:
+def jacobian(w: Array) -> Array:
     hidden, v, z = forward(w)
     slope = 1 - z**2
     delta = slope[:, :, None] * v[:, :-1] * (hidden * (1 - hidden))[:, None, :-1]

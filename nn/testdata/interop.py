@@ -6,20 +6,20 @@ and the outputs leave likewise on stdout.
 
 import json
 import sys
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 
-def run_onnx(path: str, rows: list[float]) -> Any:
+def run_onnx(path: str, rows: list[float]) -> NDArray[np.float32]:
     import onnxruntime
 
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     shape = session.get_inputs()[0].shape[1:]
-    return session.run(["output"], {"input": np.float32(rows).reshape(-1, *shape)})[0]
+    return np.asarray(session.run(["output"], {"input": np.array(rows, np.float32).reshape(-1, *shape)})[0])
 
 
-def run_torch(path: str, rows: list[float], save: bool) -> Any:
+def run_torch(path: str, rows: list[float], save: bool) -> NDArray[np.float32]:
     import torch
     from safetensors.torch import load_file, save_file
     from torch import nn
@@ -34,7 +34,7 @@ def run_torch(path: str, rows: list[float], save: bool) -> Any:
         dtype = getattr(torch, path.rsplit(".", 1)[1])
         save_file({name: values.to(dtype) for name, values in model.state_dict().items()}, path)
     model.load_state_dict(load_file(path))
-    return model(torch.tensor(rows).reshape(-1, 3, 8, 16)).softmax(1).detach().numpy()
+    return np.asarray(model(torch.tensor(rows).reshape(-1, 3, 8, 16)).softmax(1).detach())
 
 
 def main() -> None:
