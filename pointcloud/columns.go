@@ -95,6 +95,9 @@ func (g *grid) chooseAxes(r request) (axes []int, names, notes []string, err err
 		return nil, nil, nil, errNoPoints
 	}
 	d := min(cmp.Or(r.dimensions, 3), len(axes))
+	if r.dimensions == 0 && len(axes) < 3 && len(g.numeric) < width {
+		notes = append(notes, fmt.Sprintf("only %d of %d columns hold numbers, so the points are %d-D", len(g.numeric), width, d))
+	}
 	if r.dimensions == 0 && len(axes) > 3 {
 		if g.nameExtras(axes[:3], axes[3:], names, r.extension) || slices.Contains(spatialText, r.extension) {
 			notes = append(notes, fmt.Sprintf("the first 3 of %d columns of numbers were taken as the coordinates", len(axes)))

@@ -104,10 +104,12 @@ func (t *Table) findHeader(sample []record) (header int, err error) {
 				header, best = i, n
 			}
 		} else if all := t.shape(cells); s.numbers > 0 && (all.numbers > 1 || all.texts > 1 || t.Columns() <= 2) {
-			if header >= 0 {
-				break
+			if header < 0 {
+				header, err = t.findNumberedHeader(sample, i)
 			}
-			return t.findNumberedHeader(sample, i)
+			if header == i || s.texts == 0 { // otherwise it may be such as "Rows,150", with the header still to come
+				return header, err
+			}
 		}
 	}
 	return header, nil

@@ -57,12 +57,18 @@ func (t *Table) Number(cell string) (float64, bool) {
 	return parseWithMark(cell, cmp.Or(mark, '.'))
 }
 
-// bare removes what spreadsheets put around a number, and gives its digits and sign their ASCII forms.
+// respell gives the minus sign its ASCII form, and Fortran's exponents their usual one.
+var respell = strings.NewReplacer("−", "-", "D+", "e+", "D-", "e-")
+
+// bare removes what spreadsheets put around a number, or programs around a row, and gives its digits their ASCII forms.
 func bare(cell string) string {
 	if strings.IndexFunc(cell, func(r rune) bool { return r > '9' || r < '+' }) < 0 {
 		return cell
 	}
-	cell = strings.ReplaceAll(norm.NFKC.String(cell), "−", "-")
+	cell = respell.Replace(norm.NFKC.String(cell))
+	if strings.ContainsAny(cell, "([") != strings.ContainsAny(cell, ")]") { // both together are an accountant's minus sign
+		cell = cmp.Or(strings.Trim(cell, "([)]"), cell)
+	}
 	return strings.TrimFunc(cell, func(r rune) bool { return r == '%' || r == ' ' || unicode.Is(unicode.Sc, r) })
 }
 
