@@ -54,16 +54,19 @@ func (b *batch[T]) depths(fits []*fit, side int) []int32 {
 
 func (b *batch[T]) runLevel(fits []*fit) error {
 	defer b.q.Scope()()
-	source := b.source.at(b.depths(fits, 0))
-	step := eStep[T]{q: b.q, d: b.d, data: b.target.at(b.depths(fits, 1)).points, centres: source.points}
+	source, data := b.source.at(b.depths(fits, 0)), b.target.at(b.depths(fits, 1)).points
+	if fits[0].plan.cells > 0 {
+		source.points, data = b.evened(source.points, fits, 0), b.evened(data, fits, 1)
+	}
 	for _, f := range fits {
 		f.state = running
 	}
 	var expect func(running []*fit) (func(i int) expectation, error)
 	if _, ok := fits[0].model.(*field); ok {
-		expect = newFieldLevel(b, fits, source, &step).expect
+		expect = newFieldLevel(b, fits, source, data).expect
 	} else {
-		step.allocate(fits[0], len(fits), 0, 0)
+		step := newEStep[T](b.q, b.d, len(fits), 0)
+		step.data, step.centres, step.op.ByCentre, step.op.NoOutliers = data, source.points, fits[0].model.byCentre(), fits[0].outliers == 0
 		expect = step.expect
 	}
 	for fits = slices.Clone(fits); len(fits) > 0; fits = slices.DeleteFunc(fits, func(f *fit) bool { return f.state != running }) {
@@ -88,6 +91,27 @@ func (b *batch[T]) runLevel(fits []*fit) error {
 	return nil
 }
 
+// evened returns a copy of a level in which all but the lightest cells weigh the same. The search then compares shapes,
+// however densely each part was sampled, while stray points still count for little.
+func (b *batch[T]) evened(level tensor.Tensor[T], fits []*fit, side int) tensor.Tensor[T] {
+	q, caps := b.q, slices.Repeat([]T{1}, len(b.problems))
+	for _, f := range fits {
+		caps[f.problem.set] = T(tune("even", 0.3) / float64(f.cells(side)))
+	}
+	level = tensor.Clone(q, level)
+	tensor.Binary(q, device.Minimum, level.Index(2, b.d), level.Index(2, b.d), tensor.FromSlice(q, caps, len(caps), 1))
+	normalise(q, level)
+	return level
+}
+
+// normalise makes the weights of each set add up to 1.
+func normalise[T tensor.Float](q *device.Queue, sets tensor.Tensor[T]) {
+	weights, totals := sets.Index(2, sets.Size(2)-1), tensor.New[T](q, sets.Size(0))
+	defer totals.Release()
+	tensor.Sum(q, totals, weights, 1)
+	tensor.Div(q, weights, weights, totals.Expand(1))
+}
+
 // eStep holds the memory of the E-steps on one level. Each takes one copy to the device and one back.
 type eStep[T tensor.Float] struct {
 	q             *device.Queue
@@ -99,10 +123,19 @@ type eStep[T tensor.Float] struct {
 	hostIn, hostOut []float64
 }
 
-func (s *eStep[T]) allocate(like *fit, jobs, extraIn, extraOut int) {
-	s.hostIn, s.hostOut = make([]float64, jobs*device.JobColumns(s.d)+extraIn), make([]float64, jobs*device.TotalColumns(s.d)+extraOut)
-	s.in, s.out = tensor.New[float64](s.q, len(s.hostIn)), tensor.Zeros[float64](s.q, len(s.hostOut))
-	s.op = device.Expectation{ByCentre: like.model.byCentre(), NoOutliers: like.outliers == 0}
+func newEStep[T tensor.Float](q *device.Queue, d, jobs, extra int) *eStep[T] {
+	in, out := jobs*device.JobColumns(d)+extra, jobs*device.TotalColumns(d)+extra
+	return &eStep[T]{
+		q: q, d: d, hostIn: make([]float64, in), hostOut: make([]float64, out),
+		in: tensor.New[float64](q, in), out: tensor.Zeros[float64](q, out),
+	}
+}
+
+// idle makes the first jobs idle.
+func (s *eStep[T]) idle(jobs int) {
+	for i := range jobs {
+		s.job(i)[device.JobData] = -1
+	}
 }
 
 func (s *eStep[T]) job(i int) []float64 {

@@ -1,6 +1,7 @@
 package registration
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -15,9 +16,10 @@ import (
 // u, a step and a force are d × rank matrices, so that each axis is one run of values.
 type field struct {
 	*basis
-	pose    affine
-	u, from []float64
-	lambdas []float64 // the present one, and those to come
+	pose          affine
+	u, from       []float64
+	lambda, least float64
+	samples       float64 // the points of the smaller set; 0 if λ is fixed
 
 	// The device fills these before observe. The Gram matrix costs as much as many steps, and an old one only slows the fit,
 	// so it is renewed with the level unless exact is set.
@@ -35,11 +37,19 @@ type field struct {
 	markGram mat.SymDense
 }
 
-func newField(p *problem, b *basis, pose affine, lambdas []float64) *field {
+func newField(p *problem, b *basis, pose affine) *field {
 	size, rank := p.d*b.rank(), b.rank()
 	f := &field{
-		basis: b, pose: pose, u: make([]float64, size), from: make([]float64, size), lambdas: lambdas, exact: p.Classic,
+		basis: b, pose: pose, u: make([]float64, size), from: make([]float64, size), lambda: cmp.Or(p.Lambda, 2), exact: p.Classic,
 		pull: make([]float64, size), gram: mat.NewSymDense(rank, nil), factor: mat.NewSymDense(rank, nil).RawSymmetric(), marks: &p.landmarks,
+	}
+	if f.least = tune("lambda", 0.02); p.unbalanced {
+		f.least = tune("lu", 0.2)
+	}
+	if p.Classic {
+		f.lambda /= p.target.total
+	} else if p.Lambda == 0 {
+		f.samples = float64(min(p.source.present, p.target.present))
 	}
 	if f.marks.source.n > 0 {
 		back, _ := pose.inverse()
@@ -73,7 +83,7 @@ func (f *field) markGaps() *mat.Dense {
 }
 
 func (f *field) penalty() float64 {
-	twice := f.lambdas[0] * floats.Dot(f.u, f.u)
+	twice := f.lambda * floats.Dot(f.u, f.u)
 	if f.markPhi != nil {
 		twice += f.marks.weight * math.Pow(mat.Norm(f.markGaps(), 2), 2)
 	}
@@ -81,7 +91,7 @@ func (f *field) penalty() float64 {
 }
 
 func (f *field) observe(force []float64, _ expectation, variance float64) {
-	ridge := f.lambdas[0] * variance
+	ridge := f.lambda * variance
 	floats.AddScaledTo(force, f.pull, -ridge, f.u)
 	if f.markPhi != nil {
 		blas64.Gemm(blas.NoTrans, blas.NoTrans, f.marks.weight*variance, f.markGaps().RawMatrix(), f.markPhi.RawMatrix(), 1, f.matrix(force).RawMatrix())
@@ -146,11 +156,17 @@ func (f *field) move(step []float64) {
 
 func (f *field) undo() { copy(f.u, f.from) }
 
+// relax lowers λ, but keeps it in line with the roughness found so far, as its evidence would. Two small independent samples
+// differ by chance, and a field that is softer than it needs to be slides along the surface to even that out.
 func (f *field) relax() bool {
-	if len(f.lambdas) == 1 {
+	if f.samples == 0 {
 		return false
 	}
-	f.lambdas = f.lambdas[1:]
+	next := max(f.lambda/10, f.least, min(tune("lmax", 0.2), tune("dof", 100)/(f.samples*floats.Dot(f.u, f.u))))
+	if next > f.lambda/1.5 {
+		return false
+	}
+	f.lambda = next
 	return true
 }
 

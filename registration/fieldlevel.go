@@ -32,20 +32,17 @@ func (b *batch[T]) startFields() error {
 	}
 	return forEach(b.problems, func(i int, p *problem) error {
 		candidates := points{p.source.cells.at(int(depths[i])), b.d, b.d + 1, values[i*cells.Size(1)*(b.d+1):]}
-		maxRank, lambdas := cmp.Or(p.MaxRank, defaultMaxRank), []float64{2, 0.2, tune("lambda", 0.02)}
+		maxRank := cmp.Or(p.MaxRank, defaultMaxRank)
 		// A narrow Gaussian bends freely anyway, so a high rank can afford to miss more of it.
 		tolerance := func(rank int) float64 { return tune("ranktol", 1e-6) * math.Pow(max(1, float64(rank)/128), 3) }
-		sigma := max(tune("fieldsigma", 2)*p.fit.sigma, tune("fieldmin", 0))
-		if p.Lambda > 0 {
-			lambdas = []float64{p.Lambda}
-		}
+		sigma := tune("fieldsigma", 1.5) * p.fit.sigma
 		if p.Classic {
-			maxRank, lambdas = cmp.Or(p.MaxRank, candidates.n), []float64{cmp.Or(p.Lambda, 2) / p.target.total}
+			maxRank = cmp.Or(p.MaxRank, candidates.n)
 			tolerance, sigma = func(int) float64 { return 1e-14 }, p.fit.sigma
 		}
 		basis, err := newBasis(b.ctx, candidates, p.beta(), maxRank, tolerance)
 		if err == nil {
-			p.fit = newFit(p, newField(p, basis, p.fit.model.placed(), lambdas), sigma, p.fit.outliers, p.finalPlan())
+			p.fit = newFit(p, newField(p, basis, p.fit.model.placed()), sigma, 0.2, p.finalPlan())
 		}
 		return err
 	})
@@ -85,9 +82,9 @@ type fieldLevel[T tensor.Float] struct {
 	hostGram    []float64
 }
 
-func newFieldLevel[T tensor.Float](b *batch[T], fits []*fit, source level[T], step *eStep[T]) *fieldLevel[T] {
+func newFieldLevel[T tensor.Float](b *batch[T], fits []*fit, source level[T], data tensor.Tensor[T]) *fieldLevel[T] {
 	q, d, sets := b.q, b.d, len(b.problems)
-	l := &fieldLevel[T]{eStep: step, sets: sets, startU: make([][]float64, sets)}
+	l := &fieldLevel[T]{sets: sets, startU: make([][]float64, sets)}
 	depths, gaussians := make([]int32, sets), make([]*gaussianSum, sets)
 	for _, f := range fits {
 		m, set := f.model.(*field), f.problem.set
@@ -95,12 +92,14 @@ func newFieldLevel[T tensor.Float](b *batch[T], fits []*fit, source level[T], st
 		depths[set] = int32(min(f.depths[0], f.problem.nodeDepth(m.beta/tune("nodeside", 24))))
 		gaussians[set] = &gaussianSum{m.beta, m.controls, m.weights()}
 	}
-	step.allocate(fits[0], sets, sets*l.rank*(d+1), sets*l.rank*(d+1))
+	l.eStep = newEStep[T](q, d, sets, sets*l.rank*(d+1))
+	l.data, l.op.ByCentre, l.op.NoOutliers = data, true, fits[0].outliers == 0
 	sums := uploadGaussians(q, gaussians, d, d+1)
 
 	l.start, l.pull, l.centres = tensor.Clone(q, source.points), tensor.Zeros[T](q, source.points.Shape()...), tensor.New[T](q, source.points.Shape()...)
 	addGaussians(q, l.start, source.points, sums)
 	l.op.Pull = l.pull.View(q)
+	l.rebalance(b, fits)
 
 	l.nodes = b.source.partition(source, depths, true)
 	l.nodeValues = centroids[float64](q, source.points, l.nodes)
@@ -130,9 +129,7 @@ func (l *fieldLevel[T]) hostTail(values []float64, set int) []float64 {
 
 func (l *fieldLevel[T]) expect(fits []*fit) (func(i int) expectation, error) {
 	q, d, wantsGram := l.q, l.d, false
-	for set := range l.sets {
-		l.job(set)[device.JobData] = -1
-	}
+	l.idle(l.sets)
 	for _, f := range fits {
 		m, set := f.model.(*field), f.problem.set
 		f.describe(l.job(set))

@@ -76,9 +76,27 @@ func newFit(p *problem, m model, sigma, outliers float64, plan plan) *fit {
 	return f
 }
 
+// cells returns the size of the source's level (side 0) or of the target's (side 1).
+func (f *fit) cells(side int) int {
+	return [2]*cloud{f.problem.source, f.problem.target}[side].cells.at(f.depths[side])
+}
+
 // logOutlierTerm returns ln c, the weight of the uniform density against the sum of unnormalised Gaussians.
 func (f *fit) logOutlierTerm() float64 {
-	return math.Log(f.outliers/(1-f.outliers)) + f.plan.logOutlierDensity + f.logGaussianVolume()
+	return math.Log(f.outliers/(1-f.outliers)) + f.logOutlierDensity() + f.logGaussianVolume()
+}
+
+// logOutlierDensity is that of a uniform spread over a cube of three radii, but never far below the mixture's own density.
+// Where the sets overlap in part, the outliers lie on a surface like the other points. If they were thought much less
+// likely, the gain from covering more of them would pull the source's edge along that surface.
+func (f *fit) logOutlierDensity() float64 {
+	p := f.problem
+	if p.Classic {
+		return -math.Log(p.target.total)
+	}
+	cells := p.source.cells
+	side := max(math.Sqrt(2*math.Pi)*max(f.sigma, f.plan.goalSigma), cells.spacing(device.PointDepth))
+	return max(-float64(p.d)*math.Log(3), cells.logDensity(side)-math.Log(f.plan.contrast*max(1, f.outliers/(1-f.outliers)/tune("odds", 4))))
 }
 
 func (f *fit) logGaussianVolume() float64 {
@@ -91,7 +109,7 @@ func (f *fit) describe(job []float64) {
 	logTerm, reach := max(f.logOutlierTerm(), -600), math.Inf(1)
 	if !f.problem.Classic {
 		// The sums are in float32, and a Gaussian is cut off once it is small beside both its peak and the outlier term.
-		logPeak := -math.Log(float64(f.problem.source.cells.at(f.depths[0])))
+		logPeak := -math.Log(float64(f.cells(0)))
 		logTerm, reach = max(logTerm, logPeak-40), f.plan.cutoff/gamma
 		if f.outliers > 0 {
 			reach = max(f.plan.cutoff, logPeak-logTerm+f.plan.cutoff/4) / gamma
@@ -116,26 +134,31 @@ func (f *fit) advance(e expectation) {
 	case !(f.inliers > 1e-100):
 		f.widen()
 	case f.problem.Classic:
-		f.sigma = max(f.maximise(e), f.plan.minSigma)
+		f.maximise(e)
+		f.sigma = max(f.deviation(e.residual()+f.model.residualChange(f.plainStep)), f.plan.minSigma)
 		f.model.move(f.plainStep)
 		if f.iterations > 1 && math.Abs(rise) < f.plan.tolerance*math.Abs(likelihood) {
 			f.finish(Converged)
 		}
 	default:
-		sigma := f.maximise(e)
-		f.review(f.accelerate(), sigma)
+		f.maximise(e)
+		f.review(f.accelerate(), f.deviation(e.residual()))
 	}
 	if f.state != finished && f.iterations >= f.plan.iterations {
 		f.finish(IterationLimit)
 	}
 }
 
-// maximise is the M-step. It leaves the step in plainStep, and returns the σ that goes with it.
-func (f *fit) maximise(e expectation) float64 {
+// maximise is the M-step. It leaves the step in plainStep.
+func (f *fit) maximise(e expectation) {
 	f.force, f.lastForce = f.lastForce, f.force
 	f.model.observe(f.force, e, f.sigma*f.sigma)
 	f.model.solve(f.plainStep, f.force)
-	return math.Sqrt(max(e.residual()+f.model.residualChange(f.plainStep), 0) / (f.inliers * float64(e.d)))
+}
+
+// deviation returns the likeliest σ for a value of Σ p·|δ|².
+func (f *fit) deviation(residual float64) float64 {
+	return math.Sqrt(max(residual, 0) / (f.inliers * float64(f.problem.d)))
 }
 
 // progress is what a step is expected to bring.
@@ -155,7 +178,7 @@ func (f *fit) accelerate() progress {
 	}
 	length := f.length(f.step)
 	expected := progress{floats.Dot(f.step, f.force) / (2 * f.sigma * f.sigma), length}
-	if limit := max(tune("trust", 1.5)*f.sigma, f.length(f.plainStep)); length > limit {
+	if limit := min(max(tune("trust", 1.5)*f.sigma, f.length(f.plainStep)), 6*f.sigma); length > limit {
 		floats.Scale(limit/length, f.step)
 	}
 	f.model.move(f.step)
@@ -181,6 +204,9 @@ func (f *fit) backtrack(rise float64) {
 	floats.Scale(share, f.step)
 	f.model.undo()
 	f.model.move(f.step)
+	if soft, ok := f.model.(relaxer); ok {
+		soft.refresh()
+	}
 	f.schedule.backtracks++
 	f.schedule.held = f.schedule.backtracks < 3
 }
@@ -193,7 +219,7 @@ func (f *fit) record() {
 	p := f.problem
 	f.history = append(f.history, Iteration{
 		Number: f.iterations, Sigma: f.sigma * p.target.unit, InlierFraction: f.inliers, LogLikelihood: f.likelihood,
-		SourcePoints: p.source.cells.at(f.depths[0]), TargetPoints: p.target.cells.at(f.depths[1]),
+		SourcePoints: f.cells(0), TargetPoints: f.cells(1),
 	})
 }
 

@@ -64,12 +64,12 @@ func (b *batch[T]) match() error {
 	q.Run(device.Nearest{Index: nearest.View(q), Distance: distances.View(q), X: moved.points.View(q), Y: b.target.points.View(q)})
 
 	fits := b.fits()
-	step := eStep[T]{q: q, d: b.d, data: b.target.points, centres: moved.at(b.depths(fits, 0)).points}
-	step.allocate(fits[0], sets, 0, 0)
-	logDensities := tensor.New[float64](q, sets, found.m, 1)
-	step.op.ByCentre, step.op.LogDensity = false, logDensities.View(q)
+	step, logDensities := newEStep[T](q, b.d, sets, 0), tensor.New[float64](q, sets, found.m, 1)
+	step.data, step.centres = b.target.points, moved.at(b.depths(fits, 0)).points
+	step.op.NoOutliers, step.op.LogDensity = fits[0].outliers == 0, logDensities.View(q)
 	for _, f := range fits {
 		f.model = newLinear(Rigid, identity(b.d), &landmarks{}) // the centres have been moved already
+		f.plan.contrast = math.Inf(1)
 	}
 	if _, err = step.expect(fits); err != nil {
 		return err

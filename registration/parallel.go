@@ -39,12 +39,12 @@ func forEach[E any](items []E, body func(i int, item E) error) error {
 	return nil
 }
 
-// sumRows returns the total of what add adds for each chunk of n rows. It does not depend on the number of cores.
-func sumRows(n, width int, add func(sums []float64, lo, hi int)) []float64 {
-	parts := make([][]float64, (n+rowGrain-1)/rowGrain)
-	inChunks(n, rowGrain, func(lo, hi int) {
-		parts[lo/rowGrain] = make([]float64, width, width+8) // the spare room keeps the parts off each other's cache lines
-		add(parts[lo/rowGrain], lo, hi)
+// sumChunks returns the total of what add adds for each chunk of n items. It does not depend on the number of cores.
+func sumChunks(n, grain, width int, add func(sums []float64, lo, hi int)) []float64 {
+	parts := make([][]float64, (n+grain-1)/grain)
+	inChunks(n, grain, func(lo, hi int) {
+		parts[lo/grain] = make([]float64, width, width+8) // the spare room keeps the parts off each other's cache lines
+		add(parts[lo/grain], lo, hi)
 	})
 	for _, part := range parts[1:] {
 		floats.Add(parts[0], part)

@@ -121,7 +121,7 @@ func (p points) dropStrays(weights []float64) int {
 		median[k] = quantile(0.5, func(point []float64) float64 { return point[k] })
 	}
 	limit := 10 * 10 * quantile(0.9, func(point []float64) float64 { return squaredDistance(point, median) })
-	return int(sumRows(p.n, 1, func(strays []float64, lo, hi int) {
+	return int(sumChunks(p.n, rowGrain, 1, func(strays []float64, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			if weights[i] > 0 && squaredDistance(p.row(i), median) > limit {
 				weights[i] = 0

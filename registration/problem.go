@@ -22,11 +22,13 @@ type problem struct {
 	landmarks      landmarks
 	set            int // its place in the batch that holds it
 
-	rivals rivals // from the pose search
-	fit    *fit   // the best so far
-	moved  points
-	strain strain
-	result *Result
+	lead       float64 // of the chosen pose over the best different one, in nats a point
+	ambiguous  bool    // a different pose fits as well
+	unbalanced bool
+	fit        *fit // the best so far
+	moved      points
+	strain     strain
+	result     *Result
 }
 
 // landmarks holds pairs of places, each in its set's frame.
@@ -36,7 +38,7 @@ type landmarks struct {
 }
 
 func newProblem(given Problem) (*problem, error) {
-	p := &problem{Options: given.Options}
+	p := &problem{Options: given.Options, lead: unknownLead}
 	err := p.check()
 	if err != nil {
 		return nil, err
@@ -75,6 +77,9 @@ func newProblem(given Problem) (*problem, error) {
 			return nil, fmt.Errorf("all the points of %s are equal, so there is no shape to fit: %w", names[i], ErrPoints)
 		}
 	}
+	if !p.Classic {
+		p.target.axes.Mul(askew(p.d).linear(), p.target.axes)
+	}
 	p.chooseUnits()
 	return p, p.placeLandmarks()
 }
@@ -112,6 +117,19 @@ func (p *problem) initialMap() (affine, error) {
 		}
 	}
 	return a, nil
+}
+
+// askew returns a rotation by odd angles, by which the target's frame is turned from its principal axes.
+// Otherwise similar sets would be cut into similar cells, whose centroids would pair off and favour that one pose.
+func askew(d int) affine {
+	turn := identity(d)
+	for k := range d - 1 {
+		plane := identity(d)
+		sin, cos := math.Sincos(0.4 + 0.3*float64(k))
+		plane.row(k)[k], plane.row(k)[k+1], plane.row(k + 1)[k], plane.row(k + 1)[k+1] = cos, -sin, sin, cos
+		turn = plane.after(turn)
+	}
+	return turn
 }
 
 // chooseUnits gives the sets one unit, the smaller radius, unless the scale is free.

@@ -40,6 +40,13 @@ func (c cellCounts) resolving(side float64) int {
 	return int(depth)
 }
 
+// logDensity returns the logarithm of the cloud's typical density, when blurred over cells of the given side.
+func (c cellCounts) logDensity(side float64) float64 {
+	depth, share := math.Modf(min(max(float64(c.d)*math.Log2(gridSide/side), 0), device.PointDepth-1))
+	logCells := (1-share)*math.Log(float64(c.at(int(depth)))) + share*math.Log(float64(c.at(int(depth)+1)))
+	return -logCells - float64(c.d)*math.Log(side)
+}
+
 // spacing returns the typical distance between neighbours at a depth.
 func (c cellCounts) spacing(depth int) float64 {
 	return c.side(min(depth, c.within(c.at(device.PointDepth)*2/3)+1))

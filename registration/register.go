@@ -159,7 +159,7 @@ func solveBatch[T tensor.Float](ctx context.Context, q *device.Queue, problems [
 	case like.Classic:
 		stages = []func() error{b.startClassic, b.runFits}
 	case like.Method == NonRigid:
-		stages = append(stages, b.startFields, b.runFits)
+		stages = append(stages[:1], b.findBalance, b.startFields, b.runFits)
 	}
 	for _, stage := range append(stages, b.report) {
 		if err := stage(); err != nil {
@@ -185,7 +185,7 @@ func (b *batch[T]) startLinear() error {
 		if p.Method == NonRigid {
 			plan = p.roughPlan()
 		}
-		p.fit = newFit(p, trial.model, trial.sigma, trial.outliers, plan)
+		p.fit = newFit(p, trial.model, trial.sigma, 0.3, plan)
 		p.fit.curvature = trial.curvature
 	}
 	return nil

@@ -9,12 +9,12 @@ import (
 
 // plan holds what is fixed about a fit. Lengths are in the target's frame.
 type plan struct {
-	iterations        int
-	tolerance         float64 // negative: chosen by σ
-	minSigma          float64
-	outliers          *float64 // nil: estimated
-	logOutlierDensity float64
-	cutoff            float64 // the exponent at which a Gaussian is taken for 0
+	iterations int
+	tolerance  float64 // negative: chosen by σ
+	minSigma   float64
+	outliers   *float64 // nil: estimated
+	contrast   float64  // the most that the mixture's density exceeds the outliers'
+	cutoff     float64  // the exponent at which a Gaussian is taken for 0
 
 	cells     int // if positive, the fit is a trial: it stays on a level of so many cells, and drives σ down to goalSigma
 	goalSigma float64
@@ -31,14 +31,20 @@ const (
 func (p *problem) finalPlan() plan {
 	plan := plan{
 		iterations: cmp.Or(p.MaxIterations, 500), tolerance: -1, minSigma: minSigma, outliers: p.Outliers,
-		logOutlierDensity: -float64(p.d) * math.Log(3), cutoff: tune("cutoff", 14), reported: true,
+		contrast: tune("k", 10), cutoff: tune("cutoff", 14), reported: true,
+	}
+	if p.Method == NonRigid {
+		plan.contrast, plan.minSigma = tune("kf", 30), tune("fieldfloor", 2e-4)
+	}
+	if p.unbalanced {
+		plan.contrast = tune("ku", 10)
 	}
 	if p.Tolerance != nil {
 		plan.tolerance = *p.Tolerance * p.radius()
 	}
 	if p.Classic {
 		plan.tolerance, plan.outliers = *cmp.Or(p.Tolerance, new(1e-8)), cmp.Or(p.Outliers, new(0.0))
-		plan.minSigma, plan.logOutlierDensity = minSigma*cmp.Or(p.target.radius, 1), -math.Log(p.target.total)
+		plan.minSigma = minSigma * cmp.Or(p.target.radius, 1)
 	}
 	return plan
 }
@@ -85,6 +91,8 @@ func (f *fit) review(step progress, sigma float64) {
 	}
 	soft, isSoft := f.model.(relaxer)
 	switch {
+	case isSoft && !f.problem.unbalanced && sigma < f.sigma && sigma < tune("early", 0.1) && soft.relax():
+		f.anneal(f.sigma, outliers)
 	case math.Abs(math.Log(sigma/f.sigma)) > margin || math.Abs(outliers-f.outliers) > margin:
 		f.anneal(sigma, outliers)
 	case f.plan.rough:
@@ -106,10 +114,8 @@ func (f *fit) reviewTrial(step progress, sigma float64) {
 	case f.sigma > goal && (step.gain < tune("trialsettled", 5e-3) || f.schedule.holds >= int(tune("trialholds", 6))):
 		f.anneal(max(f.sigma*tune("trialratio", 0.6), goal), f.nextOutliers())
 	case f.sigma > goal || step.gain > tune("trialdone", 2e-3):
-	case max(sigma, f.plan.minSigma) < tune("pairing", 0.8)*f.sigma:
+	case f.depths == [2]int{device.PointDepth, device.PointDepth} && max(sigma, f.plan.minSigma) < tune("pairing", 0.8)*f.sigma:
 		f.anneal(max(sigma, f.plan.minSigma), f.nextOutliers())
-	case math.Abs(f.nextOutliers()-f.outliers) > 0.03:
-		f.anneal(f.sigma, f.nextOutliers())
 	default:
 		f.finish(Converged)
 	}

@@ -6,12 +6,8 @@ import (
 	"slices"
 )
 
-// rivals is what the pose search learnt about the poses that lost.
-type rivals struct {
-	found bool    // a clearly different pose was refined too
-	lead  float64 // over the best of those, in nats a point; negative if the winner won by being nearer the given pose
-	tie   float64 // the lead below which two poses fit equally well
-}
+// unknownLead stands for the lead of a pose that had no rivals, since the user gave it.
+const unknownLead = 0.3
 
 // distinctGap is how far apart two poses put the source, as an RMS, for them to count as different.
 const distinctGap = 0.25
@@ -38,19 +34,27 @@ func (b *batch[T]) search() error {
 
 // trial returns a fit that ends at a σ of half the spacing of its cells. Only there do likelihoods tell a pose that fits
 // in part, and sharply, from one that fits everywhere, and vaguely.
-func (p *problem) trial(method Method, pose affine, sigma, outliers float64, cells int) *fit {
+func (p *problem) trial(method Method, pose affine, sigma, blur float64, cells int) *fit {
 	plan := p.roughPlan()
+	plan.outliers, plan.contrast = new(0.5), tune("kt", 5)
+	if p.Method == NonRigid {
+		plan.contrast = tune("ktn", 30)
+	}
 	plan.cells, plan.iterations = cells, int(tune("trialiters", 40))
-	plan.goalSigma = min(p.source.cells.spacing(p.source.cells.within(cells))*tune("floor", 0.5), tune("maxfloor", 0.2))
+	plan.goalSigma = min(max(p.source.cells.spacing(p.source.cells.within(cells))*tune("floor", 0.5), blur), tune("maxfloor", 0.2))
 	plan.minSigma = max(plan.goalSigma/8, minSigma)
-	return newFit(p, newLinear(method, pose, &p.landmarks), max(sigma, plan.goalSigma/2), outliers, plan)
+	return newFit(p, newLinear(method, pose, &p.landmarks), max(sigma, plan.goalSigma/2), 0, plan)
 }
 
 // firstTrials starts rigid fits from the given pose, and from the poses that lay the sets' principal axes on each other.
 func (p *problem) firstTrials([]*fit) []*fit {
 	var trials []*fit
+	method := Rigid
+	if p.Method == Affine && tune("aff", 0) > 0 {
+		method = Affine
+	}
 	add := func(pose affine, sigma float64) {
-		trials = append(trials, p.trial(Rigid, pose, sigma, tune("startout", 0.3), int(tune("cells1", 400))))
+		trials = append(trials, p.trial(method, pose, sigma, tune("blur1", 0.06), int(tune("cells1", 400))))
 	}
 	given := p.givenStart()
 	add(given, 0.1)
@@ -68,7 +72,7 @@ func (p *problem) firstTrials([]*fit) []*fit {
 		}
 		add(centred, 0.3)
 		for _, turn := range axisTurns(p.d) {
-			add(scaling(p.d, scale).after(turn), tune("turnsigma", 0.3))
+			add(askew(p.d).after(scaling(p.d, scale)).after(turn), tune("turnsigma", 0.3))
 		}
 	}
 	return trials
@@ -155,16 +159,19 @@ func byLikelihood(a, b *fit) int { return cmp.Compare(b.likelihood, a.likelihood
 // secondTrials refines the given pose and the best few distinct winners on more cells, now with the problem's own method.
 func (p *problem) secondTrials(first []*fit) []*fit {
 	method, cells := p.searchMethod(Affine), int(tune("cells2", 3000))
-	kept := []*fit{first[0]}
+	kept, blur := []*fit{first[0]}, 0.0
+	if p.Method == NonRigid {
+		blur, cells = tune("blur2", 0.1), 1000
+	}
 	slices.SortStableFunc(first, byLikelihood)
 	for _, f := range first {
 		if len(kept) <= int(tune("winners", 4)) && !slices.ContainsFunc(kept, func(other *fit) bool { return p.gap(f, other) < distinctGap/2 }) {
 			kept = append(kept, f)
 		}
 	}
-	trials := []*fit{p.trial(method, p.givenStart(), 0.03, minOutliers, cells)}
+	trials := []*fit{p.trial(method, p.givenStart(), 0.03, blur, cells)}
 	for _, f := range kept {
-		trial := p.trial(method, f.model.placed(), f.sigma, f.outliers, cells)
+		trial := p.trial(method, f.model.placed(), f.sigma, blur, cells)
 		if method == Rigid {
 			trial.curvature = f.curvature
 		}
@@ -175,21 +182,37 @@ func (p *problem) secondTrials(first []*fit) []*fit {
 
 func (p *problem) gap(a, b *fit) float64 { return p.source.gap(a.model.placed(), b.model.placed()) }
 
+// turn is the gap between two poses, leaving out their translations.
+func (p *problem) turn(a, b affine) float64 {
+	a = a.clone()
+	for k := range p.d {
+		a.row(k)[p.d] = b.row(k)[p.d]
+	}
+	return p.source.gap(a, b) / p.radius()
+}
+
 // choosePose takes the likeliest pose or, of those that fit as well, the nearest to the given one.
 func (p *problem) choosePose(trials []*fit) {
 	slices.SortStableFunc(trials, byLikelihood)
 	given, best := p.givenStart(), trials[0]
-	p.rivals.tie = 0.05 + 3/math.Sqrt(float64(p.target.cells.at(best.depths[1])))
+	tie := tune("tie0", 0.03) + tune("tie1", 1.5)/math.Sqrt(float64(best.cells(1)))
 	p.fit = best
 	for _, f := range trials {
+		margin := tie
+		if p.Method == NonRigid && p.turn(f.model.placed(), given) < 0.6 { // a rigid fit says less about a shape that bends
+			margin += tune("loyal", 0.1)
+		}
 		nearer := p.source.gap(f.model.placed(), given) < p.source.gap(p.fit.model.placed(), given)
-		if f.likelihood >= best.likelihood-p.rivals.tie && nearer && p.gap(f, p.fit) > distinctGap {
+		if f.likelihood >= best.likelihood-margin && nearer && p.gap(f, p.fit) > distinctGap {
 			p.fit = f
 		}
 	}
-	for _, f := range slices.Backward(trials) {
-		if p.gap(f, p.fit) > distinctGap {
-			p.rivals.found, p.rivals.lead = true, p.fit.likelihood-f.likelihood
-		}
+	if p.SkipSearch {
+		return
 	}
+	p.lead = math.Inf(1)
+	if i := slices.IndexFunc(trials, func(f *fit) bool { return p.gap(f, p.fit) > distinctGap }); i >= 0 {
+		p.lead = p.fit.likelihood - trials[i].likelihood
+	}
+	p.ambiguous = p.lead < tie
 }

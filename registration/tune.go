@@ -2,6 +2,7 @@ package registration
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -27,8 +28,11 @@ func debugTrials(trials []*fit) {
 	if tune("debug", 0) == 0 {
 		return
 	}
+	if len(trials) > 12 && tune("debug", 0) == 1 {
+		return
+	}
 	println("round")
 	for i, f := range trials {
-		println(fmt.Sprintf("  %2d it=%2d L=%7.3f sigma=%.3f w=%.2f cells=%d,%d gap=%.3f", i, f.iterations, f.likelihood, f.sigma, f.outliers, f.problem.source.cells.at(f.depths[0]), f.problem.target.cells.at(f.depths[1]), f.problem.source.gap(f.model.placed(), f.problem.givenStart())))
+		println(fmt.Sprintf("  %2d it=%2d L=%7.3f sigma=%.3f w=%.2f cells=%d,%d gap=%.3f", i, f.iterations, f.likelihood-math.Log(.5)-f.logOutlierDensity(), f.sigma, f.outliers, f.problem.source.cells.at(f.depths[0]), f.problem.target.cells.at(f.depths[1]), f.problem.source.gap(f.model.placed(), f.problem.givenStart())))
 	}
 }

@@ -2,10 +2,6 @@ package registration
 
 import (
 	"fmt"
-	"math"
-	"slices"
-
-	"gonum.org/v1/gonum/floats"
 )
 
 // judge gives the result its verdict and its warnings.
@@ -14,7 +10,7 @@ func (p *problem) judge() {
 	r.Warnings = p.faults()
 	r.Trusted = len(r.Warnings) == 0
 	warn := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
-	if r.Trusted && p.rivals.found && p.rivals.lead < p.rivals.tie {
+	if r.Trusted && p.ambiguous {
 		warn("the pose is ambiguous: a different one fits as well, so the one nearest the given pose was kept; landmarks would decide")
 	}
 	if r.Stop == IterationLimit && p.fit.plan.tolerance != 0 {
@@ -33,9 +29,6 @@ func (p *problem) faults() []string {
 			matched += p.source.weights[i]
 		}
 	}
-	if tune("verdict", 0) > 0 {
-		println(fmt.Sprintf("     lead %v %.3f agree %.2f inl %.2f matched %.2f strain %+.3v", p.rivals.found, p.rivals.lead, p.agreement(), r.InlierFraction, matched, p.strain))
-	}
 	switch {
 	case p.strain.collapsed:
 		return []string{"the fit collapsed: it shrank or flattened the source to almost nothing; try a simpler method, or give landmarks"}
@@ -43,7 +36,7 @@ func (p *problem) faults() []string {
 		return []string{fmt.Sprintf("the sets match too little: %.0f%% of the source and %.0f%% of the target", 100*matched, 100*r.InlierFraction)}
 	case p.strain.folded > 0.01:
 		return []string{fmt.Sprintf("the warp folds at %.0f%% of the source; raise beta or lambda", 100*p.strain.folded)}
-	case p.rivals.found && p.rivals.lead < 0.3 && p.agreement() < 0.5:
+	case !p.shapesAgree():
 		return []string{"the shapes do not match: no pose stands out, and most points lie off the other set; they may be unrelated"}
 	}
 	return nil
@@ -53,7 +46,6 @@ func (p *problem) faults() []string {
 type strain struct {
 	collapsed bool
 	folded    float64 // the share of the points
-	rms       float64
 }
 
 func (p *problem) measureStrain(e evaluator) (s strain, err error) {
@@ -70,68 +62,7 @@ func (p *problem) measureStrain(e evaluator) (s strain, err error) {
 	for _, volume := range volumes.data {
 		if !(volume > 0) {
 			s.folded += 1 / float64(sample.n)
-		} else {
-			s.rms += math.Pow(math.Log(volume), 2) / float64(sample.n)
 		}
 	}
-	s.rms = math.Sqrt(s.rms)
 	return s, err
-}
-
-// agreement returns the share of one set that lies on the other, for the set of which that is larger.
-func (p *problem) agreement() float64 {
-	const probes, references = 200, 4000
-	source, target := p.source.weights, p.target.weights
-	return max(
-		shareOn(sampleOf(p.moved, source, probes), sampleOf(p.target.points, target, references)),
-		shareOn(sampleOf(p.target.points, target, probes), sampleOf(p.moved, source, references)))
-}
-
-// shareOn returns the share of the probes that could be one of their nearest neighbours in the set, to judge by those
-// neighbours' covariance. On a surface, that is to lie near it and on its local plane, within its noise.
-func shareOn(probes, set points) float64 {
-	d, k := set.d, 3*set.d+1
-	if set.n < 2*k {
-		return 1
-	}
-	covariance, mean, solution, agreeing := scaling(d, 0), make([]float64, d), make([]float64, d), 0
-	for i := range probes.n {
-		near := nearestRows(set, probes.row(i), k)
-		clear(mean)
-		clear(covariance.m)
-		for _, row := range near {
-			floats.AddScaled(mean, 1/float64(k), set.row(row))
-		}
-		var variance float64
-		for _, row := range near {
-			offset := floats.SubTo(solution, set.row(row), mean)
-			variance += dot(offset, offset) / float64(k)
-			for r, x := range offset {
-				floats.AddScaled(covariance.row(r)[:d], x/float64(k), offset)
-			}
-		}
-		offset := floats.SubTo(mean, probes.row(i), mean)
-		for r, x := range offset {
-			covariance.row(r)[r] += tune("thick", 1e-3) * variance
-			covariance.row(r)[d] = x
-		}
-		covariance.solve(solution)
-		if dot(solution, offset) < tune("maha", 2)*float64(d) {
-			agreeing++
-		}
-	}
-	return float64(agreeing) / float64(probes.n)
-}
-
-// nearestRows returns the k rows of the set that are nearest to x.
-func nearestRows(set points, x []float64, k int) []int {
-	rows, distances := make([]int, k+1), slices.Repeat([]float64{math.Inf(1)}, k+1)
-	for row := range set.n {
-		distance, i := squaredDistance(set.row(row), x), k
-		for ; i > 0 && distance < distances[i-1]; i-- {
-			rows[i], distances[i] = rows[i-1], distances[i-1]
-		}
-		rows[i], distances[i] = row, distance
-	}
-	return rows[:k]
 }

@@ -1,0 +1,104 @@
+package registration
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// shapesAgree reports whether the moved source and the target look like samples of one shape. Neither σ nor the inlier
+// fraction can tell, since a wide enough mixture explains anything. Two things can, and either may make up for the other:
+// the pose's lead over all different ones, and the share of one set that lies on the other, beyond what chance would give.
+func (p *problem) shapesAgree() bool {
+	const sureLead, sureShare, most = 0.5, 0.9, 4000
+	if p.lead >= sureLead {
+		return true
+	}
+	references := min(p.source.present, p.target.present, most)
+	source, target := sampleOf(p.moved, p.source.weights, references), sampleOf(p.target.points, p.target.weights, references)
+	lead := max(p.lead, 0)
+	share := shareOn(source, target)
+	if share+lead < sureShare {
+		share = max(share, shareOn(target, source))
+	}
+	if tune("verdict", 0) == 1 {
+		print(" lead ", int(100*p.lead), " share ", int(100*share))
+	}
+	if share+lead >= sureShare {
+		return true
+	}
+	aside := identity(p.d)
+	for k := range p.d {
+		aside.row(k)[p.d] = 0.25 * p.radius() / math.Sqrt(float64(p.d))
+	}
+	needed := 0.42 + 1.5*shareOn(p.target.out.after(aside).after(p.target.into).applyAll(source), target)
+	if p.Method == NonRigid { // bending buys agreement
+		needed += tune("bend", 0.3)
+	}
+	if tune("verdict", 0) == 1 {
+		print(" needed ", int(100*needed))
+	}
+	return share+lead >= needed
+}
+
+// shareOn returns the share of a set that lies on another: where a point could be one of its neighbours in the other set,
+// and the nearest of those could be one of the point's own.
+func shareOn(set, other points) float64 {
+	const probes = 200
+	k := 3*set.d + 1
+	if min(set.n, other.n) < 2*k {
+		return 1
+	}
+	count := min(probes, set.n)
+	return sumChunks(count, 25, 1, func(agreeing []float64, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			point := set.row(i * set.n / count)
+			near := nearestPoints(other, point, k)
+			if belongs(point, near) && belongs(near.row(0), nearestPoints(set, near.row(0), k)) {
+				agreeing[0]++
+			}
+		}
+	})[0] / float64(count)
+}
+
+// belongs reports whether x could be one of a few points, to judge by their covariance.
+// On a surface, that is to lie near them and on their plane, within its noise.
+func belongs(x []float64, few points) bool {
+	d, share := few.d, 1/float64(few.n)
+	covariance, mean, offset := scaling(d, 0), make([]float64, d), make([]float64, d)
+	for i := range few.n {
+		floats.AddScaled(mean, share, few.row(i))
+	}
+	var variance float64
+	for i := range few.n {
+		floats.SubTo(offset, few.row(i), mean)
+		variance += share * dot(offset, offset)
+		for r, v := range offset {
+			floats.AddScaled(covariance.row(r)[:d], share*v, offset)
+		}
+	}
+	for r, v := range floats.SubTo(offset, x, mean) {
+		covariance.row(r)[r] += 1e-3 * variance
+		covariance.row(r)[d] = v
+	}
+	covariance.solve(mean)
+	return dot(mean, offset) < tune("maha", 3)*float64(d)
+}
+
+// nearestPoints returns the k points of a set that are nearest to x, in order.
+func nearestPoints(set points, x []float64, k int) points {
+	rows, distances := make([]int, k+1), slices.Repeat([]float64{math.Inf(1)}, k+1)
+	for row := range set.n {
+		distance, i := squaredDistance(set.row(row), x), k
+		for ; i > 0 && distance < distances[i-1]; i-- {
+			rows[i], distances[i] = rows[i-1], distances[i-1]
+		}
+		rows[i], distances[i] = row, distance
+	}
+	near := newPoints(k, set.d)
+	for i := range k {
+		copy(near.row(i), set.row(rows[i]))
+	}
+	return near
+}
