@@ -21,6 +21,8 @@ linters:
     misspell:
       locale: UK
       mode: restricted
+    staticcheck:
+      checks: [all, -QF1001] # !(x > 0) is written so that NaN fails
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -29,6 +31,8 @@ linters:
         - float-compare # many results must repeat bit for bit
   exclusions:
     generated: strict
+    rules:
+      - {path: _test\.go, linters: [modernize], text: stringsbuilder}
     presets:
       - std-error-handling
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -22,7 +23,7 @@ import (
 // byMatrix applies the rows of a homogeneous matrix.
 func byMatrix(rows [][]float64, points *mat.Dense) *mat.Dense {
 	return shapes.Map(points, func(p []float64) {
-		x := append(p[:len(p):len(p)], 1)
+		x := slices.Concat(p, []float64{1})
 		for i := range p {
 			p[i] = floats.Dot(rows[i], x)
 		}

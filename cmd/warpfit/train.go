@@ -92,7 +92,7 @@ func (c trainCommand) settings(j *job) (hidden []nn.Layer, options nn.Options, e
 	if c.Batch != nil && *c.Batch < 0 {
 		return nil, options, fmt.Errorf("--batch must be 0 or more, not %d", *c.Batch)
 	}
-	if err := errors.Join(positive("--lr", c.LR), positive("--epochs", c.Epochs), c.sampleFlags.check()); err != nil {
+	if err := errors.Join(positive("--lr", c.LR), positive("--epochs", c.Epochs), c.check()); err != nil {
 		return nil, options, err
 	}
 	options = nn.Options{
