@@ -29,14 +29,14 @@ func (s *search[T]) levenbergMarquardt(m LevenbergMarquardt) (iterator, error) {
 	if err != nil {
 		return nil, err
 	}
-	delta, eps := s.vector(), epsilon[T]()
+	delta, eps := sys.delta, epsilon[T]()
 	s.remember(&mu)
 	s.rememberVectors(sys.d)
 	s.loss = linearise()
 	return func() Status {
 		sys.rescale(0.9)
 		for growth := 2.0; mu < 1/(eps*eps); mu, growth = mu*growth, 2*growth {
-			if !sys.solve(delta, mu) {
+			if !sys.solve(mu) {
 				continue
 			}
 			tensor.Mul(s.q, s.scratch, sys.d, delta)

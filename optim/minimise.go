@@ -94,6 +94,7 @@ func Minimise[T tensor.Float](ctx context.Context, q *device.Queue, objective Ob
 	if err != nil {
 		return Result{}, err
 	}
+	defer func() { s.solver.Close() }()
 	iterate, err := s.begin(cmp.Or[Method](options.Method, ConjugateGradient{}), options.Seed)
 	if err := cmp.Or(err, s.err, s.checkStart()); err != nil {
 		return Result{}, err

@@ -31,6 +31,7 @@ type search[T tensor.Float] struct {
 	quiet               float64 // the iterations in a row that were within the tolerance
 	evaluations         int
 
+	solver           *device.Program // of a method that has a system
 	scratch, largest tensor.Tensor[T]
 	sum              tensor.Tensor[float64]
 }

@@ -9,10 +9,10 @@ import (
 
 // system solves (H + μ·D)·δ = −g for the methods that use a curvature H. D is diagonal.
 type system[T tensor.Float] struct {
-	s         *search[T]
-	h, factor tensor.Tensor[T]
-	d         tensor.Tensor[T]
-	failed    tensor.Tensor[int32]
+	s            *search[T]
+	h, factor    tensor.Tensor[T]
+	d, delta, mu tensor.Tensor[T]
+	failed       tensor.Tensor[int32]
 }
 
 func (s *search[T]) newSystem(method string) (*system[T], error) {
@@ -28,13 +28,17 @@ func (s *search[T]) newSystem(method string) (*system[T], error) {
 	case p > device.MaxElements/p:
 		return nil, refuse(fmt.Sprintf("an array holds at most %d elements", device.MaxElements), device.ErrTooLarge)
 	}
-	return &system[T]{
-		s: s, h: tensor.Zeros[T](s.q, p, p), factor: tensor.New[T](s.q, p, p), d: s.vector(), failed: tensor.New[int32](s.q),
-	}, s.q.Sync()
+	sys := &system[T]{
+		s: s, h: tensor.Zeros[T](s.q, p, p), factor: tensor.New[T](s.q, p, p), d: s.vector(), delta: s.vector(),
+		mu: tensor.New[T](s.q), failed: tensor.New[int32](s.q),
+	}
+	var err error
+	s.solver, err = s.q.Record(sys.dampAndSolve)
+	return sys, err
 }
 
 // rescale raises D to the magnitude of H's diagonal, after shrinking it to the given share. That makes the damping
-// independent of the parameters' units. A parameter that has had no effect yet gets 1.
+// independent of the parameters' units.
 func (sys *system[T]) rescale(keep float64) {
 	q, scratch := sys.s.q, sys.s.scratch
 	tensor.Unary(q, device.Abs, scratch, sys.h.Diagonal())
@@ -42,17 +46,25 @@ func (sys *system[T]) rescale(keep float64) {
 	tensor.Binary(q, device.Maximum, sys.d, sys.d, scratch)
 }
 
-// solve sets δ, and reports whether the damped matrix is positive definite.
-func (sys *system[T]) solve(delta tensor.Tensor[T], mu float64) bool {
-	s, q, diagonal := sys.s, sys.s.q, sys.factor.Diagonal()
-	tensor.Fill(q, s.scratch, 0)
-	tensor.Binary(q, device.Equal, s.scratch, s.scratch, sys.d)
-	tensor.Add(q, s.scratch, s.scratch, sys.d)
+// dampAndSolve turns −g in delta into δ. A parameter that has had no effect yet is damped as if its D were 1.
+func (sys *system[T]) dampAndSolve() {
+	q, damping, diagonal := sys.s.q, sys.s.scratch, sys.factor.Diagonal()
+	tensor.Fill(q, damping, 0)
+	tensor.Binary(q, device.Equal, damping, damping, sys.d)
+	tensor.Add(q, damping, damping, sys.d)
+	tensor.Mul(q, damping, damping, sys.mu)
 	tensor.Copy(q, sys.factor, sys.h)
-	tensor.Combine(q, diagonal, 1, diagonal, mu, s.scratch)
-	tensor.Affine(q, delta, -1, s.g, 0)
-	tensor.CholeskySolve(q, sys.factor, delta, sys.failed)
-	failed, err := tensor.Value(q, sys.failed)
+	tensor.Add(q, diagonal, diagonal, damping)
+	tensor.CholeskySolve(q, sys.factor, sys.delta, sys.failed)
+}
+
+// solve sets delta, and reports whether the damped matrix is positive definite.
+func (sys *system[T]) solve(mu float64) bool {
+	s := sys.s
+	tensor.Fill(s.q, sys.mu, mu)
+	tensor.Affine(s.q, sys.delta, -1, s.g, 0)
+	s.solver.Replay(1)
+	failed, err := tensor.Value(s.q, sys.failed)
 	return s.keep(float64(failed), err) == 0
 }
 
@@ -60,8 +72,8 @@ func (sys *system[T]) solve(delta tensor.Tensor[T], mu float64) bool {
 func (sys *system[T]) descend(line *line[T]) bool {
 	sys.rescale(0)
 	for mu := 0.0; mu < 1/epsilon[T](); mu = max(10*mu, 100*epsilon[T]()) {
-		if sys.solve(line.p, mu) {
-			if line.search(1) {
+		if sys.solve(mu) {
+			if tensor.Copy(sys.s.q, line.p, sys.delta); line.search(1) {
 				return true
 			}
 			break
