@@ -119,10 +119,6 @@ func (d *descent[T]) run(ctx context.Context) error {
 	if s.Batches >= d.feed.batches() {
 		return fmt.Errorf("nn: the checkpoint is at batch %d of an epoch that has %d", s.Batches, d.feed.batches())
 	}
-	if d.stepper.Count.Present() {
-		steps := len(s.History)*((d.feed.count()+d.options.Batch-1)/d.options.Batch) + s.Batches
-		tensor.Write(d.q, d.stepper.Count, []int32{int32(min(steps, 1<<30))})
-	}
 	for previous := -1.0; d.stop() == ""; {
 		rate, err := d.rate()
 		if err != nil {
@@ -167,6 +163,10 @@ func (d *descent[T]) epoch(ctx context.Context) (float64, error) {
 	}
 	if d.gradient.Present() {
 		tensor.Fill(d.q, d.gradient, 0)
+	}
+	if d.stepper.Count.Present() { // it has no more effect long before it would overflow
+		steps := len(s.History)*((d.feed.count()+d.options.Batch-1)/d.options.Batch) + s.Batches
+		tensor.Write(d.q, d.stepper.Count, []int32{int32(min(steps, 1<<30))})
 	}
 	tensor.Write(d.q, d.pass.total, []float64{s.Sum})
 	stopped := d.takeSteps(ctx)

@@ -186,14 +186,15 @@ func meanSquare(columns []column, s scale) float64 {
 }
 
 // likePixels reports whether many columns seem to share one unit: most span half of the whole range,
-// and any that is much narrower is nearly always at its lowest, as at an image's edge.
+// and any that is much narrower is nearly always at its lowest, as at an image's edge. Columns of 0 and 1 are no sign of it.
 func likePixels(columns []column) bool {
 	low, high := bounds(columns)
 	wide := 0
 	for _, c := range columns {
-		if c.high-c.low >= (high-low)/2 {
+		switch span := c.high - c.low; {
+		case span >= (high-low)/2 && !c.twoValued:
 			wide++
-		} else if c.high-c.low < (high-low)/16 && c.mean-low > c.deviation {
+		case span < (high-low)/16 && c.mean-low > c.deviation:
 			return false
 		}
 	}

@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -21,21 +22,14 @@ const (
 )
 
 // chooseEpochs settles the length of a run whose options leave it open.
-func (t *trainer[T]) chooseEpochs(ctx context.Context, data Data) (err error) {
-	o, s, n := &t.options, &t.state, t.network
-	samples := len(t.samples.chosen)
-	o.Epochs = n.defaultEpochs(o.Optimiser, o.Batch, samples)
-	work := float64(n.length) * float64(samples)
-	if s.Planned > 0 {
-		o.Epochs = s.Planned
-		return nil
-	}
-	if len(s.History) > 0 || o.Patience > 0 || o.Schedule != nil || samples < trialLeastRows || n.learners() == 1 ||
-		n.convolves() || work*float64(o.Epochs) > trialMostWork {
+func (t *trainer[T]) chooseEpochs(ctx context.Context, data Data) error {
+	o, s := &t.options, &t.state
+	o.Epochs = cmp.Or(s.Planned, t.network.defaultEpochs(o.Optimiser, o.Batch, len(t.samples.chosen)))
+	if s.Planned > 0 || len(s.History) > 0 || !t.suitsTrial() {
 		return nil
 	}
 	if _, steps := o.Optimiser.(optim.Rule); steps && data.Labels == nil {
-		o.Epochs = max(o.Epochs, min(int(trialLongWork/work), 10*o.Epochs, mostEpochs))
+		o.Epochs = max(o.Epochs, min(int(trialLongWork/t.epochWork()), 10*o.Epochs, mostEpochs))
 	}
 	useful, err := t.runTrial(ctx, data)
 	switch {
@@ -45,6 +39,31 @@ func (t *trainer[T]) chooseEpochs(ctx context.Context, data Data) (err error) {
 		return nil
 	}
 	return err
+}
+
+func (t *trainer[T]) suitsTrial() bool {
+	o, n := t.options, t.network
+	return o.Patience == 0 && o.Schedule == nil && len(t.samples.chosen) >= trialLeastRows && n.learners() > 1 && !n.convolves() &&
+		t.epochWork()*float64(o.Epochs) <= trialMostWork
+}
+
+// epochWork is weights × samples. A method that uses curvature takes about P·outputs/6 times as long, of which only
+// a hundredth counts: it overfits soonest, and a trial then saves more time than it takes.
+func (t *trainer[T]) epochWork() float64 {
+	weights, factor := float64(t.network.length), 1.0
+	if usesCurvature(t.options.Optimiser) {
+		factor = max(1, weights*float64(t.network.outputs)/600)
+	}
+	return factor * weights * float64(len(t.samples.chosen))
+}
+
+func usesCurvature(method optim.Method) bool {
+	switch method.(type) {
+	case optim.LevenbergMarquardt, optim.GaussNewton, optim.Newton:
+		return true
+	default:
+		return false
+	}
 }
 
 func (n *network[T]) convolves() bool {
