@@ -170,6 +170,13 @@ func (t *tiler) step(s sums, a rowPointers, offset int, b mem) {
 	}
 	factor, difference := t.spare(t.width), t.spare(t.width+1)
 	for r := range s {
+		if t.instructionSet == neon && !t.distances { // which multiplies by one lane without spreading it first
+			t.scalar("VMOV", a.row(r).Offset(offset), factor)
+			for v, sum := range s[r] {
+				t.addProductWithFirst(sum, t.spare(v), factor)
+			}
+			continue
+		}
 		t.splatTo(a.row(r).Offset(offset), factor)
 		for v, sum := range s[r] {
 			if t.distances {

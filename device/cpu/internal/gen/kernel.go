@@ -31,6 +31,7 @@ type instructionSet struct {
 var (
 	avx2   = instructionSet{"avx2", 32, 16}
 	avx512 = instructionSet{"avx512", 64, 32}
+	neon   = instructionSet{"neon", 16, 32} // written as AVX on 16 bytes, which printARM64 translates
 )
 
 // file is the assembly of one family.
@@ -83,11 +84,14 @@ func (k *kernel) emit(name string, operands ...op) {
 // flushDenormals makes the kernel read and write numbers too small to be normal as zero, since many
 // processors take a hundred times longer over them. Go never preempts assembly, so no other code sees the mode.
 func (k *kernel) flushDenormals() {
-	const flushToZero, denormalsAreZero = 1 << 15, 1 << 6
+	flush := 1<<15 | 1<<6 // the results and the inputs, in MXCSR
+	if k.instructionSet == neon {
+		flush = 1 << 24 // both, in FPCR
+	}
 	saved, mode := k.AllocLocal(8), k.GP32()
 	k.VSTMXCSR(saved)
 	k.MOVL(saved, mode)
-	k.ORL(operand.U32(flushToZero|denormalsAreZero), mode)
+	k.ORL(operand.U32(flush), mode)
 	k.MOVL(mode, saved.Offset(4))
 	k.VLDMXCSR(saved.Offset(4))
 	k.savedMode = &saved

@@ -1,6 +1,6 @@
 // Command gen writes the assembly kernels of package cpu. Run it from its own folder, or through go generate.
 //
-// A kernel is written once, against [kernel], and comes out for AVX2 and AVX-512 in both precisions.
+// A kernel is written once, against [kernel], and comes out for AVX2, AVX-512 and NEON in both precisions.
 // Its arguments are those of a function type in package cpu, which also holds the portable version.
 package main
 
@@ -37,32 +37,48 @@ type definition struct {
 
 var families = map[string][]definition{}
 
-// define adds a kernel to the files family_amd64.s and family_amd64.go. A function type with a type parameter
+// define adds a kernel to the files family_amd64.s and family_arm64.s. A function type with a type parameter
 // comes out in both precisions, and one without in float32.
 func define(family, funcType string, body func(*kernel)) {
 	families[family] = append(families[family], definition{funcType, body})
 }
 
+// architecture is the instruction sets that share a file, and the way to write its text.
+type architecture struct {
+	name  string
+	sets  []instructionSet
+	print func(*ir.File) []byte
+}
+
+var architectures = []architecture{
+	{"amd64", []instructionSet{avx2, avx512}, printAMD64},
+	{"arm64", []instructionSet{neon}, printARM64},
+}
+
 // main writes the families that its arguments name, or all of them.
 func main() {
 	log.SetFlags(0)
-	pkg, names := loadPackage(packageDir), os.Args[1:]
-	if len(names) == 0 {
-		names = slices.Sorted(maps.Keys(families))
-	}
-	for _, name := range names {
-		if families[name] == nil {
-			log.Fatalf("there is no family %q", name)
+	pkg, wanted := loadPackage(packageDir), os.Args[1:]
+	for _, arch := range architectures {
+		var stubs stubFile
+		for _, name := range slices.Sorted(maps.Keys(families)) {
+			if name == "gauss" && arch.name == "arm64" && os.Getenv("GAUSS") == "" {
+				continue
+			}
+			code := buildFamily(pkg, families[name], arch, &stubs)
+			if len(wanted) == 0 || slices.Contains(wanted, name) {
+				check(pass.Compile.Execute(code))
+				write(name+"_"+arch.name+".s", append([]byte(header), arch.print(code)...))
+			}
 		}
-		writeFamily(pkg, name)
+		write("kernels_"+arch.name+".go", stubs.source())
 	}
 }
 
-func writeFamily(pkg *types.Package, name string) {
+func buildFamily(pkg *types.Package, family []definition, arch architecture, stubs *stubFile) *ir.File {
 	f := &file{Context: build.NewContext(), pkg: pkg, tables: map[string]mem{}}
-	var stubs stubFile
-	for _, d := range families[name] {
-		for _, set := range []instructionSet{avx2, avx512} {
+	for _, d := range family {
+		for _, set := range arch.sets {
 			for _, instance := range instances(pkg, d.funcType) {
 				f.Function(stubs.add(set.name, instance))
 				f.Signature(gotypes.NewSignature(pkg, instance.signature))
@@ -72,14 +88,15 @@ func writeFamily(pkg *types.Package, name string) {
 			}
 		}
 	}
-	code := must(f.Result())
-	check(pass.Compile.Execute(code))
+	return must(f.Result())
+}
+
+func printAMD64(code *ir.File) []byte {
 	for _, function := range code.Functions() {
 		check(checkAVX2(function))
 	}
 	_, text, _ := bytes.Cut(must(printer.NewGoAsm(printer.Config{}).Print(code)), []byte("\n"))
-	write(name+"_amd64.s", append([]byte(header), text...))
-	write(name+"_amd64.go", stubs.source())
+	return text
 }
 
 // checkAVX2 catches an AVX2 kernel that needs AVX-512, as one with more than 16 live vectors silently would.
@@ -96,7 +113,7 @@ func checkAVX2(f *ir.Function) error {
 	return nil
 }
 
-// stubFile is the Go file that declares a family's kernels and provides them to the backend.
+// stubFile is the Go file that declares an architecture's kernels and provides them to the backend.
 type stubFile struct{ provisions, declarations strings.Builder }
 
 // add declares a kernel, and returns its name.

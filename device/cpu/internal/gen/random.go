@@ -71,9 +71,14 @@ func (g generator) times(z register, factor uint64) register {
 	return g.op("VPADDQ", g.op("VPSLLQ", shift(32), cross), g.op("VPMULUDQ", g.words(factor), z))
 }
 
-// fraction returns the 24 bits of the hashes from the lowest on, over 2²⁴.
+// fraction returns the 24 bits of the hashes from bit 0 or bit 40 on, over 2²⁴.
 func (g generator) fraction(hashes []register, lowest int) register {
-	field := func(h register) register { return g.and(g.op("VPSRLQ", shift(lowest), h), g.words(1<<24-1)) }
+	field := func(h register) register {
+		if lowest > 0 {
+			return g.op("VPSRLQ", shift(lowest), h)
+		}
+		return g.and(h, g.words(1<<24-1))
+	}
 	if g.size == 8 { // the lowest bit of 2²⁸ is worth 2⁻²⁴
 		return g.sub(g.or(field(hashes[0]), g.constant(0x1p28)), g.constant(0x1p28))
 	}

@@ -20,7 +20,7 @@ func (k *kernel) newRow(n op) row {
 }
 
 // storeRest writes the partial vectors of rows that lie stride apart, and may spoil the registers.
-// AVX2's masked store is slow on many processors, so it goes by halves instead.
+// AVX2's masked store is slow on many processors, and NEON has none, so they go by halves.
 func (r row) storeRest(first mem, stride op, vectors ...register) {
 	address := r.GP64()
 	r.LEAQ(first, address)
@@ -37,7 +37,7 @@ func (r row) storeRest(first mem, stride op, vectors ...register) {
 		down(func(v register, to mem) { r.packed("VMOVU", v, r.mask, to) })
 		return
 	}
-	for bytes := 16; bytes >= r.size; bytes /= 2 {
+	for bytes := r.bytes / 2; bytes >= r.size; bytes /= 2 {
 		r.TESTB(operand.U8(bytes/r.size), r.rest)
 		r.unless(r.JE, func() {
 			down(func(v register, to mem) {

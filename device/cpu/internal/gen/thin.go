@@ -105,10 +105,11 @@ func (d dotter) readRest(from mem, v register) {
 
 // deliver adds up the lanes of each sum, and writes the totals side by side.
 func (d dotter) deliver(group []register, out register) {
-	upper := narrow(d.fixed(15), 32)
+	width := min(d.bytes, 32)
+	upper := narrow(d.fixed(15), width)
 	var halves []register
 	for _, sum := range group {
-		half := narrow(sum, 32)
+		half := narrow(sum, width)
 		if d.wide() {
 			d.VEXTRACTF64X4(operand.U8(1), sum, upper)
 			d.packed("VADD", upper, half, half)
@@ -123,8 +124,10 @@ func (d dotter) deliver(group []register, out register) {
 	}
 	for i, half := range halves {
 		total := narrow(half, 16)
-		d.VEXTRACTF128(operand.U8(1), half, narrow(upper, 16))
-		d.packed("VADD", narrow(upper, 16), total, total)
+		if width == 32 {
+			d.VEXTRACTF128(operand.U8(1), half, narrow(upper, 16))
+			d.packed("VADD", narrow(upper, 16), total, total)
+		}
 		d.ifTrue("accumulate", func() { d.packed("VADD", at(out, 16*i), total, total) })
 		d.store(total, at(out, 16*i))
 	}

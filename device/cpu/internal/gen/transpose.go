@@ -63,6 +63,8 @@ func (k *kernel) stackRows(src, stride register, short bool) []register {
 			k.JLE(done)
 		}
 		switch {
+		case k.bytes == 16:
+			k.VMOVUPS(at(src, 0), v)
 		case lane == 0 && k.wide():
 			k.VBROADCASTF32X4(at(src, 0), v)
 		case lane == 0:

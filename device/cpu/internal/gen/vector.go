@@ -10,12 +10,11 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
+var specs = map[int]reg.Spec{16: reg.S128, 32: reg.S256, 64: reg.S512}
+
 // vector returns a new vector register.
 func (k *kernel) vector() register {
-	if k.wide() {
-		return k.ZMM()
-	}
-	return k.YMM()
+	return k.Vec(specs[k.bytes])
 }
 
 // fixed returns vector register number i, for kernels that need every one.
@@ -26,7 +25,7 @@ func (k *kernel) fixed(i int) register {
 // narrow returns the lowest 16, 32 or 64 bytes of a vector register.
 func narrow(v register, bytes int) register {
 	if physical := reg.ToPhysical(v); physical != nil {
-		return reg.Vector.Lookup(physical.PhysicalIndex(), map[int]reg.Spec{16: reg.S128, 32: reg.S256, 64: reg.S512}[bytes])
+		return reg.Vector.Lookup(physical.PhysicalIndex(), specs[bytes])
 	}
 	w := v.(reg.Vec)
 	return map[int]register{16: w.AsX(), 32: w.AsY(), 64: w.AsZ()}[bytes]
@@ -66,7 +65,11 @@ func (k *kernel) store(v register, to op) { k.packed("VMOVU", v, to) }
 func (k *kernel) splat(from mem) register { return k.splatTo(from, k.vector()) }
 
 func (k *kernel) splatTo(from mem, v register) register {
-	k.scalar("VBROADCAST", from, v)
+	if k.bytes == 16 && k.size == 8 {
+		k.VMOVDDUP(from, v)
+	} else {
+		k.scalar("VBROADCAST", from, v)
+	}
 	return v
 }
 
@@ -115,7 +118,7 @@ func (k *kernel) fold(name string, v register) register {
 	if k.wide() {
 		swap("VSHUFF32X4", halves, v, v)
 		swap("VSHUFF32X4", neighbours, v, v)
-	} else {
+	} else if k.bytes == 32 {
 		swap("VPERM2F128", operand.U8(1), v, v)
 	}
 	swap("VPERMILPS", halves, v)
@@ -206,7 +209,7 @@ func (k *kernel) firstLanes(n reg.GPVirtual) register {
 	window, back := k.GP64(), k.integer(n)
 	k.LEAQ(k.table("window", append(slices.Repeat([]uint64{math.MaxUint64}, 4), 0, 0, 0, 0)), window)
 	k.NEGQ(back)
-	return k.load(k.element(window, back).Offset(k.bytes))
+	return k.load(k.element(window, back).Offset(32))
 }
 
 // constant returns a vector in memory with the value in every lane.
