@@ -2,61 +2,18 @@ package cpu
 
 import (
 	"fmt"
-	"math/rand/v2"
+	"runtime"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/warpfit/warpfit/device"
 )
-
-// workbench makes operands full of random numbers.
-type workbench struct {
-	q     *device.Queue
-	dtype device.DType
-}
-
-func shaped(v device.View, batch, rows, cols int) device.View {
-	return device.View{Buffer: v.Buffer, Batch: batch, Rows: rows, Cols: cols, BatchStride: rows * cols, RowStride: cols, ColStride: 1}
-}
-
-func (w workbench) batch(batch, rows, cols int) device.View {
-	v := shaped(w.q.Alloc(w.dtype, batch*rows*cols), batch, rows, cols)
-	w.q.Run(device.Random{Out: v, A: -1, B: 1, Seed: rand.Uint64()})
-	return v
-}
-
-func (w workbench) matrix(rows, cols int) device.View { return w.batch(1, rows, cols) }
-
-// factor returns a matrix with dense rows for 'N', and with dense columns for 'T'.
-func (w workbench) factor(layout byte, batch, rows, cols int) device.View {
-	if layout == 'T' {
-		return w.batch(batch, cols, rows).T()
-	}
-	return w.batch(batch, rows, cols)
-}
-
-func (w workbench) ints(n int) device.View {
-	v := shaped(w.q.Alloc(device.Int32, n), 1, n, 1)
-	w.q.Run(device.Map{Func: device.Fill, Out: v})
-	return v
-}
 
 // measure times the operations that build returns in both precisions. They do so much work, in units that suit them.
 func measure(b *testing.B, name string, work int, build func(w workbench) []device.Op) {
 	for _, dtype := range []device.DType{device.Float32, device.Float64} {
 		b.Run(fmt.Sprintf("%v/%s", dtype, name), func(b *testing.B) {
-			dev := New()
-			defer dev.Close()
-			q, err := dev.NewQueue()
-			require.NoError(b, err)
-			ops := build(workbench{q, dtype})
-			program, err := q.Record(func() {
-				for _, op := range ops {
-					q.Run(op)
-				}
-			})
-			require.NoError(b, err)
+			w := newWorkbench(b, openForTest(b, fastest(), runtime.GOMAXPROCS(0)), dtype)
+			program := w.record(b, build(w)...)
 			program.Replay(1)
 			for b.Loop() {
 				program.Replay(1)
@@ -99,21 +56,9 @@ func BenchmarkGEMMUpdate(b *testing.B) {
 		for rule, name := range []string{"SGD", "Momentum", "Adam"} {
 			m, n, k := s[0], s[1], s[2]
 			measure(b, fmt.Sprintf("%dx%dx%d,%s", m, n, k, name), 2*m*n*k, func(w workbench) []device.Op {
-				g, v := w.matrix(m, n), w.matrix(m, n)
-				w.q.Run(device.Map{Func: device.Abs, Out: v, X: v})
-				return []device.Op{device.GEMM{C: g, A: w.matrix(k, m).T(), B: w.matrix(k, n), Alpha: 1}, device.Update{
-					Rule: device.Rule(rule), W: w.matrix(m, n), G: g, M: w.matrix(m, n), V: v, Rate: w.matrix(1, 1), Step: w.ints(1),
-					RateScale: 1e-4, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8,
-				}}
+				return w.step(device.Rule(rule), m, n, k)
 			})
 		}
-	}
-}
-
-func slidingWindow(side, kernel, stride, pad int) device.Window {
-	out := (side+2*pad-kernel)/stride + 1
-	return device.Window{
-		InH: side, InW: side, OutH: out, OutW: out, KernelH: kernel, KernelW: kernel, StrideH: stride, StrideW: stride, PadTop: pad, PadLeft: pad,
 	}
 }
 
@@ -160,7 +105,7 @@ func BenchmarkRows(b *testing.B) {
 		add("sum", func(w workbench, x device.View) device.Op { return device.Reduce{Out: w.matrix(rows, 1), X: x} })
 		add("column-sum", func(w workbench, x device.View) device.Op { return device.Reduce{Out: w.matrix(cols, 1), X: x.T()} })
 		add("argmin", func(w workbench, x device.View) device.Op {
-			return device.Reduce{Reduction: device.ArgMin, Out: w.ints(rows), X: x}
+			return device.Reduce{Reduction: device.ArgMin, Out: w.ints(1, rows), X: x}
 		})
 		add("transpose", func(w workbench, x device.View) device.Op {
 			return device.Map{Func: device.Copy, Out: w.matrix(cols, rows), X: x.T()}
@@ -174,7 +119,7 @@ func BenchmarkRows(b *testing.B) {
 			return device.Map{Func: device.Multiply, Out: w.matrix(rows, cols), X: x, Y: column, A: 1}
 		})
 		add("gather", func(w workbench, x device.View) device.Op {
-			return device.Gather{Out: w.matrix(rows, cols), X: x, Index: w.ints(rows)}
+			return device.Gather{Out: w.matrix(rows, cols), X: x, Index: w.ints(1, rows)}
 		})
 	}
 }
@@ -211,15 +156,6 @@ func BenchmarkDistances(b *testing.B) {
 func BenchmarkCholesky(b *testing.B) {
 	for _, s := range [][3]int{{1, 10, 1}, {1000, 10, 1}, {1, 122, 1}, {1, 500, 3}, {1, 2000, 3}, {1, 500, 500}} {
 		batch, n, k := s[0], s[1], s[2]
-		measure(b, fmt.Sprintf("%dx%dx%d", batch, n, k), batch*n*n*(n/3+2*k), func(w workbench) []device.Op {
-			a, original, sides := w.batch(batch, n, n), w.batch(batch, n, n), w.batch(batch, n, k)
-			diagonal := original
-			diagonal.Rows, diagonal.ColStride = 1, n+1
-			w.q.Run(device.Map{Func: device.Fill, Out: diagonal, C: float64(n)})
-			return []device.Op{
-				device.Map{Func: device.Copy, Out: a, X: original}, device.Map{Func: device.Fill, Out: sides, C: 1},
-				device.CholeskySolve{A: a, B: sides, Failed: w.ints(batch)},
-			}
-		})
+		measure(b, fmt.Sprintf("%dx%dx%d", batch, n, k), batch*n*n*(n/3+2*k), func(w workbench) []device.Op { return w.system(batch, n, k) })
 	}
 }

@@ -40,6 +40,7 @@ type mapping[T float] struct {
 	out, x, y                      []T
 	outRow, xRow, xCol, yRow, yCol int
 	rows, cols                     int // at least 1
+	count, outNext, xNext, yNext   int // of matrices, at least 1, and the distances between them
 	formula[T]
 }
 
@@ -52,12 +53,13 @@ func (kernel mapKernel[T]) to(f formula[T], out, x, y grid[T], rows, cols int) {
 	if out.row == cols && x.continues(cols) && y.continues(cols) {
 		rows, cols = 1, rows*cols
 	}
-	kernel(mapping[T]{out.data, x.data, y.data, out.row, x.row, x.col, y.row, y.col, rows, cols, f})
+	kernel(mapping[T]{out.data, x.data, y.data, out.row, x.row, x.col, y.row, y.col, rows, cols, 1, 0, 0, 0, f})
 }
 
 func mapPortable[T float](m mapping[T]) {
-	for r := range m.rows {
-		out, x, y := m.out[r*m.outRow:][:m.cols], from(m.x, r*m.xRow), from(m.y, r*m.yRow)
+	for line := range m.count * m.rows {
+		n, r := line/m.rows, line%m.rows
+		out, x, y := m.out[n*m.outNext+r*m.outRow:][:m.cols], from(m.x, n*m.xNext+r*m.xRow), from(m.y, n*m.yNext+r*m.yRow)
 		switch {
 		case m.function == device.Fill:
 			for i := range out {

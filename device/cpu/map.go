@@ -89,11 +89,30 @@ const stagedSize, stagedWidth = 4096, 64
 func planFloatMap[T float](p *planner, op device.Map) task {
 	out, x, y := matricesOf[T](op.Out), matricesOf[T](op.X), matricesOf[T](op.Y)
 	apply, f := newMapper[T](p), formulaOf[T](op)
-	if out.col == 1 && x.col <= 1 && y.col <= 1 {
-		size := roundUp(ceilDiv(op.Out.Len(), p.shares(op.Out.Len()*f.cost())), 16)
-		rows, cols := tileShape(op.Out, size, size)
-		return p.eachTile(op.Out, rows, cols, f.cost(), func(_ int, t tile) { apply.to(f, out.in(t), x.in(t), y.in(t), t.rows, t.cols) })
+	if out.col != 1 || x.col > 1 || y.col > 1 {
+		return planStagedMap[T](p, op)
 	}
+	cost := f.cost() * roundUp(op.Out.Cols, 16) * op.Out.Rows
+	shares := p.shares(cost * op.Out.Batch)
+	if op.Out.Batch >= 4*shares {
+		return p.spread(op.Out.Batch, cost, func(_, lo, hi int) {
+			apply(mapping[T]{
+				out.from(lo, 0, 0), x.from(lo, 0, 0), y.from(lo, 0, 0), out.row, x.row, x.col, y.row, y.col, op.Out.Rows, op.Out.Cols,
+				hi - lo, out.batch, x.batch, y.batch, f,
+			})
+		})
+	}
+	size := roundUp(ceilDiv(op.Out.Len(), shares), 16)
+	rows, cols := tileShape(op.Out, size, size)
+	return p.eachTile(op.Out, rows, cols, cost/(op.Out.Rows*op.Out.Cols), func(_ int, t tile) {
+		apply.to(f, out.in(t), x.in(t), y.in(t), t.rows, t.cols)
+	})
+}
+
+// planStagedMap copies the operands that lack dense rows through scratch, a tile at a time.
+func planStagedMap[T float](p *planner, op device.Map) task {
+	out, x, y := matricesOf[T](op.Out), matricesOf[T](op.X), matricesOf[T](op.Y)
+	apply, f := newMapper[T](p), formulaOf[T](op)
 	rows, cols := tileShape(op.Out, stagedSize, stagedWidth)
 	copier, spaceX, spaceY := newCopier[T](p), reservePerThread[T](p, rows*cols), reservePerThread[T](p, rows*cols)
 	stage := func(g grid[T], space []T, t tile) grid[T] {

@@ -4,116 +4,121 @@
 
 // func mapAVX2F32(m mapping[float32])
 // Requires: AVX, AVX2, FMA3
-TEXT ·mapAVX2F32(SB), NOSPLIT, $72-144
-	SHLQ         $0x02, m_outRow+72(FP)
-	SHLQ         $0x02, m_xRow+80(FP)
-	SHLQ         $0x02, m_yRow+96(FP)
-	MOVQ         m_cols+120(FP), AX
-	MOVQ         m_cols+120(FP), CX
-	ANDQ         $-8, AX
-	SHLQ         $0x02, AX
-	ANDQ         $+7, CX
-	MOVQ         CX, DX
-	MOVQ         DX, (SP)
-	MOVQ         CX, DX
-	LEAQ         window<>+0(SB), CX
-	NEGQ         DX
-	VMOVUPS      32(CX)(DX*4), Y0
-	VBROADCASTSS m_formula_a+132(FP), Y1
-	VBROADCASTSS m_formula_b+136(FP), Y2
-	VBROADCASTSS m_formula_c+140(FP), Y3
-	MOVBQZX      m_formula_function+128(FP), CX
+TEXT ·mapAVX2F32(SB), NOSPLIT, $72-176
+	SHLQ    $0x02, m_outRow+72(FP)
+	SHLQ    $0x02, m_xRow+80(FP)
+	SHLQ    $0x02, m_yRow+96(FP)
+	SHLQ    $0x02, m_outNext+136(FP)
+	SHLQ    $0x02, m_xNext+144(FP)
+	SHLQ    $0x02, m_yNext+152(FP)
+	MOVQ    m_cols+120(FP), AX
+	MOVQ    m_cols+120(FP), CX
+	ANDQ    $-8, AX
+	SHLQ    $0x02, AX
+	ANDQ    $+7, CX
+	MOVQ    CX, DX
+	MOVQ    DX, (SP)
+	MOVQ    CX, DX
+	LEAQ    window<>+0(SB), CX
+	NEGQ    DX
+	VMOVUPS 32(CX)(DX*4), Y0
+
+repeat1:
+	VBROADCASTSS m_formula_a+164(FP), Y1
+	VBROADCASTSS m_formula_b+168(FP), Y2
+	VBROADCASTSS m_formula_c+172(FP), Y3
+	MOVBQZX      m_formula_function+160(FP), CX
 	CMPQ         CX, $+8
-	JGE          skip2
+	JGE          skip3
 	CMPQ         CX, $+4
-	JGE          skip4
+	JGE          skip5
 	CMPQ         CX, $+2
-	JGE          skip6
+	JGE          skip7
 	CMPQ         CX, $+1
-	JGE          skip8
+	JGE          skip9
 	MOVQ         m_out_base+0(FP), CX
 	MOVQ         m_rows+112(FP), DX
 
-repeat9:
+repeat10:
 	MOVQ $+0, BX
 	LEAQ -32(AX), SI
 	CMPQ BX, SI
-	JGE  skip11
+	JGE  skip12
 
-while10:
+while11:
 	VMOVUPS Y3, (CX)(BX*1)
 	VMOVUPS Y3, 32(CX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, SI
-	JLT     while10
+	JLT     while11
 
-skip11:
+skip12:
 	CMPQ BX, AX
-	JGE  skip13
+	JGE  skip14
 
-while12:
+while13:
 	VMOVUPS Y3, (CX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, AX
-	JLT     while12
+	JLT     while13
 
-skip13:
+skip14:
 	CMPQ         (SP), $+0
-	JE           skip14
-	VMOVUPS      Y3, Y0
+	JE           skip15
+	VMOVUPS      Y3, Y1
 	LEAQ         (CX)(BX*1), BX
 	TESTB        $0x04, (SP)
-	JE           skip15
+	JE           skip16
 	MOVQ         BX, SI
-	VMOVUPS      X0, (SI)
-	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (SI)
+	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, BX
 
-skip15:
+skip16:
 	TESTB     $0x02, (SP)
-	JE        skip16
+	JE        skip17
 	MOVQ      BX, SI
-	VMOVSD    X0, (SI)
-	VUNPCKHPD X0, X0, X0
+	VMOVSD    X1, (SI)
+	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, BX
 
-skip16:
+skip17:
 	TESTB  $0x01, (SP)
-	JE     skip17
+	JE     skip18
 	MOVQ   BX, SI
-	VMOVSS X0, (SI)
+	VMOVSS X1, (SI)
 	ADDQ   $+4, BX
 
-skip17:
-skip14:
+skip18:
+skip15:
 	ADDQ m_outRow+72(FP), CX
 	DECQ DX
-	JNE  repeat9
-	JMP  end7
+	JNE  repeat10
+	JMP  end8
 
-skip8:
+skip9:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat18:
+repeat19:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip19
+	JNE          skip20
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip19:
+skip20:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip21
+	JGE  skip22
 
-while20:
+while21:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPS (DI), Y2
@@ -122,82 +127,82 @@ while20:
 	VMOVUPS Y2, 32(CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JLT     while20
+	JLT     while21
 
-skip21:
+skip22:
 	CMPQ R8, AX
-	JGE  skip23
+	JGE  skip24
 
-while22:
+while23:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPS Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while22
+	JLT     while23
 
-skip23:
+skip24:
 	CMPQ         (SP), $+0
-	JE           skip24
+	JE           skip25
 	VMASKMOVPS   (DI), Y0, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip25
+	JE           skip26
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip25:
+skip26:
 	TESTB     $0x02, (SP)
-	JE        skip26
+	JE        skip27
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, DI
 
-skip26:
+skip27:
 	TESTB  $0x01, (SP)
-	JE     skip27
+	JE     skip28
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   $+4, DI
 
-skip27:
-skip24:
+skip28:
+skip25:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat18
+	JNE  repeat19
 
-end7:
-	JMP end5
+end8:
+	JMP end6
 
-skip6:
+skip7:
 	CMPQ CX, $+3
-	JGE  skip29
+	JGE  skip30
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat30:
+repeat31:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip31
+	JNE          skip32
 	VBROADCASTSS (DI), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip31:
+skip32:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip33
+	JGE  skip34
 
-while32:
+while33:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Y4
@@ -208,85 +213,85 @@ while32:
 	VMOVUPS     Y4, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while32
+	JLT         while33
 
-skip33:
+skip34:
 	CMPQ R8, AX
-	JGE  skip35
+	JGE  skip36
 
-while34:
+while35:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VFMADD213PS Y3, Y1, Y2
 	VMOVUPS     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while34
+	JLT         while35
 
-skip35:
+skip36:
 	CMPQ         (SP), $+0
-	JE           skip36
+	JE           skip37
 	VMASKMOVPS   (DI), Y0, Y2
 	VFMADD213PS  Y3, Y1, Y2
 	VMOVUPS      Y2, Y2
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip37
+	JE           skip38
 	MOVQ         DI, R8
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, DI
 
-skip37:
+skip38:
 	TESTB     $0x02, (SP)
-	JE        skip38
+	JE        skip39
 	MOVQ      DI, R8
 	VMOVSD    X2, (R8)
 	VUNPCKHPD X2, X2, X2
 	ADDQ      $+8, DI
 
-skip38:
+skip39:
 	TESTB  $0x01, (SP)
-	JE     skip39
+	JE     skip40
 	MOVQ   DI, R8
 	VMOVSS X2, (R8)
 	ADDQ   $+4, DI
 
-skip39:
-skip36:
+skip40:
+skip37:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat30
-	JMP  end28
+	JNE  repeat31
+	JMP  end29
 
-skip29:
-	MOVBQZX m_formula_kind+129(FP), CX
+skip30:
+	MOVBQZX m_formula_kind+161(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip41
+	JGE     skip42
 	CMPQ    CX, $+1
-	JGE     skip43
+	JGE     skip44
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x05, DX
 	MOVQ    m_x_base+24(FP), BX
 	MOVQ    m_rows+112(FP), SI
 
-repeat44:
+repeat45:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip45
+	JNE          skip46
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip45:
+skip46:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip47
+	JGE  skip48
 
-while46:
+while47:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPS (DI), Y2
@@ -295,80 +300,80 @@ while46:
 	VMOVUPS Y2, 32(CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JLT     while46
+	JLT     while47
 
-skip47:
+skip48:
 	CMPQ R8, AX
-	JGE  skip49
+	JGE  skip50
 
-while48:
+while49:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPS Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while48
+	JLT     while49
 
-skip49:
+skip50:
 	CMPQ         (SP), $+0
-	JE           skip50
+	JE           skip51
 	VMASKMOVPS   (DI), Y0, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip51
+	JE           skip52
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip51:
+skip52:
 	TESTB     $0x02, (SP)
-	JE        skip52
+	JE        skip53
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, DI
 
-skip52:
+skip53:
 	TESTB  $0x01, (SP)
-	JE     skip53
+	JE     skip54
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   $+4, DI
 
-skip53:
-skip50:
+skip54:
+skip51:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat44
-	JMP  end42
+	JNE  repeat45
+	JMP  end43
 
-skip43:
+skip44:
 	CMPQ CX, $+2
-	JGE  skip55
+	JGE  skip56
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat56:
+repeat57:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip57
+	JNE          skip58
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip57:
+skip58:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip59
+	JGE  skip60
 
-while58:
+while59:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPS (DI), Y2
@@ -381,13 +386,13 @@ while58:
 	VMOVUPS Y2, 32(CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JLT     while58
+	JLT     while59
 
-skip59:
+skip60:
 	CMPQ R8, AX
-	JGE  skip61
+	JGE  skip62
 
-while60:
+while61:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VXORPS  Y2, Y2, Y2
@@ -395,68 +400,68 @@ while60:
 	VMOVUPS Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while60
+	JLT     while61
 
-skip61:
+skip62:
 	CMPQ         (SP), $+0
-	JE           skip62
+	JE           skip63
 	VMASKMOVPS   (DI), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMAXPS       Y1, Y2, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip63
+	JE           skip64
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip63:
+skip64:
 	TESTB     $0x02, (SP)
-	JE        skip64
+	JE        skip65
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, DI
 
-skip64:
+skip65:
 	TESTB  $0x01, (SP)
-	JE     skip65
+	JE     skip66
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   $+4, DI
 
-skip65:
-skip62:
+skip66:
+skip63:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat56
-	JMP  end54
+	JNE  repeat57
+	JMP  end55
 
-skip55:
+skip56:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat66:
+repeat67:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip67
+	JNE          skip68
 	VBROADCASTSS (DI), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip67:
+skip68:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip69
+	JGE  skip70
 
-while68:
+while69:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Y3
@@ -513,13 +518,13 @@ while68:
 	VMOVUPS     Y3, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while68
+	JLT         while69
 
-skip69:
+skip70:
 	CMPQ R8, AX
-	JGE  skip71
+	JGE  skip72
 
-while70:
+while71:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VMULPS      Y1, Y2, Y2
@@ -549,11 +554,11 @@ while70:
 	VMOVUPS     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while70
+	JLT         while71
 
-skip71:
+skip72:
 	CMPQ         (SP), $+0
-	JE           skip72
+	JE           skip73
 	VMASKMOVPS   (DI), Y0, Y2
 	VMULPS       Y1, Y2, Y2
 	VMOVUPS      x4220000042200000<>+0(SB), Y3
@@ -582,64 +587,64 @@ skip71:
 	VMOVUPS      Y2, Y2
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip73
+	JE           skip74
 	MOVQ         DI, R8
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, DI
 
-skip73:
+skip74:
 	TESTB     $0x02, (SP)
-	JE        skip74
+	JE        skip75
 	MOVQ      DI, R8
 	VMOVSD    X2, (R8)
 	VUNPCKHPD X2, X2, X2
 	ADDQ      $+8, DI
 
-skip74:
+skip75:
 	TESTB  $0x01, (SP)
-	JE     skip75
+	JE     skip76
 	MOVQ   DI, R8
 	VMOVSS X2, (R8)
 	ADDQ   $+4, DI
 
-skip75:
-skip72:
+skip76:
+skip73:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat66
+	JNE  repeat67
 
-end54:
-end42:
-	JMP end40
+end55:
+end43:
+	JMP end41
 
-skip41:
+skip42:
 	CMPQ CX, $+5
-	JGE  skip77
+	JGE  skip78
 	CMPQ CX, $+4
-	JGE  skip79
+	JGE  skip80
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat80:
+repeat81:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip81
+	JNE          skip82
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip81:
+skip82:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip83
+	JGE  skip84
 
-while82:
+while83:
 	VMOVUPS     (DI), Y1
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Y2
@@ -692,13 +697,13 @@ while82:
 	VMOVUPS     Y2, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while82
+	JLT         while83
 
-skip83:
+skip84:
 	CMPQ R8, AX
-	JGE  skip85
+	JGE  skip86
 
-while84:
+while85:
 	VMOVUPS     (DI), Y1
 	ADDQ        DX, DI
 	VORPS       x8000000080000000<>+0(SB), Y1, Y2
@@ -726,11 +731,11 @@ while84:
 	VMOVUPS     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while84
+	JLT         while85
 
-skip85:
+skip86:
 	CMPQ         (SP), $+0
-	JE           skip86
+	JE           skip87
 	VMASKMOVPS   (DI), Y0, Y1
 	VORPS        x8000000080000000<>+0(SB), Y1, Y2
 	VMOVUPS      xc2b00f34c2b00f34<>+0(SB), Y3
@@ -757,57 +762,57 @@ skip85:
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip87
+	JE           skip88
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip87:
+skip88:
 	TESTB     $0x02, (SP)
-	JE        skip88
+	JE        skip89
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, DI
 
-skip88:
+skip89:
 	TESTB  $0x01, (SP)
-	JE     skip89
+	JE     skip90
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   $+4, DI
 
-skip89:
-skip86:
+skip90:
+skip87:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat80
-	JMP  end78
+	JNE  repeat81
+	JMP  end79
 
-skip79:
+skip80:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat90:
+repeat91:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip91
+	JNE          skip92
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip91:
+skip92:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip93
+	JGE  skip94
 
-while92:
+while93:
 	VMOVUPS   (DI), Y1
 	ADDQ      DX, DI
 	VMOVUPS   (DI), Y2
@@ -824,13 +829,13 @@ while92:
 	VMOVUPS   Y2, 32(CX)(R8*1)
 	ADDQ      $+64, R8
 	CMPQ      R8, R9
-	JLT       while92
+	JLT       while93
 
-skip93:
+skip94:
 	CMPQ R8, AX
-	JGE  skip95
+	JGE  skip96
 
-while94:
+while95:
 	VMOVUPS   (DI), Y1
 	ADDQ      DX, DI
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Y1, Y2
@@ -840,11 +845,11 @@ while94:
 	VMOVUPS   Y1, (CX)(R8*1)
 	ADDQ      $+32, R8
 	CMPQ      R8, AX
-	JLT       while94
+	JLT       while95
 
-skip95:
+skip96:
 	CMPQ         (SP), $+0
-	JE           skip96
+	JE           skip97
 	VMASKMOVPS   (DI), Y0, Y1
 	VCMPPS       $0x1d, x0000000000000000<>+0(SB), Y1, Y2
 	VANDPS       x3f8000003f800000<>+0(SB), Y2, Y2
@@ -853,61 +858,61 @@ skip95:
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip97
+	JE           skip98
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip97:
+skip98:
 	TESTB     $0x02, (SP)
-	JE        skip98
+	JE        skip99
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, DI
 
-skip98:
+skip99:
 	TESTB  $0x01, (SP)
-	JE     skip99
+	JE     skip100
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   $+4, DI
 
-skip99:
-skip96:
+skip100:
+skip97:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat90
+	JNE  repeat91
 
-end78:
-	JMP end76
+end79:
+	JMP end77
 
-skip77:
+skip78:
 	CMPQ CX, $+6
-	JGE  skip101
+	JGE  skip102
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat102:
+repeat103:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip103
+	JNE          skip104
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip103:
+skip104:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip105
+	JGE  skip106
 
-while104:
+while105:
 	VMOVUPS   (DI), Y1
 	ADDQ      DX, DI
 	VMOVUPS   (DI), Y2
@@ -926,13 +931,13 @@ while104:
 	VMOVUPS   Y2, 32(CX)(R8*1)
 	ADDQ      $+64, R8
 	CMPQ      R8, R9
-	JLT       while104
+	JLT       while105
 
-skip105:
+skip106:
 	CMPQ R8, AX
-	JGE  skip107
+	JGE  skip108
 
-while106:
+while107:
 	VMOVUPS   (DI), Y1
 	ADDQ      DX, DI
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Y1, Y2
@@ -943,11 +948,11 @@ while106:
 	VMOVUPS   Y1, (CX)(R8*1)
 	ADDQ      $+32, R8
 	CMPQ      R8, AX
-	JLT       while106
+	JLT       while107
 
-skip107:
+skip108:
 	CMPQ         (SP), $+0
-	JE           skip108
+	JE           skip109
 	VMASKMOVPS   (DI), Y0, Y1
 	VCMPPS       $0x1d, x0000000000000000<>+0(SB), Y1, Y2
 	VMOVUPS      xbf800000bf800000<>+0(SB), Y3
@@ -957,57 +962,57 @@ skip107:
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip109
+	JE           skip110
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip109:
+skip110:
 	TESTB     $0x02, (SP)
-	JE        skip110
+	JE        skip111
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, DI
 
-skip110:
+skip111:
 	TESTB  $0x01, (SP)
-	JE     skip111
+	JE     skip112
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   $+4, DI
 
-skip111:
-skip108:
+skip112:
+skip109:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat102
-	JMP  end100
+	JNE  repeat103
+	JMP  end101
 
-skip101:
+skip102:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat112:
+repeat113:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip113
+	JNE          skip114
 	VBROADCASTSS (DI), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip113:
+skip114:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip115
+	JGE  skip116
 
-while114:
+while115:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Y3
@@ -1026,13 +1031,13 @@ while114:
 	VMOVUPS     Y3, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while114
+	JLT         while115
 
-skip115:
+skip116:
 	CMPQ R8, AX
-	JGE  skip117
+	JGE  skip118
 
-while116:
+while117:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPS     x3f8000003f800000<>+0(SB), Y3
@@ -1043,11 +1048,11 @@ while116:
 	VMOVUPS     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while116
+	JLT         while117
 
-skip117:
+skip118:
 	CMPQ         (SP), $+0
-	JE           skip118
+	JE           skip119
 	VMASKMOVPS   (DI), Y0, Y2
 	VMOVUPS      x3f8000003f800000<>+0(SB), Y3
 	VXORPS       Y4, Y4, Y4
@@ -1057,67 +1062,67 @@ skip117:
 	VMOVUPS      Y2, Y2
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip119
+	JE           skip120
 	MOVQ         DI, R8
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, DI
 
-skip119:
+skip120:
 	TESTB     $0x02, (SP)
-	JE        skip120
+	JE        skip121
 	MOVQ      DI, R8
 	VMOVSD    X2, (R8)
 	VUNPCKHPD X2, X2, X2
 	ADDQ      $+8, DI
 
-skip120:
+skip121:
 	TESTB  $0x01, (SP)
-	JE     skip121
+	JE     skip122
 	MOVQ   DI, R8
 	VMOVSS X2, (R8)
 	ADDQ   $+4, DI
 
-skip121:
-skip118:
+skip122:
+skip119:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat112
+	JNE  repeat113
 
-end100:
-end76:
-end40:
-end28:
-end5:
-	JMP end3
+end101:
+end77:
+end41:
+end29:
+end6:
+	JMP end4
 
-skip4:
+skip5:
 	CMPQ CX, $+6
-	JGE  skip123
+	JGE  skip124
 	CMPQ CX, $+5
-	JGE  skip125
+	JGE  skip126
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat126:
+repeat127:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip127
+	JNE          skip128
 	VBROADCASTSS (DI), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip127:
+skip128:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip129
+	JGE  skip130
 
-while128:
+while129:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Y3
@@ -1174,13 +1179,13 @@ while128:
 	VMOVUPS     Y3, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while128
+	JLT         while129
 
-skip129:
+skip130:
 	CMPQ R8, AX
-	JGE  skip131
+	JGE  skip132
 
-while130:
+while131:
 	VMOVUPS     (DI), Y2
 	ADDQ        DX, DI
 	VMULPS      Y1, Y2, Y2
@@ -1210,11 +1215,11 @@ while130:
 	VMOVUPS     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while130
+	JLT         while131
 
-skip131:
+skip132:
 	CMPQ         (SP), $+0
-	JE           skip132
+	JE           skip133
 	VMASKMOVPS   (DI), Y0, Y2
 	VMULPS       Y1, Y2, Y2
 	VMOVUPS      x42b1cad142b1cad1<>+0(SB), Y3
@@ -1243,57 +1248,57 @@ skip131:
 	VMOVUPS      Y2, Y2
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip133
+	JE           skip134
 	MOVQ         DI, R8
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, DI
 
-skip133:
+skip134:
 	TESTB     $0x02, (SP)
-	JE        skip134
+	JE        skip135
 	MOVQ      DI, R8
 	VMOVSD    X2, (R8)
 	VUNPCKHPD X2, X2, X2
 	ADDQ      $+8, DI
 
-skip134:
+skip135:
 	TESTB  $0x01, (SP)
-	JE     skip135
+	JE     skip136
 	MOVQ   DI, R8
 	VMOVSS X2, (R8)
 	ADDQ   $+4, DI
 
-skip135:
-skip132:
+skip136:
+skip133:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat126
-	JMP  end124
+	JNE  repeat127
+	JMP  end125
 
-skip125:
+skip126:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat136:
+repeat137:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip137
+	JNE          skip138
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip137:
+skip138:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip139
+	JGE  skip140
 
-while138:
+while139:
 	VMOVUPS     (DI), Y1
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Y2
@@ -1362,13 +1367,13 @@ while138:
 	VMOVUPS     Y2, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while138
+	JLT         while139
 
-skip139:
+skip140:
 	CMPQ R8, AX
-	JGE  skip141
+	JGE  skip142
 
-while140:
+while141:
 	VMOVUPS     (DI), Y1
 	ADDQ        DX, DI
 	VCMPPS      $0x11, x0080000000800000<>+0(SB), Y1, Y2
@@ -1404,11 +1409,11 @@ while140:
 	VMOVUPS     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while140
+	JLT         while141
 
-skip141:
+skip142:
 	CMPQ         (SP), $+0
-	JE           skip142
+	JE           skip143
 	VMASKMOVPS   (DI), Y0, Y1
 	VCMPPS       $0x11, x0080000000800000<>+0(SB), Y1, Y2
 	VMOVUPS      x3f8000003f800000<>+0(SB), Y3
@@ -1443,61 +1448,61 @@ skip141:
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip143
+	JE           skip144
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip143:
+skip144:
 	TESTB     $0x02, (SP)
-	JE        skip144
+	JE        skip145
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, DI
 
-skip144:
+skip145:
 	TESTB  $0x01, (SP)
-	JE     skip145
+	JE     skip146
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   $+4, DI
 
-skip145:
-skip142:
+skip146:
+skip143:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat136
+	JNE  repeat137
 
-end124:
-	JMP end122
+end125:
+	JMP end123
 
-skip123:
+skip124:
 	CMPQ CX, $+7
-	JGE  skip147
+	JGE  skip148
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat148:
+repeat149:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip149
+	JNE          skip150
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip149:
+skip150:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip151
+	JGE  skip152
 
-while150:
+while151:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPS (DI), Y2
@@ -1508,80 +1513,80 @@ while150:
 	VMOVUPS Y2, 32(CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JLT     while150
+	JLT     while151
 
-skip151:
+skip152:
 	CMPQ R8, AX
-	JGE  skip153
+	JGE  skip154
 
-while152:
+while153:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VSQRTPS Y1, Y1
 	VMOVUPS Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while152
+	JLT     while153
 
-skip153:
+skip154:
 	CMPQ         (SP), $+0
-	JE           skip154
+	JE           skip155
 	VMASKMOVPS   (DI), Y0, Y1
 	VSQRTPS      Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip155
+	JE           skip156
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip155:
+skip156:
 	TESTB     $0x02, (SP)
-	JE        skip156
+	JE        skip157
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, DI
 
-skip156:
+skip157:
 	TESTB  $0x01, (SP)
-	JE     skip157
+	JE     skip158
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   $+4, DI
 
-skip157:
-skip154:
+skip158:
+skip155:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat148
-	JMP  end146
+	JNE  repeat149
+	JMP  end147
 
-skip147:
+skip148:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat158:
+repeat159:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip159
+	JNE          skip160
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip159:
+skip160:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip161
+	JGE  skip162
 
-while160:
+while161:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPS (DI), Y2
@@ -1592,90 +1597,90 @@ while160:
 	VMOVUPS Y2, 32(CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JLT     while160
+	JLT     while161
 
-skip161:
+skip162:
 	CMPQ R8, AX
-	JGE  skip163
+	JGE  skip164
 
-while162:
+while163:
 	VMOVUPS (DI), Y1
 	ADDQ    DX, DI
 	VANDPS  x7fffffff7fffffff<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while162
+	JLT     while163
 
-skip163:
+skip164:
 	CMPQ         (SP), $+0
-	JE           skip164
+	JE           skip165
 	VMASKMOVPS   (DI), Y0, Y1
 	VANDPS       x7fffffff7fffffff<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip165
+	JE           skip166
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip165:
+skip166:
 	TESTB     $0x02, (SP)
-	JE        skip166
+	JE        skip167
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, DI
 
-skip166:
+skip167:
 	TESTB  $0x01, (SP)
-	JE     skip167
+	JE     skip168
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   $+4, DI
 
-skip167:
-skip164:
+skip168:
+skip165:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat158
+	JNE  repeat159
 
-end146:
-end122:
-end3:
-	JMP end1
+end147:
+end123:
+end4:
+	JMP end2
 
-skip2:
+skip3:
 	CMPQ CX, $+12
-	JGE  skip169
+	JGE  skip170
 	CMPQ CX, $+10
-	JGE  skip171
+	JGE  skip172
 	CMPQ CX, $+9
-	JGE  skip173
+	JGE  skip174
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat174:
+repeat175:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip175
+	JNE          skip176
 	VBROADCASTSS (DI), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip175:
+skip176:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip177
+	JGE  skip178
 
-while176:
+while177:
 	VMOVUPS     (DI), Y1
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Y2
@@ -1750,13 +1755,13 @@ while176:
 	VMOVUPS     Y2, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while176
+	JLT         while177
 
-skip177:
+skip178:
 	CMPQ R8, AX
-	JGE  skip179
+	JGE  skip180
 
-while178:
+while179:
 	VMOVUPS     (DI), Y1
 	ADDQ        DX, DI
 	VXORPS      Y2, Y2, Y2
@@ -1795,11 +1800,11 @@ while178:
 	VMOVUPS     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while178
+	JLT         while179
 
-skip179:
+skip180:
 	CMPQ         (SP), $+0
-	JE           skip180
+	JE           skip181
 	VMASKMOVPS   (DI), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMAXPS       Y1, Y2, Y2
@@ -1837,35 +1842,35 @@ skip179:
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x04, (SP)
-	JE           skip181
+	JE           skip182
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip181:
+skip182:
 	TESTB     $0x02, (SP)
-	JE        skip182
+	JE        skip183
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, DI
 
-skip182:
+skip183:
 	TESTB  $0x01, (SP)
-	JE     skip183
+	JE     skip184
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   $+4, DI
 
-skip183:
-skip180:
+skip184:
+skip181:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat174
-	JMP  end172
+	JNE  repeat175
+	JMP  end173
 
-skip173:
+skip174:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1875,31 +1880,31 @@ skip173:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat184:
+repeat185:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip185
+	JNE          skip186
 	VBROADCASTSS (R9), Y4
 	VMOVUPS      Y4, 8(SP)
 	LEAQ         8(SP), R9
 
-skip185:
+skip186:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip186
+	JNE          skip187
 	VBROADCASTSS (R10), Y4
 	VMOVUPS      Y4, 40(SP)
 	LEAQ         40(SP), R10
 
-skip186:
+skip187:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip188
+	JGE  skip189
 
-while187:
+while188:
 	VMOVUPS     (R9), Y4
 	ADDQ        DX, R9
 	VMOVUPS     (R10), Y5
@@ -1918,13 +1923,13 @@ while187:
 	VMOVUPS     Y5, 32(CX)(R11*1)
 	ADDQ        $+64, R11
 	CMPQ        R11, R12
-	JLT         while187
+	JLT         while188
 
-skip188:
+skip189:
 	CMPQ R11, AX
-	JGE  skip190
+	JGE  skip191
 
-while189:
+while190:
 	VMOVUPS     (R9), Y4
 	ADDQ        DX, R9
 	VMOVUPS     (R10), Y5
@@ -1935,11 +1940,11 @@ while189:
 	VMOVUPS     Y4, (CX)(R11*1)
 	ADDQ        $+32, R11
 	CMPQ        R11, AX
-	JLT         while189
+	JLT         while190
 
-skip190:
+skip191:
 	CMPQ         (SP), $+0
-	JE           skip191
+	JE           skip192
 	VMASKMOVPS   (R9), Y0, Y4
 	VMASKMOVPS   (R10), Y0, Y5
 	VMULPS       Y2, Y5, Y5
@@ -1948,39 +1953,39 @@ skip190:
 	VMOVUPS      Y4, Y4
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip192
+	JE           skip193
 	MOVQ         R9, R10
 	VMOVUPS      X4, (R10)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, R9
 
-skip192:
+skip193:
 	TESTB     $0x02, (SP)
-	JE        skip193
+	JE        skip194
 	MOVQ      R9, R10
 	VMOVSD    X4, (R10)
 	VUNPCKHPD X4, X4, X4
 	ADDQ      $+8, R9
 
-skip193:
+skip194:
 	TESTB  $0x01, (SP)
-	JE     skip194
+	JE     skip195
 	MOVQ   R9, R10
 	VMOVSS X4, (R10)
 	ADDQ   $+4, R9
 
-skip194:
-skip191:
+skip195:
+skip192:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat184
+	JNE  repeat185
 
-end172:
-	JMP end170
+end173:
+	JMP end171
 
-skip171:
+skip172:
 	CMPQ CX, $+11
-	JGE  skip196
+	JGE  skip197
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -1990,31 +1995,31 @@ skip171:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat197:
+repeat198:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip198
+	JNE          skip199
 	VBROADCASTSS (R9), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip198:
+skip199:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip199
+	JNE          skip200
 	VBROADCASTSS (R10), Y2
 	VMOVUPS      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip199:
+skip200:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip201
+	JGE  skip202
 
-while200:
+while201:
 	VMOVUPS (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y3
@@ -2031,13 +2036,13 @@ while200:
 	VMOVUPS Y3, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while200
+	JLT     while201
 
-skip201:
+skip202:
 	CMPQ R11, AX
-	JGE  skip203
+	JGE  skip204
 
-while202:
+while203:
 	VMOVUPS (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y3
@@ -2047,11 +2052,11 @@ while202:
 	VMOVUPS Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while202
+	JLT     while203
 
-skip203:
+skip204:
 	CMPQ         (SP), $+0
-	JE           skip204
+	JE           skip205
 	VMASKMOVPS   (R9), Y0, Y2
 	VMASKMOVPS   (R10), Y0, Y3
 	VMULPS       Y1, Y2, Y2
@@ -2059,35 +2064,35 @@ skip203:
 	VMOVUPS      Y2, Y2
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip205
+	JE           skip206
 	MOVQ         R9, R10
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, R9
 
-skip205:
+skip206:
 	TESTB     $0x02, (SP)
-	JE        skip206
+	JE        skip207
 	MOVQ      R9, R10
 	VMOVSD    X2, (R10)
 	VUNPCKHPD X2, X2, X2
 	ADDQ      $+8, R9
 
-skip206:
+skip207:
 	TESTB  $0x01, (SP)
-	JE     skip207
+	JE     skip208
 	MOVQ   R9, R10
 	VMOVSS X2, (R10)
 	ADDQ   $+4, R9
 
-skip207:
-skip204:
+skip208:
+skip205:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat197
-	JMP  end195
+	JNE  repeat198
+	JMP  end196
 
-skip196:
+skip197:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -2097,31 +2102,31 @@ skip196:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat208:
+repeat209:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip209
+	JNE          skip210
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip209:
+skip210:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip210
+	JNE          skip211
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip210:
+skip211:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip212
+	JGE  skip213
 
-while211:
+while212:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -2136,13 +2141,13 @@ while211:
 	VMOVUPS Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while211
+	JLT     while212
 
-skip212:
+skip213:
 	CMPQ R11, AX
-	JGE  skip214
+	JGE  skip215
 
-while213:
+while214:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -2151,53 +2156,53 @@ while213:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while213
+	JLT     while214
 
-skip214:
+skip215:
 	CMPQ         (SP), $+0
-	JE           skip215
+	JE           skip216
 	VMASKMOVPS   (R9), Y0, Y1
 	VMASKMOVPS   (R10), Y0, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip216
+	JE           skip217
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip216:
+skip217:
 	TESTB     $0x02, (SP)
-	JE        skip217
+	JE        skip218
 	MOVQ      R9, R10
 	VMOVSD    X1, (R10)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, R9
 
-skip217:
+skip218:
 	TESTB  $0x01, (SP)
-	JE     skip218
+	JE     skip219
 	MOVQ   R9, R10
 	VMOVSS X1, (R10)
 	ADDQ   $+4, R9
 
-skip218:
-skip215:
+skip219:
+skip216:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat208
+	JNE  repeat209
 
-end195:
-end170:
-	JMP end168
+end196:
+end171:
+	JMP end169
 
-skip169:
+skip170:
 	CMPQ CX, $+14
-	JGE  skip220
+	JGE  skip221
 	CMPQ CX, $+13
-	JGE  skip222
+	JGE  skip223
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -2207,31 +2212,31 @@ skip169:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat223:
+repeat224:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip224
+	JNE          skip225
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip224:
+skip225:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip225
+	JNE          skip226
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip225:
+skip226:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip227
+	JGE  skip228
 
-while226:
+while227:
 	VMOVUPS   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Y2
@@ -2250,13 +2255,13 @@ while226:
 	VMOVUPS   Y2, 32(CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, R12
-	JLT       while226
+	JLT       while227
 
-skip227:
+skip228:
 	CMPQ R11, AX
-	JGE  skip229
+	JGE  skip230
 
-while228:
+while229:
 	VMOVUPS   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Y2
@@ -2267,11 +2272,11 @@ while228:
 	VMOVUPS   Y1, (CX)(R11*1)
 	ADDQ      $+32, R11
 	CMPQ      R11, AX
-	JLT       while228
+	JLT       while229
 
-skip229:
+skip230:
 	CMPQ         (SP), $+0
-	JE           skip230
+	JE           skip231
 	VMASKMOVPS   (R9), Y0, Y1
 	VMASKMOVPS   (R10), Y0, Y2
 	VMAXPS       Y2, Y1, Y2
@@ -2280,35 +2285,35 @@ skip229:
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip231
+	JE           skip232
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip231:
+skip232:
 	TESTB     $0x02, (SP)
-	JE        skip232
+	JE        skip233
 	MOVQ      R9, R10
 	VMOVSD    X1, (R10)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, R9
 
-skip232:
+skip233:
 	TESTB  $0x01, (SP)
-	JE     skip233
+	JE     skip234
 	MOVQ   R9, R10
 	VMOVSS X1, (R10)
 	ADDQ   $+4, R9
 
-skip233:
-skip230:
+skip234:
+skip231:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat223
-	JMP  end221
+	JNE  repeat224
+	JMP  end222
 
-skip222:
+skip223:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -2318,31 +2323,31 @@ skip222:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat234:
+repeat235:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip235
+	JNE          skip236
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip235:
+skip236:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip236
+	JNE          skip237
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip236:
+skip237:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip238
+	JGE  skip239
 
-while237:
+while238:
 	VMOVUPS   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Y2
@@ -2361,13 +2366,13 @@ while237:
 	VMOVUPS   Y2, 32(CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, R12
-	JLT       while237
+	JLT       while238
 
-skip238:
+skip239:
 	CMPQ R11, AX
-	JGE  skip240
+	JGE  skip241
 
-while239:
+while240:
 	VMOVUPS   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Y2
@@ -2378,11 +2383,11 @@ while239:
 	VMOVUPS   Y1, (CX)(R11*1)
 	ADDQ      $+32, R11
 	CMPQ      R11, AX
-	JLT       while239
+	JLT       while240
 
-skip240:
+skip241:
 	CMPQ         (SP), $+0
-	JE           skip241
+	JE           skip242
 	VMASKMOVPS   (R9), Y0, Y1
 	VMASKMOVPS   (R10), Y0, Y2
 	VMINPS       Y2, Y1, Y2
@@ -2391,39 +2396,39 @@ skip240:
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip242
+	JE           skip243
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip242:
+skip243:
 	TESTB     $0x02, (SP)
-	JE        skip243
+	JE        skip244
 	MOVQ      R9, R10
 	VMOVSD    X1, (R10)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, R9
 
-skip243:
+skip244:
 	TESTB  $0x01, (SP)
-	JE     skip244
+	JE     skip245
 	MOVQ   R9, R10
 	VMOVSS X1, (R10)
 	ADDQ   $+4, R9
 
-skip244:
-skip241:
+skip245:
+skip242:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat234
+	JNE  repeat235
 
-end221:
-	JMP end219
+end222:
+	JMP end220
 
-skip220:
+skip221:
 	CMPQ CX, $+15
-	JGE  skip246
+	JGE  skip247
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -2433,31 +2438,31 @@ skip220:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat247:
+repeat248:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip248
+	JNE          skip249
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip248:
+skip249:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip249
+	JNE          skip250
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip249:
+skip250:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip251
+	JGE  skip252
 
-while250:
+while251:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -2474,13 +2479,13 @@ while250:
 	VMOVUPS Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while250
+	JLT     while251
 
-skip251:
+skip252:
 	CMPQ R11, AX
-	JGE  skip253
+	JGE  skip254
 
-while252:
+while253:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -2490,11 +2495,11 @@ while252:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while252
+	JLT     while253
 
-skip253:
+skip254:
 	CMPQ         (SP), $+0
-	JE           skip254
+	JE           skip255
 	VMASKMOVPS   (R9), Y0, Y1
 	VMASKMOVPS   (R10), Y0, Y2
 	VCMPPS       $0x11, Y2, Y1, Y1
@@ -2502,37 +2507,37 @@ skip253:
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip255
+	JE           skip256
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip255:
+skip256:
 	TESTB     $0x02, (SP)
-	JE        skip256
+	JE        skip257
 	MOVQ      R9, R10
 	VMOVSD    X1, (R10)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, R9
 
-skip256:
+skip257:
 	TESTB  $0x01, (SP)
-	JE     skip257
+	JE     skip258
 	MOVQ   R9, R10
 	VMOVSS X1, (R10)
 	ADDQ   $+4, R9
 
-skip257:
-skip254:
+skip258:
+skip255:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat247
-	JMP  end245
+	JNE  repeat248
+	JMP  end246
 
-skip246:
+skip247:
 	CMPQ CX, $+16
-	JGE  skip259
+	JGE  skip260
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -2542,31 +2547,31 @@ skip246:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat260:
+repeat261:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip261
+	JNE          skip262
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip261:
+skip262:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip262
+	JNE          skip263
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip262:
+skip263:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip264
+	JGE  skip265
 
-while263:
+while264:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -2583,13 +2588,13 @@ while263:
 	VMOVUPS Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while263
+	JLT     while264
 
-skip264:
+skip265:
 	CMPQ R11, AX
-	JGE  skip266
+	JGE  skip267
 
-while265:
+while266:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -2599,11 +2604,11 @@ while265:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while265
+	JLT     while266
 
-skip266:
+skip267:
 	CMPQ         (SP), $+0
-	JE           skip267
+	JE           skip268
 	VMASKMOVPS   (R9), Y0, Y1
 	VMASKMOVPS   (R10), Y0, Y2
 	VCMPPS       $0x00, Y2, Y1, Y1
@@ -2611,40 +2616,40 @@ skip266:
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip268
+	JE           skip269
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip268:
+skip269:
 	TESTB     $0x02, (SP)
-	JE        skip269
+	JE        skip270
 	MOVQ      R9, R10
 	VMOVSD    X1, (R10)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, R9
 
-skip269:
+skip270:
 	TESTB  $0x01, (SP)
-	JE     skip270
+	JE     skip271
 	MOVQ   R9, R10
 	VMOVSS X1, (R10)
 	ADDQ   $+4, R9
 
-skip270:
-skip267:
+skip271:
+skip268:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat260
-	JMP  end258
+	JNE  repeat261
+	JMP  end259
 
-skip259:
-	MOVBQZX m_formula_kind+129(FP), CX
+skip260:
+	MOVBQZX m_formula_kind+161(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip272
+	JGE     skip273
 	CMPQ    CX, $+1
-	JGE     skip274
+	JGE     skip275
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x05, DX
@@ -2654,31 +2659,31 @@ skip259:
 	MOVQ    m_y_base+48(FP), DI
 	MOVQ    m_rows+112(FP), R8
 
-repeat275:
+repeat276:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip276
+	JNE          skip277
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip276:
+skip277:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip277
+	JNE          skip278
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip277:
+skip278:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip279
+	JGE  skip280
 
-while278:
+while279:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -2691,13 +2696,13 @@ while278:
 	VMOVUPS Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while278
+	JLT     while279
 
-skip279:
+skip280:
 	CMPQ R11, AX
-	JGE  skip281
+	JGE  skip282
 
-while280:
+while281:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -2705,47 +2710,47 @@ while280:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while280
+	JLT     while281
 
-skip281:
+skip282:
 	CMPQ         (SP), $+0
-	JE           skip282
+	JE           skip283
 	VMASKMOVPS   (R9), Y0, Y1
 	VMASKMOVPS   (R10), Y0, Y2
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip283
+	JE           skip284
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip283:
+skip284:
 	TESTB     $0x02, (SP)
-	JE        skip284
+	JE        skip285
 	MOVQ      R9, R10
 	VMOVSD    X1, (R10)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, R9
 
-skip284:
+skip285:
 	TESTB  $0x01, (SP)
-	JE     skip285
+	JE     skip286
 	MOVQ   R9, R10
 	VMOVSS X1, (R10)
 	ADDQ   $+4, R9
 
-skip285:
-skip282:
+skip286:
+skip283:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat275
-	JMP  end273
+	JNE  repeat276
+	JMP  end274
 
-skip274:
+skip275:
 	CMPQ CX, $+2
-	JGE  skip287
+	JGE  skip288
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -2755,31 +2760,31 @@ skip274:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat288:
+repeat289:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip289
+	JNE          skip290
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip289:
+skip290:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip290
+	JNE          skip291
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip290:
+skip291:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip292
+	JGE  skip293
 
-while291:
+while292:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -2798,13 +2803,13 @@ while291:
 	VMOVUPS Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while291
+	JLT     while292
 
-skip292:
+skip293:
 	CMPQ R11, AX
-	JGE  skip294
+	JGE  skip295
 
-while293:
+while294:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -2815,11 +2820,11 @@ while293:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while293
+	JLT     while294
 
-skip294:
+skip295:
 	CMPQ         (SP), $+0
-	JE           skip295
+	JE           skip296
 	VMASKMOVPS   (R9), Y0, Y1
 	VMASKMOVPS   (R10), Y0, Y2
 	VCMPPS       $0x1e, x0000000000000000<>+0(SB), Y2, Y2
@@ -2828,35 +2833,35 @@ skip294:
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip296
+	JE           skip297
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip296:
+skip297:
 	TESTB     $0x02, (SP)
-	JE        skip297
+	JE        skip298
 	MOVQ      R9, R10
 	VMOVSD    X1, (R10)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, R9
 
-skip297:
+skip298:
 	TESTB  $0x01, (SP)
-	JE     skip298
+	JE     skip299
 	MOVQ   R9, R10
 	VMOVSS X1, (R10)
 	ADDQ   $+4, R9
 
-skip298:
-skip295:
+skip299:
+skip296:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat288
-	JMP  end286
+	JNE  repeat289
+	JMP  end287
 
-skip287:
+skip288:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -2866,31 +2871,31 @@ skip287:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat299:
+repeat300:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip300
+	JNE          skip301
 	VBROADCASTSS (R9), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip300:
+skip301:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip301
+	JNE          skip302
 	VBROADCASTSS (R10), Y2
 	VMOVUPS      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip301:
+skip302:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip303
+	JGE  skip304
 
-while302:
+while303:
 	VMOVUPS (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y3
@@ -2915,13 +2920,13 @@ while302:
 	VMOVUPS Y3, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while302
+	JLT     while303
 
-skip303:
+skip304:
 	CMPQ R11, AX
-	JGE  skip305
+	JGE  skip306
 
-while304:
+while305:
 	VMOVUPS (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y3
@@ -2935,11 +2940,11 @@ while304:
 	VMOVUPS Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while304
+	JLT     while305
 
-skip305:
+skip306:
 	CMPQ         (SP), $+0
-	JE           skip306
+	JE           skip307
 	VMASKMOVPS   (R9), Y0, Y2
 	VMASKMOVPS   (R10), Y0, Y3
 	VMULPS       Y1, Y2, Y2
@@ -2951,42 +2956,42 @@ skip305:
 	VMOVUPS      Y2, Y2
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip307
+	JE           skip308
 	MOVQ         R9, R10
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, R9
 
-skip307:
+skip308:
 	TESTB     $0x02, (SP)
-	JE        skip308
+	JE        skip309
 	MOVQ      R9, R10
 	VMOVSD    X2, (R10)
 	VUNPCKHPD X2, X2, X2
 	ADDQ      $+8, R9
 
-skip308:
+skip309:
 	TESTB  $0x01, (SP)
-	JE     skip309
+	JE     skip310
 	MOVQ   R9, R10
 	VMOVSS X2, (R10)
 	ADDQ   $+4, R9
 
-skip309:
-skip306:
+skip310:
+skip307:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat299
+	JNE  repeat300
 
-end286:
-end273:
-	JMP end271
+end287:
+end274:
+	JMP end272
 
-skip272:
+skip273:
 	CMPQ CX, $+5
-	JGE  skip311
+	JGE  skip312
 	CMPQ CX, $+4
-	JGE  skip313
+	JGE  skip314
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -2996,31 +3001,31 @@ skip272:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat314:
+repeat315:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip315
+	JNE          skip316
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip315:
+skip316:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip316
+	JNE          skip317
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip316:
+skip317:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip318
+	JGE  skip319
 
-while317:
+while318:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -3041,13 +3046,13 @@ while317:
 	VMOVUPS Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while317
+	JLT     while318
 
-skip318:
+skip319:
 	CMPQ R11, AX
-	JGE  skip320
+	JGE  skip321
 
-while319:
+while320:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -3059,11 +3064,11 @@ while319:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while319
+	JLT     while320
 
-skip320:
+skip321:
 	CMPQ         (SP), $+0
-	JE           skip321
+	JE           skip322
 	VMASKMOVPS   (R9), Y0, Y1
 	VMASKMOVPS   (R10), Y0, Y2
 	VMOVUPS      x3f8000003f800000<>+0(SB), Y3
@@ -3073,35 +3078,35 @@ skip320:
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip322
+	JE           skip323
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
-
-skip322:
-	TESTB     $0x02, (SP)
-	JE        skip323
-	MOVQ      R9, R10
-	VMOVSD    X1, (R10)
-	VUNPCKHPD X1, X1, X1
-	ADDQ      $+8, R9
 
 skip323:
-	TESTB  $0x01, (SP)
-	JE     skip324
-	MOVQ   R9, R10
-	VMOVSS X1, (R10)
-	ADDQ   $+4, R9
+	TESTB     $0x02, (SP)
+	JE        skip324
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
 
 skip324:
-skip321:
+	TESTB  $0x01, (SP)
+	JE     skip325
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip325:
+skip322:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat314
-	JMP  end312
+	JNE  repeat315
+	JMP  end313
 
-skip313:
+skip314:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3111,138 +3116,31 @@ skip313:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat325:
+repeat326:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip326
+	JNE          skip327
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      Y1, 8(SP)
 	LEAQ         8(SP), R9
-
-skip326:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip327
-	VBROADCASTSS (R10), Y1
-	VMOVUPS      Y1, 40(SP)
-	LEAQ         40(SP), R10
 
 skip327:
-	MOVQ $+0, R11
-	LEAQ -32(AX), R12
-	CMPQ R11, R12
-	JGE  skip329
-
-while328:
-	VMOVUPS (R9), Y1
-	ADDQ    DX, R9
-	VMOVUPS (R10), Y2
-	ADDQ    SI, R10
-	VMOVUPS (R9), Y2
-	ADDQ    DX, R9
-	VMOVUPS (R10), Y3
-	ADDQ    SI, R10
-	VMULPS  x0000000000000000<>+0(SB), Y1, Y1
-	VMULPS  x0000000000000000<>+0(SB), Y2, Y2
-	VMOVUPS Y1, (CX)(R11*1)
-	VMOVUPS Y2, 32(CX)(R11*1)
-	ADDQ    $+64, R11
-	CMPQ    R11, R12
-	JLT     while328
-
-skip329:
-	CMPQ R11, AX
-	JGE  skip331
-
-while330:
-	VMOVUPS (R9), Y1
-	ADDQ    DX, R9
-	VMOVUPS (R10), Y2
-	ADDQ    SI, R10
-	VMULPS  x0000000000000000<>+0(SB), Y1, Y1
-	VMOVUPS Y1, (CX)(R11*1)
-	ADDQ    $+32, R11
-	CMPQ    R11, AX
-	JLT     while330
-
-skip331:
-	CMPQ         (SP), $+0
-	JE           skip332
-	VMASKMOVPS   (R9), Y0, Y1
-	VMASKMOVPS   (R10), Y0, Y2
-	VMULPS       x0000000000000000<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, Y1
-	LEAQ         (CX)(R11*1), R9
-	TESTB        $0x04, (SP)
-	JE           skip333
-	MOVQ         R9, R10
-	VMOVUPS      X1, (R10)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $+16, R9
-
-skip333:
-	TESTB     $0x02, (SP)
-	JE        skip334
-	MOVQ      R9, R10
-	VMOVSD    X1, (R10)
-	VUNPCKHPD X1, X1, X1
-	ADDQ      $+8, R9
-
-skip334:
-	TESTB  $0x01, (SP)
-	JE     skip335
-	MOVQ   R9, R10
-	VMOVSS X1, (R10)
-	ADDQ   $+4, R9
-
-skip335:
-skip332:
-	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat325
-
-end312:
-	JMP end310
-
-skip311:
-	CMPQ CX, $+6
-	JGE  skip337
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x05, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x05, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat338:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip339
-	VBROADCASTSS (R9), Y1
-	VMOVUPS      Y1, 8(SP)
-	LEAQ         8(SP), R9
-
-skip339:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip340
+	JNE          skip328
 	VBROADCASTSS (R10), Y1
 	VMOVUPS      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip340:
+skip328:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip342
+	JGE  skip330
 
-while341:
+while329:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -3257,13 +3155,13 @@ while341:
 	VMOVUPS Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while341
+	JLT     while329
 
-skip342:
+skip330:
 	CMPQ R11, AX
-	JGE  skip344
+	JGE  skip332
 
-while343:
+while331:
 	VMOVUPS (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y2
@@ -3272,46 +3170,50 @@ while343:
 	VMOVUPS Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while343
+	JLT     while331
 
-skip344:
+skip332:
 	CMPQ         (SP), $+0
-	JE           skip345
+	JE           skip333
 	VMASKMOVPS   (R9), Y0, Y1
 	VMASKMOVPS   (R10), Y0, Y2
 	VMULPS       x0000000000000000<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip346
+	JE           skip334
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip346:
+skip334:
 	TESTB     $0x02, (SP)
-	JE        skip347
+	JE        skip335
 	MOVQ      R9, R10
 	VMOVSD    X1, (R10)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      $+8, R9
 
-skip347:
+skip335:
 	TESTB  $0x01, (SP)
-	JE     skip348
+	JE     skip336
 	MOVQ   R9, R10
 	VMOVSS X1, (R10)
 	ADDQ   $+4, R9
 
-skip348:
-skip345:
+skip336:
+skip333:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat338
-	JMP  end336
+	JNE  repeat326
 
-skip337:
+end313:
+	JMP end311
+
+skip312:
+	CMPQ CX, $+6
+	JGE  skip338
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -3321,31 +3223,134 @@ skip337:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat349:
+repeat339:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip350
+	JNE          skip340
+	VBROADCASTSS (R9), Y1
+	VMOVUPS      Y1, 8(SP)
+	LEAQ         8(SP), R9
+
+skip340:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip341
+	VBROADCASTSS (R10), Y1
+	VMOVUPS      Y1, 40(SP)
+	LEAQ         40(SP), R10
+
+skip341:
+	MOVQ $+0, R11
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip343
+
+while342:
+	VMOVUPS (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPS (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y3
+	ADDQ    SI, R10
+	VMULPS  x0000000000000000<>+0(SB), Y1, Y1
+	VMULPS  x0000000000000000<>+0(SB), Y2, Y2
+	VMOVUPS Y1, (CX)(R11*1)
+	VMOVUPS Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while342
+
+skip343:
+	CMPQ R11, AX
+	JGE  skip345
+
+while344:
+	VMOVUPS (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Y2
+	ADDQ    SI, R10
+	VMULPS  x0000000000000000<>+0(SB), Y1, Y1
+	VMOVUPS Y1, (CX)(R11*1)
+	ADDQ    $+32, R11
+	CMPQ    R11, AX
+	JLT     while344
+
+skip345:
+	CMPQ         (SP), $+0
+	JE           skip346
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R10), Y0, Y2
+	VMULPS       x0000000000000000<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x04, (SP)
+	JE           skip347
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
+
+skip347:
+	TESTB     $0x02, (SP)
+	JE        skip348
+	MOVQ      R9, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      $+8, R9
+
+skip348:
+	TESTB  $0x01, (SP)
+	JE     skip349
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   $+4, R9
+
+skip349:
+skip346:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat339
+	JMP  end337
+
+skip338:
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x05, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x05, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat350:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip351
 	VBROADCASTSS (R9), Y2
 	VMOVUPS      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip350:
+skip351:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip351
+	JNE          skip352
 	VBROADCASTSS (R10), Y2
 	VMOVUPS      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip351:
+skip352:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip353
+	JGE  skip354
 
-while352:
+while353:
 	VMOVUPS (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y3
@@ -3370,13 +3375,13 @@ while352:
 	VMOVUPS Y3, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while352
+	JLT     while353
 
-skip353:
+skip354:
 	CMPQ R11, AX
-	JGE  skip355
+	JGE  skip356
 
-while354:
+while355:
 	VMOVUPS (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPS (R10), Y3
@@ -3390,11 +3395,11 @@ while354:
 	VMOVUPS Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while354
+	JLT     while355
 
-skip355:
+skip356:
 	CMPQ         (SP), $+0
-	JE           skip356
+	JE           skip357
 	VMASKMOVPS   (R9), Y0, Y2
 	VMASKMOVPS   (R10), Y0, Y3
 	VMOVUPS      x3f8000003f800000<>+0(SB), Y4
@@ -3406,41 +3411,49 @@ skip355:
 	VMOVUPS      Y2, Y2
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x04, (SP)
-	JE           skip357
+	JE           skip358
 	MOVQ         R9, R10
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, R9
 
-skip357:
+skip358:
 	TESTB     $0x02, (SP)
-	JE        skip358
+	JE        skip359
 	MOVQ      R9, R10
 	VMOVSD    X2, (R10)
 	VUNPCKHPD X2, X2, X2
 	ADDQ      $+8, R9
 
-skip358:
+skip359:
 	TESTB  $0x01, (SP)
-	JE     skip359
+	JE     skip360
 	MOVQ   R9, R10
 	VMOVSS X2, (R10)
 	ADDQ   $+4, R9
 
-skip359:
-skip356:
+skip360:
+skip357:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat349
+	JNE  repeat350
 
-end336:
-end310:
-end271:
-end258:
-end245:
-end219:
-end168:
-end1:
+end337:
+end311:
+end272:
+end259:
+end246:
+end220:
+end169:
+end2:
+	MOVQ m_outNext+136(FP), CX
+	ADDQ CX, m_out_base+0(FP)
+	MOVQ m_xNext+144(FP), CX
+	ADDQ CX, m_x_base+24(FP)
+	MOVQ m_yNext+152(FP), CX
+	ADDQ CX, m_y_base+48(FP)
+	DECQ m_count+128(FP)
+	JNE  repeat1
 	VZEROUPPER
 	RET
 
@@ -3846,108 +3859,113 @@ GLOBL x3e3a2e8c3e3a2e8c<>(SB), RODATA|NOPTR, $64
 
 // func mapAVX2F64(m mapping[float64])
 // Requires: AVX, AVX2, FMA3
-TEXT ·mapAVX2F64(SB), NOSPLIT, $72-160
-	SHLQ         $0x03, m_outRow+72(FP)
-	SHLQ         $0x03, m_xRow+80(FP)
-	SHLQ         $0x03, m_yRow+96(FP)
-	MOVQ         m_cols+120(FP), AX
-	MOVQ         m_cols+120(FP), CX
-	ANDQ         $-4, AX
-	SHLQ         $0x03, AX
-	ANDQ         $+3, CX
-	MOVQ         CX, DX
-	MOVQ         DX, (SP)
-	MOVQ         CX, DX
-	LEAQ         window<>+0(SB), CX
-	NEGQ         DX
-	VMOVUPD      32(CX)(DX*8), Y0
-	VBROADCASTSD m_formula_a+136(FP), Y1
-	VBROADCASTSD m_formula_b+144(FP), Y2
-	VBROADCASTSD m_formula_c+152(FP), Y3
-	MOVBQZX      m_formula_function+128(FP), CX
+TEXT ·mapAVX2F64(SB), NOSPLIT, $72-192
+	SHLQ    $0x03, m_outRow+72(FP)
+	SHLQ    $0x03, m_xRow+80(FP)
+	SHLQ    $0x03, m_yRow+96(FP)
+	SHLQ    $0x03, m_outNext+136(FP)
+	SHLQ    $0x03, m_xNext+144(FP)
+	SHLQ    $0x03, m_yNext+152(FP)
+	MOVQ    m_cols+120(FP), AX
+	MOVQ    m_cols+120(FP), CX
+	ANDQ    $-4, AX
+	SHLQ    $0x03, AX
+	ANDQ    $+3, CX
+	MOVQ    CX, DX
+	MOVQ    DX, (SP)
+	MOVQ    CX, DX
+	LEAQ    window<>+0(SB), CX
+	NEGQ    DX
+	VMOVUPD 32(CX)(DX*8), Y0
+
+repeat1:
+	VBROADCASTSD m_formula_a+168(FP), Y1
+	VBROADCASTSD m_formula_b+176(FP), Y2
+	VBROADCASTSD m_formula_c+184(FP), Y3
+	MOVBQZX      m_formula_function+160(FP), CX
 	CMPQ         CX, $+8
-	JGE          skip2
+	JGE          skip3
 	CMPQ         CX, $+4
-	JGE          skip4
+	JGE          skip5
 	CMPQ         CX, $+2
-	JGE          skip6
+	JGE          skip7
 	CMPQ         CX, $+1
-	JGE          skip8
+	JGE          skip9
 	MOVQ         m_out_base+0(FP), CX
 	MOVQ         m_rows+112(FP), DX
 
-repeat9:
+repeat10:
 	MOVQ $+0, BX
 	LEAQ -32(AX), SI
 	CMPQ BX, SI
-	JGE  skip11
+	JGE  skip12
 
-while10:
+while11:
 	VMOVUPD Y3, (CX)(BX*1)
 	VMOVUPD Y3, 32(CX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, SI
-	JLT     while10
+	JLT     while11
 
-skip11:
+skip12:
 	CMPQ BX, AX
-	JGE  skip13
+	JGE  skip14
 
-while12:
+while13:
 	VMOVUPD Y3, (CX)(BX*1)
 	ADDQ    $+32, BX
 	CMPQ    BX, AX
-	JLT     while12
+	JLT     while13
 
-skip13:
+skip14:
 	CMPQ         (SP), $+0
-	JE           skip14
-	VMOVUPD      Y3, Y0
+	JE           skip15
+	VMOVUPD      Y3, Y1
 	LEAQ         (CX)(BX*1), BX
 	TESTB        $0x02, (SP)
-	JE           skip15
+	JE           skip16
 	MOVQ         BX, SI
-	VMOVUPS      X0, (SI)
-	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (SI)
+	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, BX
 
-skip15:
+skip16:
 	TESTB  $0x01, (SP)
-	JE     skip16
+	JE     skip17
 	MOVQ   BX, SI
-	VMOVSD X0, (SI)
+	VMOVSD X1, (SI)
 	ADDQ   $+8, BX
 
-skip16:
-skip14:
+skip17:
+skip15:
 	ADDQ m_outRow+72(FP), CX
 	DECQ DX
-	JNE  repeat9
-	JMP  end7
+	JNE  repeat10
+	JMP  end8
 
-skip8:
+skip9:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat17:
+repeat18:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip18
+	JNE          skip19
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip18:
+skip19:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip20
+	JGE  skip21
 
-while19:
+while20:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPD (DI), Y2
@@ -3956,74 +3974,74 @@ while19:
 	VMOVUPD Y2, 32(CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JLT     while19
+	JLT     while20
 
-skip20:
+skip21:
 	CMPQ R8, AX
-	JGE  skip22
+	JGE  skip23
 
-while21:
+while22:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPD Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while21
+	JLT     while22
 
-skip22:
+skip23:
 	CMPQ         (SP), $+0
-	JE           skip23
+	JE           skip24
 	VMASKMOVPD   (DI), Y0, Y1
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip24
+	JE           skip25
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip24:
+skip25:
 	TESTB  $0x01, (SP)
-	JE     skip25
+	JE     skip26
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   $+8, DI
 
-skip25:
-skip23:
+skip26:
+skip24:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat17
+	JNE  repeat18
 
-end7:
-	JMP end5
+end8:
+	JMP end6
 
-skip6:
+skip7:
 	CMPQ CX, $+3
-	JGE  skip27
+	JGE  skip28
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat28:
+repeat29:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip29
+	JNE          skip30
 	VBROADCASTSD (DI), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip29:
+skip30:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip31
+	JGE  skip32
 
-while30:
+while31:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Y4
@@ -4034,77 +4052,77 @@ while30:
 	VMOVUPD     Y4, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while30
+	JLT         while31
 
-skip31:
+skip32:
 	CMPQ R8, AX
-	JGE  skip33
+	JGE  skip34
 
-while32:
+while33:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VFMADD213PD Y3, Y1, Y2
 	VMOVUPD     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while32
+	JLT         while33
 
-skip33:
+skip34:
 	CMPQ         (SP), $+0
-	JE           skip34
+	JE           skip35
 	VMASKMOVPD   (DI), Y0, Y2
 	VFMADD213PD  Y3, Y1, Y2
 	VMOVUPD      Y2, Y2
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip35
+	JE           skip36
 	MOVQ         DI, R8
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, DI
 
-skip35:
+skip36:
 	TESTB  $0x01, (SP)
-	JE     skip36
+	JE     skip37
 	MOVQ   DI, R8
 	VMOVSD X2, (R8)
 	ADDQ   $+8, DI
 
-skip36:
-skip34:
+skip37:
+skip35:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat28
-	JMP  end26
+	JNE  repeat29
+	JMP  end27
 
-skip27:
-	MOVBQZX m_formula_kind+129(FP), CX
+skip28:
+	MOVBQZX m_formula_kind+161(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip38
+	JGE     skip39
 	CMPQ    CX, $+1
-	JGE     skip40
+	JGE     skip41
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x05, DX
 	MOVQ    m_x_base+24(FP), BX
 	MOVQ    m_rows+112(FP), SI
 
-repeat41:
+repeat42:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip42
+	JNE          skip43
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip42:
+skip43:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip44
+	JGE  skip45
 
-while43:
+while44:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPD (DI), Y2
@@ -4113,72 +4131,72 @@ while43:
 	VMOVUPD Y2, 32(CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JLT     while43
+	JLT     while44
 
-skip44:
+skip45:
 	CMPQ R8, AX
-	JGE  skip46
+	JGE  skip47
 
-while45:
+while46:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPD Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while45
+	JLT     while46
 
-skip46:
+skip47:
 	CMPQ         (SP), $+0
-	JE           skip47
+	JE           skip48
 	VMASKMOVPD   (DI), Y0, Y1
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip48
+	JE           skip49
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip48:
+skip49:
 	TESTB  $0x01, (SP)
-	JE     skip49
+	JE     skip50
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   $+8, DI
 
-skip49:
-skip47:
+skip50:
+skip48:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat41
-	JMP  end39
+	JNE  repeat42
+	JMP  end40
 
-skip40:
+skip41:
 	CMPQ CX, $+2
-	JGE  skip51
+	JGE  skip52
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat52:
+repeat53:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip53
+	JNE          skip54
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip53:
+skip54:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip55
+	JGE  skip56
 
-while54:
+while55:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPD (DI), Y2
@@ -4191,13 +4209,13 @@ while54:
 	VMOVUPD Y2, 32(CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JLT     while54
+	JLT     while55
 
-skip55:
+skip56:
 	CMPQ R8, AX
-	JGE  skip57
+	JGE  skip58
 
-while56:
+while57:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VXORPD  Y2, Y2, Y2
@@ -4205,60 +4223,60 @@ while56:
 	VMOVUPD Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while56
+	JLT     while57
 
-skip57:
+skip58:
 	CMPQ         (SP), $+0
-	JE           skip58
+	JE           skip59
 	VMASKMOVPD   (DI), Y0, Y1
 	VXORPD       Y2, Y2, Y2
 	VMAXPD       Y1, Y2, Y1
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip59
+	JE           skip60
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip59:
+skip60:
 	TESTB  $0x01, (SP)
-	JE     skip60
+	JE     skip61
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   $+8, DI
 
-skip60:
-skip58:
+skip61:
+skip59:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat52
-	JMP  end50
+	JNE  repeat53
+	JMP  end51
 
-skip51:
+skip52:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat61:
+repeat62:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip62
+	JNE          skip63
 	VBROADCASTSD (DI), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip62:
+skip63:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip64
+	JGE  skip65
 
-while63:
+while64:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Y3
@@ -4327,13 +4345,13 @@ while63:
 	VMOVUPD     Y3, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while63
+	JLT         while64
 
-skip64:
+skip65:
 	CMPQ R8, AX
-	JGE  skip66
+	JGE  skip67
 
-while65:
+while66:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VMULPD      Y1, Y2, Y2
@@ -4369,11 +4387,11 @@ while65:
 	VMOVUPD     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while65
+	JLT         while66
 
-skip66:
+skip67:
 	CMPQ         (SP), $+0
-	JE           skip67
+	JE           skip68
 	VMASKMOVPD   (DI), Y0, Y2
 	VMULPD       Y1, Y2, Y2
 	VMOVUPD      x4044000000000000<>+0(SB), Y3
@@ -4408,56 +4426,56 @@ skip66:
 	VMOVUPD      Y2, Y2
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip68
+	JE           skip69
 	MOVQ         DI, R8
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, DI
 
-skip68:
+skip69:
 	TESTB  $0x01, (SP)
-	JE     skip69
+	JE     skip70
 	MOVQ   DI, R8
 	VMOVSD X2, (R8)
 	ADDQ   $+8, DI
 
-skip69:
-skip67:
+skip70:
+skip68:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat61
+	JNE  repeat62
 
-end50:
-end39:
-	JMP end37
+end51:
+end40:
+	JMP end38
 
-skip38:
+skip39:
 	CMPQ CX, $+5
-	JGE  skip71
+	JGE  skip72
 	CMPQ CX, $+4
-	JGE  skip73
+	JGE  skip74
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat74:
+repeat75:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip75
+	JNE          skip76
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip75:
+skip76:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip77
+	JGE  skip78
 
-while76:
+while77:
 	VMOVUPD     (DI), Y1
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Y2
@@ -4522,13 +4540,13 @@ while76:
 	VMOVUPD     Y2, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while76
+	JLT         while77
 
-skip77:
+skip78:
 	CMPQ R8, AX
-	JGE  skip79
+	JGE  skip80
 
-while78:
+while79:
 	VMOVUPD     (DI), Y1
 	ADDQ        DX, DI
 	VORPD       x8000000000000000<>+0(SB), Y1, Y2
@@ -4562,11 +4580,11 @@ while78:
 	VMOVUPD     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while78
+	JLT         while79
 
-skip79:
+skip80:
 	CMPQ         (SP), $+0
-	JE           skip80
+	JE           skip81
 	VMASKMOVPD   (DI), Y0, Y1
 	VORPD        x8000000000000000<>+0(SB), Y1, Y2
 	VMOVUPD      xc08628b76e3a7b61<>+0(SB), Y3
@@ -4599,49 +4617,49 @@ skip79:
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip81
+	JE           skip82
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip81:
+skip82:
 	TESTB  $0x01, (SP)
-	JE     skip82
+	JE     skip83
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   $+8, DI
 
-skip82:
-skip80:
+skip83:
+skip81:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat74
-	JMP  end72
+	JNE  repeat75
+	JMP  end73
 
-skip73:
+skip74:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat83:
+repeat84:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip84
+	JNE          skip85
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip84:
+skip85:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip86
+	JGE  skip87
 
-while85:
+while86:
 	VMOVUPD   (DI), Y1
 	ADDQ      DX, DI
 	VMOVUPD   (DI), Y2
@@ -4658,13 +4676,13 @@ while85:
 	VMOVUPD   Y2, 32(CX)(R8*1)
 	ADDQ      $+64, R8
 	CMPQ      R8, R9
-	JLT       while85
+	JLT       while86
 
-skip86:
+skip87:
 	CMPQ R8, AX
-	JGE  skip88
+	JGE  skip89
 
-while87:
+while88:
 	VMOVUPD   (DI), Y1
 	ADDQ      DX, DI
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Y1, Y2
@@ -4674,11 +4692,11 @@ while87:
 	VMOVUPD   Y1, (CX)(R8*1)
 	ADDQ      $+32, R8
 	CMPQ      R8, AX
-	JLT       while87
+	JLT       while88
 
-skip88:
+skip89:
 	CMPQ         (SP), $+0
-	JE           skip89
+	JE           skip90
 	VMASKMOVPD   (DI), Y0, Y1
 	VCMPPD       $0x1d, x0000000000000000<>+0(SB), Y1, Y2
 	VANDPD       x3ff0000000000000<>+0(SB), Y2, Y2
@@ -4687,53 +4705,53 @@ skip88:
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip90
+	JE           skip91
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip90:
+skip91:
 	TESTB  $0x01, (SP)
-	JE     skip91
+	JE     skip92
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   $+8, DI
 
-skip91:
-skip89:
+skip92:
+skip90:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat83
+	JNE  repeat84
 
-end72:
-	JMP end70
+end73:
+	JMP end71
 
-skip71:
+skip72:
 	CMPQ CX, $+6
-	JGE  skip93
+	JGE  skip94
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat94:
+repeat95:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip95
+	JNE          skip96
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip95:
+skip96:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip97
+	JGE  skip98
 
-while96:
+while97:
 	VMOVUPD   (DI), Y1
 	ADDQ      DX, DI
 	VMOVUPD   (DI), Y2
@@ -4752,13 +4770,13 @@ while96:
 	VMOVUPD   Y2, 32(CX)(R8*1)
 	ADDQ      $+64, R8
 	CMPQ      R8, R9
-	JLT       while96
+	JLT       while97
 
-skip97:
+skip98:
 	CMPQ R8, AX
-	JGE  skip99
+	JGE  skip100
 
-while98:
+while99:
 	VMOVUPD   (DI), Y1
 	ADDQ      DX, DI
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Y1, Y2
@@ -4769,11 +4787,11 @@ while98:
 	VMOVUPD   Y1, (CX)(R8*1)
 	ADDQ      $+32, R8
 	CMPQ      R8, AX
-	JLT       while98
+	JLT       while99
 
-skip99:
+skip100:
 	CMPQ         (SP), $+0
-	JE           skip100
+	JE           skip101
 	VMASKMOVPD   (DI), Y0, Y1
 	VCMPPD       $0x1d, x0000000000000000<>+0(SB), Y1, Y2
 	VMOVUPD      xbff0000000000000<>+0(SB), Y3
@@ -4783,49 +4801,49 @@ skip99:
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip101
+	JE           skip102
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip101:
+skip102:
 	TESTB  $0x01, (SP)
-	JE     skip102
+	JE     skip103
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   $+8, DI
 
-skip102:
-skip100:
+skip103:
+skip101:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat94
-	JMP  end92
+	JNE  repeat95
+	JMP  end93
 
-skip93:
+skip94:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat103:
+repeat104:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip104
+	JNE          skip105
 	VBROADCASTSD (DI), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip104:
+skip105:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip106
+	JGE  skip107
 
-while105:
+while106:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Y3
@@ -4844,13 +4862,13 @@ while105:
 	VMOVUPD     Y3, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while105
+	JLT         while106
 
-skip106:
+skip107:
 	CMPQ R8, AX
-	JGE  skip108
+	JGE  skip109
 
-while107:
+while108:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPD     x3ff0000000000000<>+0(SB), Y3
@@ -4861,11 +4879,11 @@ while107:
 	VMOVUPD     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while107
+	JLT         while108
 
-skip108:
+skip109:
 	CMPQ         (SP), $+0
-	JE           skip109
+	JE           skip110
 	VMASKMOVPD   (DI), Y0, Y2
 	VMOVUPD      x3ff0000000000000<>+0(SB), Y3
 	VXORPD       Y4, Y4, Y4
@@ -4875,59 +4893,59 @@ skip108:
 	VMOVUPD      Y2, Y2
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip110
+	JE           skip111
 	MOVQ         DI, R8
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, DI
 
-skip110:
+skip111:
 	TESTB  $0x01, (SP)
-	JE     skip111
+	JE     skip112
 	MOVQ   DI, R8
 	VMOVSD X2, (R8)
 	ADDQ   $+8, DI
 
-skip111:
-skip109:
+skip112:
+skip110:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat103
+	JNE  repeat104
 
-end92:
-end70:
-end37:
-end26:
-end5:
-	JMP end3
+end93:
+end71:
+end38:
+end27:
+end6:
+	JMP end4
 
-skip4:
+skip5:
 	CMPQ CX, $+6
-	JGE  skip113
+	JGE  skip114
 	CMPQ CX, $+5
-	JGE  skip115
+	JGE  skip116
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat116:
+repeat117:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip117
+	JNE          skip118
 	VBROADCASTSD (DI), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), DI
 
-skip117:
+skip118:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip119
+	JGE  skip120
 
-while118:
+while119:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Y3
@@ -4996,13 +5014,13 @@ while118:
 	VMOVUPD     Y3, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while118
+	JLT         while119
 
-skip119:
+skip120:
 	CMPQ R8, AX
-	JGE  skip121
+	JGE  skip122
 
-while120:
+while121:
 	VMOVUPD     (DI), Y2
 	ADDQ        DX, DI
 	VMULPD      Y1, Y2, Y2
@@ -5038,11 +5056,11 @@ while120:
 	VMOVUPD     Y2, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while120
+	JLT         while121
 
-skip121:
+skip122:
 	CMPQ         (SP), $+0
-	JE           skip122
+	JE           skip123
 	VMASKMOVPD   (DI), Y0, Y2
 	VMULPD       Y1, Y2, Y2
 	VMOVUPD      x40862fa5e32a2993<>+0(SB), Y3
@@ -5077,49 +5095,49 @@ skip121:
 	VMOVUPD      Y2, Y2
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip123
+	JE           skip124
 	MOVQ         DI, R8
 	VMOVUPS      X2, (R8)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, DI
 
-skip123:
+skip124:
 	TESTB  $0x01, (SP)
-	JE     skip124
+	JE     skip125
 	MOVQ   DI, R8
 	VMOVSD X2, (R8)
 	ADDQ   $+8, DI
 
-skip124:
-skip122:
+skip125:
+skip123:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat116
-	JMP  end114
+	JNE  repeat117
+	JMP  end115
 
-skip115:
+skip116:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat125:
+repeat126:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip126
+	JNE          skip127
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip126:
+skip127:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip128
+	JGE  skip129
 
-while127:
+while128:
 	VMOVUPD     (DI), Y1
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Y2
@@ -5200,13 +5218,13 @@ while127:
 	VMOVUPD     Y2, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while127
+	JLT         while128
 
-skip128:
+skip129:
 	CMPQ R8, AX
-	JGE  skip130
+	JGE  skip131
 
-while129:
+while130:
 	VMOVUPD     (DI), Y1
 	ADDQ        DX, DI
 	VCMPPD      $0x11, x0010000000000000<>+0(SB), Y1, Y2
@@ -5248,11 +5266,11 @@ while129:
 	VMOVUPD     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while129
+	JLT         while130
 
-skip130:
+skip131:
 	CMPQ         (SP), $+0
-	JE           skip131
+	JE           skip132
 	VMASKMOVPD   (DI), Y0, Y1
 	VCMPPD       $0x11, x0010000000000000<>+0(SB), Y1, Y2
 	VMOVUPD      x3ff0000000000000<>+0(SB), Y3
@@ -5293,53 +5311,53 @@ skip130:
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip132
+	JE           skip133
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip132:
+skip133:
 	TESTB  $0x01, (SP)
-	JE     skip133
+	JE     skip134
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   $+8, DI
 
-skip133:
-skip131:
+skip134:
+skip132:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat125
+	JNE  repeat126
 
-end114:
-	JMP end112
+end115:
+	JMP end113
 
-skip113:
+skip114:
 	CMPQ CX, $+7
-	JGE  skip135
+	JGE  skip136
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat136:
+repeat137:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip137
+	JNE          skip138
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip137:
+skip138:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip139
+	JGE  skip140
 
-while138:
+while139:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPD (DI), Y2
@@ -5350,72 +5368,72 @@ while138:
 	VMOVUPD Y2, 32(CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JLT     while138
+	JLT     while139
 
-skip139:
+skip140:
 	CMPQ R8, AX
-	JGE  skip141
+	JGE  skip142
 
-while140:
+while141:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VSQRTPD Y1, Y1
 	VMOVUPD Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while140
+	JLT     while141
 
-skip141:
+skip142:
 	CMPQ         (SP), $+0
-	JE           skip142
+	JE           skip143
 	VMASKMOVPD   (DI), Y0, Y1
 	VSQRTPD      Y1, Y1
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip143
+	JE           skip144
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip143:
+skip144:
 	TESTB  $0x01, (SP)
-	JE     skip144
+	JE     skip145
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   $+8, DI
 
-skip144:
-skip142:
+skip145:
+skip143:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat136
-	JMP  end134
+	JNE  repeat137
+	JMP  end135
 
-skip135:
+skip136:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat145:
+repeat146:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip146
+	JNE          skip147
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip146:
+skip147:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip148
+	JGE  skip149
 
-while147:
+while148:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VMOVUPD (DI), Y2
@@ -5426,82 +5444,82 @@ while147:
 	VMOVUPD Y2, 32(CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
-	JLT     while147
+	JLT     while148
 
-skip148:
+skip149:
 	CMPQ R8, AX
-	JGE  skip150
+	JGE  skip151
 
-while149:
+while150:
 	VMOVUPD (DI), Y1
 	ADDQ    DX, DI
 	VANDPD  x7fffffffffffffff<>+0(SB), Y1, Y1
 	VMOVUPD Y1, (CX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, AX
-	JLT     while149
+	JLT     while150
 
-skip150:
+skip151:
 	CMPQ         (SP), $+0
-	JE           skip151
+	JE           skip152
 	VMASKMOVPD   (DI), Y0, Y1
 	VANDPD       x7fffffffffffffff<>+0(SB), Y1, Y1
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip152
+	JE           skip153
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip152:
+skip153:
 	TESTB  $0x01, (SP)
-	JE     skip153
+	JE     skip154
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   $+8, DI
 
-skip153:
-skip151:
+skip154:
+skip152:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat145
+	JNE  repeat146
 
-end134:
-end112:
-end3:
-	JMP end1
+end135:
+end113:
+end4:
+	JMP end2
 
-skip2:
+skip3:
 	CMPQ CX, $+12
-	JGE  skip155
+	JGE  skip156
 	CMPQ CX, $+10
-	JGE  skip157
+	JGE  skip158
 	CMPQ CX, $+9
-	JGE  skip159
+	JGE  skip160
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat160:
+repeat161:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip161
+	JNE          skip162
 	VBROADCASTSD (DI), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip161:
+skip162:
 	MOVQ $+0, R8
 	LEAQ -32(AX), R9
 	CMPQ R8, R9
-	JGE  skip163
+	JGE  skip164
 
-while162:
+while163:
 	VMOVUPD     (DI), Y1
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Y2
@@ -5606,13 +5624,13 @@ while162:
 	VMOVUPD     Y2, 32(CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, R9
-	JLT         while162
+	JLT         while163
 
-skip163:
+skip164:
 	CMPQ R8, AX
-	JGE  skip165
+	JGE  skip166
 
-while164:
+while165:
 	VMOVUPD     (DI), Y1
 	ADDQ        DX, DI
 	VXORPD      Y2, Y2, Y2
@@ -5666,11 +5684,11 @@ while164:
 	VMOVUPD     Y1, (CX)(R8*1)
 	ADDQ        $+32, R8
 	CMPQ        R8, AX
-	JLT         while164
+	JLT         while165
 
-skip165:
+skip166:
 	CMPQ         (SP), $+0
-	JE           skip166
+	JE           skip167
 	VMASKMOVPD   (DI), Y0, Y1
 	VXORPD       Y2, Y2, Y2
 	VMAXPD       Y1, Y2, Y2
@@ -5723,27 +5741,27 @@ skip165:
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R8*1), DI
 	TESTB        $0x02, (SP)
-	JE           skip167
+	JE           skip168
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, DI
 
-skip167:
+skip168:
 	TESTB  $0x01, (SP)
-	JE     skip168
+	JE     skip169
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   $+8, DI
 
-skip168:
-skip166:
+skip169:
+skip167:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat160
-	JMP  end158
+	JNE  repeat161
+	JMP  end159
 
-skip159:
+skip160:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -5753,31 +5771,31 @@ skip159:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat169:
+repeat170:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip170
+	JNE          skip171
 	VBROADCASTSD (R9), Y4
 	VMOVUPD      Y4, 8(SP)
 	LEAQ         8(SP), R9
 
-skip170:
+skip171:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip171
+	JNE          skip172
 	VBROADCASTSD (R10), Y4
 	VMOVUPD      Y4, 40(SP)
 	LEAQ         40(SP), R10
 
-skip171:
+skip172:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip173
+	JGE  skip174
 
-while172:
+while173:
 	VMOVUPD     (R9), Y4
 	ADDQ        DX, R9
 	VMOVUPD     (R10), Y5
@@ -5796,13 +5814,13 @@ while172:
 	VMOVUPD     Y5, 32(CX)(R11*1)
 	ADDQ        $+64, R11
 	CMPQ        R11, R12
-	JLT         while172
+	JLT         while173
 
-skip173:
+skip174:
 	CMPQ R11, AX
-	JGE  skip175
+	JGE  skip176
 
-while174:
+while175:
 	VMOVUPD     (R9), Y4
 	ADDQ        DX, R9
 	VMOVUPD     (R10), Y5
@@ -5813,11 +5831,11 @@ while174:
 	VMOVUPD     Y4, (CX)(R11*1)
 	ADDQ        $+32, R11
 	CMPQ        R11, AX
-	JLT         while174
+	JLT         while175
 
-skip175:
+skip176:
 	CMPQ         (SP), $+0
-	JE           skip176
+	JE           skip177
 	VMASKMOVPD   (R9), Y0, Y4
 	VMASKMOVPD   (R10), Y0, Y5
 	VMULPD       Y2, Y5, Y5
@@ -5826,31 +5844,31 @@ skip175:
 	VMOVUPD      Y4, Y4
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip177
+	JE           skip178
 	MOVQ         R9, R10
 	VMOVUPS      X4, (R10)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, R9
 
-skip177:
+skip178:
 	TESTB  $0x01, (SP)
-	JE     skip178
+	JE     skip179
 	MOVQ   R9, R10
 	VMOVSD X4, (R10)
 	ADDQ   $+8, R9
 
-skip178:
-skip176:
+skip179:
+skip177:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat169
+	JNE  repeat170
 
-end158:
-	JMP end156
+end159:
+	JMP end157
 
-skip157:
+skip158:
 	CMPQ CX, $+11
-	JGE  skip180
+	JGE  skip181
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -5860,31 +5878,31 @@ skip157:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat181:
+repeat182:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip182
+	JNE          skip183
 	VBROADCASTSD (R9), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip182:
+skip183:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip183
+	JNE          skip184
 	VBROADCASTSD (R10), Y2
 	VMOVUPD      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip183:
+skip184:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip185
+	JGE  skip186
 
-while184:
+while185:
 	VMOVUPD (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y3
@@ -5901,13 +5919,13 @@ while184:
 	VMOVUPD Y3, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while184
+	JLT     while185
 
-skip185:
+skip186:
 	CMPQ R11, AX
-	JGE  skip187
+	JGE  skip188
 
-while186:
+while187:
 	VMOVUPD (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y3
@@ -5917,11 +5935,11 @@ while186:
 	VMOVUPD Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while186
+	JLT     while187
 
-skip187:
+skip188:
 	CMPQ         (SP), $+0
-	JE           skip188
+	JE           skip189
 	VMASKMOVPD   (R9), Y0, Y2
 	VMASKMOVPD   (R10), Y0, Y3
 	VMULPD       Y1, Y2, Y2
@@ -5929,27 +5947,27 @@ skip187:
 	VMOVUPD      Y2, Y2
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip189
+	JE           skip190
 	MOVQ         R9, R10
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, R9
 
-skip189:
+skip190:
 	TESTB  $0x01, (SP)
-	JE     skip190
+	JE     skip191
 	MOVQ   R9, R10
 	VMOVSD X2, (R10)
 	ADDQ   $+8, R9
 
-skip190:
-skip188:
+skip191:
+skip189:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat181
-	JMP  end179
+	JNE  repeat182
+	JMP  end180
 
-skip180:
+skip181:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -5959,31 +5977,31 @@ skip180:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat191:
+repeat192:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip192
+	JNE          skip193
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip192:
+skip193:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip193
+	JNE          skip194
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip193:
+skip194:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip195
+	JGE  skip196
 
-while194:
+while195:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -5998,13 +6016,13 @@ while194:
 	VMOVUPD Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while194
+	JLT     while195
 
-skip195:
+skip196:
 	CMPQ R11, AX
-	JGE  skip197
+	JGE  skip198
 
-while196:
+while197:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -6013,45 +6031,45 @@ while196:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while196
+	JLT     while197
 
-skip197:
+skip198:
 	CMPQ         (SP), $+0
-	JE           skip198
+	JE           skip199
 	VMASKMOVPD   (R9), Y0, Y1
 	VMASKMOVPD   (R10), Y0, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip199
+	JE           skip200
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip199:
+skip200:
 	TESTB  $0x01, (SP)
-	JE     skip200
+	JE     skip201
 	MOVQ   R9, R10
 	VMOVSD X1, (R10)
 	ADDQ   $+8, R9
 
-skip200:
-skip198:
+skip201:
+skip199:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat191
+	JNE  repeat192
 
-end179:
-end156:
-	JMP end154
+end180:
+end157:
+	JMP end155
 
-skip155:
+skip156:
 	CMPQ CX, $+14
-	JGE  skip202
+	JGE  skip203
 	CMPQ CX, $+13
-	JGE  skip204
+	JGE  skip205
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -6061,31 +6079,31 @@ skip155:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat205:
+repeat206:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip206
+	JNE          skip207
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip206:
+skip207:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip207
+	JNE          skip208
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip207:
+skip208:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip209
+	JGE  skip210
 
-while208:
+while209:
 	VMOVUPD   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Y2
@@ -6104,13 +6122,13 @@ while208:
 	VMOVUPD   Y2, 32(CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, R12
-	JLT       while208
+	JLT       while209
 
-skip209:
+skip210:
 	CMPQ R11, AX
-	JGE  skip211
+	JGE  skip212
 
-while210:
+while211:
 	VMOVUPD   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Y2
@@ -6121,11 +6139,11 @@ while210:
 	VMOVUPD   Y1, (CX)(R11*1)
 	ADDQ      $+32, R11
 	CMPQ      R11, AX
-	JLT       while210
+	JLT       while211
 
-skip211:
+skip212:
 	CMPQ         (SP), $+0
-	JE           skip212
+	JE           skip213
 	VMASKMOVPD   (R9), Y0, Y1
 	VMASKMOVPD   (R10), Y0, Y2
 	VMAXPD       Y2, Y1, Y2
@@ -6134,27 +6152,27 @@ skip211:
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip213
+	JE           skip214
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip213:
+skip214:
 	TESTB  $0x01, (SP)
-	JE     skip214
+	JE     skip215
 	MOVQ   R9, R10
 	VMOVSD X1, (R10)
 	ADDQ   $+8, R9
 
-skip214:
-skip212:
+skip215:
+skip213:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat205
-	JMP  end203
+	JNE  repeat206
+	JMP  end204
 
-skip204:
+skip205:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -6164,31 +6182,31 @@ skip204:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat215:
+repeat216:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip216
+	JNE          skip217
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip216:
+skip217:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip217
+	JNE          skip218
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip217:
+skip218:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip219
+	JGE  skip220
 
-while218:
+while219:
 	VMOVUPD   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Y2
@@ -6207,13 +6225,13 @@ while218:
 	VMOVUPD   Y2, 32(CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, R12
-	JLT       while218
+	JLT       while219
 
-skip219:
+skip220:
 	CMPQ R11, AX
-	JGE  skip221
+	JGE  skip222
 
-while220:
+while221:
 	VMOVUPD   (R9), Y1
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Y2
@@ -6224,11 +6242,11 @@ while220:
 	VMOVUPD   Y1, (CX)(R11*1)
 	ADDQ      $+32, R11
 	CMPQ      R11, AX
-	JLT       while220
+	JLT       while221
 
-skip221:
+skip222:
 	CMPQ         (SP), $+0
-	JE           skip222
+	JE           skip223
 	VMASKMOVPD   (R9), Y0, Y1
 	VMASKMOVPD   (R10), Y0, Y2
 	VMINPD       Y2, Y1, Y2
@@ -6237,31 +6255,31 @@ skip221:
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip223
+	JE           skip224
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip223:
+skip224:
 	TESTB  $0x01, (SP)
-	JE     skip224
+	JE     skip225
 	MOVQ   R9, R10
 	VMOVSD X1, (R10)
 	ADDQ   $+8, R9
 
-skip224:
-skip222:
+skip225:
+skip223:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat215
+	JNE  repeat216
 
-end203:
-	JMP end201
+end204:
+	JMP end202
 
-skip202:
+skip203:
 	CMPQ CX, $+15
-	JGE  skip226
+	JGE  skip227
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -6271,31 +6289,31 @@ skip202:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat227:
+repeat228:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip228
+	JNE          skip229
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip228:
+skip229:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip229
+	JNE          skip230
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip229:
+skip230:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip231
+	JGE  skip232
 
-while230:
+while231:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -6312,13 +6330,13 @@ while230:
 	VMOVUPD Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while230
+	JLT     while231
 
-skip231:
+skip232:
 	CMPQ R11, AX
-	JGE  skip233
+	JGE  skip234
 
-while232:
+while233:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -6328,11 +6346,11 @@ while232:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while232
+	JLT     while233
 
-skip233:
+skip234:
 	CMPQ         (SP), $+0
-	JE           skip234
+	JE           skip235
 	VMASKMOVPD   (R9), Y0, Y1
 	VMASKMOVPD   (R10), Y0, Y2
 	VCMPPD       $0x11, Y2, Y1, Y1
@@ -6340,29 +6358,29 @@ skip233:
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip235
+	JE           skip236
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip235:
+skip236:
 	TESTB  $0x01, (SP)
-	JE     skip236
+	JE     skip237
 	MOVQ   R9, R10
 	VMOVSD X1, (R10)
 	ADDQ   $+8, R9
 
-skip236:
-skip234:
+skip237:
+skip235:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat227
-	JMP  end225
+	JNE  repeat228
+	JMP  end226
 
-skip226:
+skip227:
 	CMPQ CX, $+16
-	JGE  skip238
+	JGE  skip239
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -6372,31 +6390,31 @@ skip226:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat239:
+repeat240:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip240
+	JNE          skip241
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip240:
+skip241:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip241
+	JNE          skip242
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip241:
+skip242:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip243
+	JGE  skip244
 
-while242:
+while243:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -6413,13 +6431,13 @@ while242:
 	VMOVUPD Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while242
+	JLT     while243
 
-skip243:
+skip244:
 	CMPQ R11, AX
-	JGE  skip245
+	JGE  skip246
 
-while244:
+while245:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -6429,11 +6447,11 @@ while244:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while244
+	JLT     while245
 
-skip245:
+skip246:
 	CMPQ         (SP), $+0
-	JE           skip246
+	JE           skip247
 	VMASKMOVPD   (R9), Y0, Y1
 	VMASKMOVPD   (R10), Y0, Y2
 	VCMPPD       $0x00, Y2, Y1, Y1
@@ -6441,32 +6459,32 @@ skip245:
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip247
+	JE           skip248
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip247:
+skip248:
 	TESTB  $0x01, (SP)
-	JE     skip248
+	JE     skip249
 	MOVQ   R9, R10
 	VMOVSD X1, (R10)
 	ADDQ   $+8, R9
 
-skip248:
-skip246:
+skip249:
+skip247:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat239
-	JMP  end237
+	JNE  repeat240
+	JMP  end238
 
-skip238:
-	MOVBQZX m_formula_kind+129(FP), CX
+skip239:
+	MOVBQZX m_formula_kind+161(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip250
+	JGE     skip251
 	CMPQ    CX, $+1
-	JGE     skip252
+	JGE     skip253
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x05, DX
@@ -6476,31 +6494,31 @@ skip238:
 	MOVQ    m_y_base+48(FP), DI
 	MOVQ    m_rows+112(FP), R8
 
-repeat253:
+repeat254:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip254
+	JNE          skip255
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip254:
+skip255:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip255
+	JNE          skip256
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip255:
+skip256:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip257
+	JGE  skip258
 
-while256:
+while257:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -6513,13 +6531,13 @@ while256:
 	VMOVUPD Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while256
+	JLT     while257
 
-skip257:
+skip258:
 	CMPQ R11, AX
-	JGE  skip259
+	JGE  skip260
 
-while258:
+while259:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -6527,39 +6545,39 @@ while258:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while258
+	JLT     while259
 
-skip259:
+skip260:
 	CMPQ         (SP), $+0
-	JE           skip260
+	JE           skip261
 	VMASKMOVPD   (R9), Y0, Y1
 	VMASKMOVPD   (R10), Y0, Y2
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip261
+	JE           skip262
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip261:
+skip262:
 	TESTB  $0x01, (SP)
-	JE     skip262
+	JE     skip263
 	MOVQ   R9, R10
 	VMOVSD X1, (R10)
 	ADDQ   $+8, R9
 
-skip262:
-skip260:
+skip263:
+skip261:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat253
-	JMP  end251
+	JNE  repeat254
+	JMP  end252
 
-skip252:
+skip253:
 	CMPQ CX, $+2
-	JGE  skip264
+	JGE  skip265
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -6569,31 +6587,31 @@ skip252:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat265:
+repeat266:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip266
+	JNE          skip267
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip266:
+skip267:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip267
+	JNE          skip268
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip267:
+skip268:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip269
+	JGE  skip270
 
-while268:
+while269:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -6612,13 +6630,13 @@ while268:
 	VMOVUPD Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while268
+	JLT     while269
 
-skip269:
+skip270:
 	CMPQ R11, AX
-	JGE  skip271
+	JGE  skip272
 
-while270:
+while271:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -6629,11 +6647,11 @@ while270:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while270
+	JLT     while271
 
-skip271:
+skip272:
 	CMPQ         (SP), $+0
-	JE           skip272
+	JE           skip273
 	VMASKMOVPD   (R9), Y0, Y1
 	VMASKMOVPD   (R10), Y0, Y2
 	VCMPPD       $0x1e, x0000000000000000<>+0(SB), Y2, Y2
@@ -6642,27 +6660,27 @@ skip271:
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip273
+	JE           skip274
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip273:
+skip274:
 	TESTB  $0x01, (SP)
-	JE     skip274
+	JE     skip275
 	MOVQ   R9, R10
 	VMOVSD X1, (R10)
 	ADDQ   $+8, R9
 
-skip274:
-skip272:
+skip275:
+skip273:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat265
-	JMP  end263
+	JNE  repeat266
+	JMP  end264
 
-skip264:
+skip265:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -6672,31 +6690,31 @@ skip264:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat275:
+repeat276:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip276
+	JNE          skip277
 	VBROADCASTSD (R9), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip276:
+skip277:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip277
+	JNE          skip278
 	VBROADCASTSD (R10), Y2
 	VMOVUPD      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip277:
+skip278:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip279
+	JGE  skip280
 
-while278:
+while279:
 	VMOVUPD (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y3
@@ -6721,13 +6739,13 @@ while278:
 	VMOVUPD Y3, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while278
+	JLT     while279
 
-skip279:
+skip280:
 	CMPQ R11, AX
-	JGE  skip281
+	JGE  skip282
 
-while280:
+while281:
 	VMOVUPD (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y3
@@ -6741,11 +6759,11 @@ while280:
 	VMOVUPD Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while280
+	JLT     while281
 
-skip281:
+skip282:
 	CMPQ         (SP), $+0
-	JE           skip282
+	JE           skip283
 	VMASKMOVPD   (R9), Y0, Y2
 	VMASKMOVPD   (R10), Y0, Y3
 	VMULPD       Y1, Y2, Y2
@@ -6757,34 +6775,34 @@ skip281:
 	VMOVUPD      Y2, Y2
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip283
+	JE           skip284
 	MOVQ         R9, R10
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, R9
 
-skip283:
+skip284:
 	TESTB  $0x01, (SP)
-	JE     skip284
+	JE     skip285
 	MOVQ   R9, R10
 	VMOVSD X2, (R10)
 	ADDQ   $+8, R9
 
-skip284:
-skip282:
+skip285:
+skip283:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat275
+	JNE  repeat276
 
-end263:
-end251:
-	JMP end249
+end264:
+end252:
+	JMP end250
 
-skip250:
+skip251:
 	CMPQ CX, $+5
-	JGE  skip286
+	JGE  skip287
 	CMPQ CX, $+4
-	JGE  skip288
+	JGE  skip289
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -6794,31 +6812,31 @@ skip250:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat289:
+repeat290:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip290
+	JNE          skip291
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip290:
+skip291:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip291
+	JNE          skip292
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip291:
+skip292:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip293
+	JGE  skip294
 
-while292:
+while293:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -6839,13 +6857,13 @@ while292:
 	VMOVUPD Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while292
+	JLT     while293
 
-skip293:
+skip294:
 	CMPQ R11, AX
-	JGE  skip295
+	JGE  skip296
 
-while294:
+while295:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -6857,11 +6875,11 @@ while294:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while294
+	JLT     while295
 
-skip295:
+skip296:
 	CMPQ         (SP), $+0
-	JE           skip296
+	JE           skip297
 	VMASKMOVPD   (R9), Y0, Y1
 	VMASKMOVPD   (R10), Y0, Y2
 	VMOVUPD      x3ff0000000000000<>+0(SB), Y3
@@ -6871,27 +6889,27 @@ skip295:
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip297
+	JE           skip298
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
-
-skip297:
-	TESTB  $0x01, (SP)
-	JE     skip298
-	MOVQ   R9, R10
-	VMOVSD X1, (R10)
-	ADDQ   $+8, R9
 
 skip298:
-skip296:
+	TESTB  $0x01, (SP)
+	JE     skip299
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip299:
+skip297:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat289
-	JMP  end287
+	JNE  repeat290
+	JMP  end288
 
-skip288:
+skip289:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -6901,130 +6919,31 @@ skip288:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat299:
+repeat300:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip300
+	JNE          skip301
 	VBROADCASTSD (R9), Y1
 	VMOVUPD      Y1, 8(SP)
 	LEAQ         8(SP), R9
-
-skip300:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip301
-	VBROADCASTSD (R10), Y1
-	VMOVUPD      Y1, 40(SP)
-	LEAQ         40(SP), R10
 
 skip301:
-	MOVQ $+0, R11
-	LEAQ -32(AX), R12
-	CMPQ R11, R12
-	JGE  skip303
-
-while302:
-	VMOVUPD (R9), Y1
-	ADDQ    DX, R9
-	VMOVUPD (R10), Y2
-	ADDQ    SI, R10
-	VMOVUPD (R9), Y2
-	ADDQ    DX, R9
-	VMOVUPD (R10), Y3
-	ADDQ    SI, R10
-	VMULPD  x0000000000000000<>+0(SB), Y1, Y1
-	VMULPD  x0000000000000000<>+0(SB), Y2, Y2
-	VMOVUPD Y1, (CX)(R11*1)
-	VMOVUPD Y2, 32(CX)(R11*1)
-	ADDQ    $+64, R11
-	CMPQ    R11, R12
-	JLT     while302
-
-skip303:
-	CMPQ R11, AX
-	JGE  skip305
-
-while304:
-	VMOVUPD (R9), Y1
-	ADDQ    DX, R9
-	VMOVUPD (R10), Y2
-	ADDQ    SI, R10
-	VMULPD  x0000000000000000<>+0(SB), Y1, Y1
-	VMOVUPD Y1, (CX)(R11*1)
-	ADDQ    $+32, R11
-	CMPQ    R11, AX
-	JLT     while304
-
-skip305:
-	CMPQ         (SP), $+0
-	JE           skip306
-	VMASKMOVPD   (R9), Y0, Y1
-	VMASKMOVPD   (R10), Y0, Y2
-	VMULPD       x0000000000000000<>+0(SB), Y1, Y1
-	VMOVUPD      Y1, Y1
-	LEAQ         (CX)(R11*1), R9
-	TESTB        $0x02, (SP)
-	JE           skip307
-	MOVQ         R9, R10
-	VMOVUPS      X1, (R10)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $+16, R9
-
-skip307:
-	TESTB  $0x01, (SP)
-	JE     skip308
-	MOVQ   R9, R10
-	VMOVSD X1, (R10)
-	ADDQ   $+8, R9
-
-skip308:
-skip306:
-	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat299
-
-end287:
-	JMP end285
-
-skip286:
-	CMPQ CX, $+6
-	JGE  skip310
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x05, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x05, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat311:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip312
-	VBROADCASTSD (R9), Y1
-	VMOVUPD      Y1, 8(SP)
-	LEAQ         8(SP), R9
-
-skip312:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip313
+	JNE          skip302
 	VBROADCASTSD (R10), Y1
 	VMOVUPD      Y1, 40(SP)
 	LEAQ         40(SP), R10
 
-skip313:
+skip302:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip315
+	JGE  skip304
 
-while314:
+while303:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -7039,13 +6958,13 @@ while314:
 	VMOVUPD Y2, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while314
+	JLT     while303
 
-skip315:
+skip304:
 	CMPQ R11, AX
-	JGE  skip317
+	JGE  skip306
 
-while316:
+while305:
 	VMOVUPD (R9), Y1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y2
@@ -7054,38 +6973,42 @@ while316:
 	VMOVUPD Y1, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while316
+	JLT     while305
 
-skip317:
+skip306:
 	CMPQ         (SP), $+0
-	JE           skip318
+	JE           skip307
 	VMASKMOVPD   (R9), Y0, Y1
 	VMASKMOVPD   (R10), Y0, Y2
 	VMULPD       x0000000000000000<>+0(SB), Y1, Y1
 	VMOVUPD      Y1, Y1
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip319
+	JE           skip308
 	MOVQ         R9, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, R9
 
-skip319:
+skip308:
 	TESTB  $0x01, (SP)
-	JE     skip320
+	JE     skip309
 	MOVQ   R9, R10
 	VMOVSD X1, (R10)
 	ADDQ   $+8, R9
 
-skip320:
-skip318:
+skip309:
+skip307:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat311
-	JMP  end309
+	JNE  repeat300
 
-skip310:
+end288:
+	JMP end286
+
+skip287:
+	CMPQ CX, $+6
+	JGE  skip311
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x05, DX
@@ -7095,31 +7018,126 @@ skip310:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat321:
+repeat312:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip322
+	JNE          skip313
+	VBROADCASTSD (R9), Y1
+	VMOVUPD      Y1, 8(SP)
+	LEAQ         8(SP), R9
+
+skip313:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip314
+	VBROADCASTSD (R10), Y1
+	VMOVUPD      Y1, 40(SP)
+	LEAQ         40(SP), R10
+
+skip314:
+	MOVQ $+0, R11
+	LEAQ -32(AX), R12
+	CMPQ R11, R12
+	JGE  skip316
+
+while315:
+	VMOVUPD (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y2
+	ADDQ    SI, R10
+	VMOVUPD (R9), Y2
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y3
+	ADDQ    SI, R10
+	VMULPD  x0000000000000000<>+0(SB), Y1, Y1
+	VMULPD  x0000000000000000<>+0(SB), Y2, Y2
+	VMOVUPD Y1, (CX)(R11*1)
+	VMOVUPD Y2, 32(CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, R12
+	JLT     while315
+
+skip316:
+	CMPQ R11, AX
+	JGE  skip318
+
+while317:
+	VMOVUPD (R9), Y1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Y2
+	ADDQ    SI, R10
+	VMULPD  x0000000000000000<>+0(SB), Y1, Y1
+	VMOVUPD Y1, (CX)(R11*1)
+	ADDQ    $+32, R11
+	CMPQ    R11, AX
+	JLT     while317
+
+skip318:
+	CMPQ         (SP), $+0
+	JE           skip319
+	VMASKMOVPD   (R9), Y0, Y1
+	VMASKMOVPD   (R10), Y0, Y2
+	VMULPD       x0000000000000000<>+0(SB), Y1, Y1
+	VMOVUPD      Y1, Y1
+	LEAQ         (CX)(R11*1), R9
+	TESTB        $0x02, (SP)
+	JE           skip320
+	MOVQ         R9, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R9
+
+skip320:
+	TESTB  $0x01, (SP)
+	JE     skip321
+	MOVQ   R9, R10
+	VMOVSD X1, (R10)
+	ADDQ   $+8, R9
+
+skip321:
+skip319:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat312
+	JMP  end310
+
+skip311:
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x05, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x05, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat322:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip323
 	VBROADCASTSD (R9), Y2
 	VMOVUPD      Y2, 8(SP)
 	LEAQ         8(SP), R9
 
-skip322:
+skip323:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip323
+	JNE          skip324
 	VBROADCASTSD (R10), Y2
 	VMOVUPD      Y2, 40(SP)
 	LEAQ         40(SP), R10
 
-skip323:
+skip324:
 	MOVQ $+0, R11
 	LEAQ -32(AX), R12
 	CMPQ R11, R12
-	JGE  skip325
+	JGE  skip326
 
-while324:
+while325:
 	VMOVUPD (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y3
@@ -7144,13 +7162,13 @@ while324:
 	VMOVUPD Y3, 32(CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, R12
-	JLT     while324
+	JLT     while325
 
-skip325:
+skip326:
 	CMPQ R11, AX
-	JGE  skip327
+	JGE  skip328
 
-while326:
+while327:
 	VMOVUPD (R9), Y2
 	ADDQ    DX, R9
 	VMOVUPD (R10), Y3
@@ -7164,11 +7182,11 @@ while326:
 	VMOVUPD Y2, (CX)(R11*1)
 	ADDQ    $+32, R11
 	CMPQ    R11, AX
-	JLT     while326
+	JLT     while327
 
-skip327:
+skip328:
 	CMPQ         (SP), $+0
-	JE           skip328
+	JE           skip329
 	VMASKMOVPD   (R9), Y0, Y2
 	VMASKMOVPD   (R10), Y0, Y3
 	VMOVUPD      x3ff0000000000000<>+0(SB), Y4
@@ -7180,33 +7198,41 @@ skip327:
 	VMOVUPD      Y2, Y2
 	LEAQ         (CX)(R11*1), R9
 	TESTB        $0x02, (SP)
-	JE           skip329
+	JE           skip330
 	MOVQ         R9, R10
 	VMOVUPS      X2, (R10)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, R9
 
-skip329:
+skip330:
 	TESTB  $0x01, (SP)
-	JE     skip330
+	JE     skip331
 	MOVQ   R9, R10
 	VMOVSD X2, (R10)
 	ADDQ   $+8, R9
 
-skip330:
-skip328:
+skip331:
+skip329:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat321
+	JNE  repeat322
 
-end309:
-end285:
-end249:
-end237:
-end225:
-end201:
-end154:
-end1:
+end310:
+end286:
+end250:
+end238:
+end226:
+end202:
+end155:
+end2:
+	MOVQ m_outNext+136(FP), CX
+	ADDQ CX, m_out_base+0(FP)
+	MOVQ m_xNext+144(FP), CX
+	ADDQ CX, m_x_base+24(FP)
+	MOVQ m_yNext+152(FP), CX
+	ADDQ CX, m_y_base+48(FP)
+	DECQ m_count+128(FP)
+	JNE  repeat1
 	VZEROUPPER
 	RET
 
@@ -7742,94 +7768,99 @@ GLOBL x3fb642c8590b2164<>(SB), RODATA|NOPTR, $64
 
 // func mapAVX512F32(m mapping[float32])
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·mapAVX512F32(SB), NOSPLIT, $136-144
-	SHLQ         $0x02, m_outRow+72(FP)
-	SHLQ         $0x02, m_xRow+80(FP)
-	SHLQ         $0x02, m_yRow+96(FP)
-	MOVQ         m_cols+120(FP), AX
-	MOVQ         m_cols+120(FP), CX
-	ANDQ         $-16, AX
-	SHLQ         $0x02, AX
-	ANDQ         $+15, CX
-	MOVQ         CX, DX
-	MOVQ         DX, (SP)
-	MOVQ         $-1, DX
-	BZHIQ        CX, DX, DX
-	KMOVW        DX, K1
-	VBROADCASTSS m_formula_a+132(FP), Z0
-	VBROADCASTSS m_formula_b+136(FP), Z1
-	VBROADCASTSS m_formula_c+140(FP), Z2
-	MOVBQZX      m_formula_function+128(FP), CX
+TEXT ·mapAVX512F32(SB), NOSPLIT, $136-176
+	SHLQ  $0x02, m_outRow+72(FP)
+	SHLQ  $0x02, m_xRow+80(FP)
+	SHLQ  $0x02, m_yRow+96(FP)
+	SHLQ  $0x02, m_outNext+136(FP)
+	SHLQ  $0x02, m_xNext+144(FP)
+	SHLQ  $0x02, m_yNext+152(FP)
+	MOVQ  m_cols+120(FP), AX
+	MOVQ  m_cols+120(FP), CX
+	ANDQ  $-16, AX
+	SHLQ  $0x02, AX
+	ANDQ  $+15, CX
+	MOVQ  CX, DX
+	MOVQ  DX, (SP)
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVW DX, K1
+
+repeat1:
+	VBROADCASTSS m_formula_a+164(FP), Z0
+	VBROADCASTSS m_formula_b+168(FP), Z1
+	VBROADCASTSS m_formula_c+172(FP), Z2
+	MOVBQZX      m_formula_function+160(FP), CX
 	CMPQ         CX, $+8
-	JGE          skip2
+	JGE          skip3
 	CMPQ         CX, $+4
-	JGE          skip4
+	JGE          skip5
 	CMPQ         CX, $+2
-	JGE          skip6
+	JGE          skip7
 	CMPQ         CX, $+1
-	JGE          skip8
+	JGE          skip9
 	MOVQ         m_out_base+0(FP), CX
 	MOVQ         m_rows+112(FP), DX
 
-repeat9:
+repeat10:
 	MOVQ $+0, BX
 	LEAQ -64(AX), SI
 	CMPQ BX, SI
-	JGE  skip11
+	JGE  skip12
 
-while10:
+while11:
 	VMOVUPS Z2, (CX)(BX*1)
 	VMOVUPS Z2, 64(CX)(BX*1)
 	ADDQ    $+128, BX
 	CMPQ    BX, SI
-	JLT     while10
+	JLT     while11
 
-skip11:
+skip12:
 	CMPQ BX, AX
-	JGE  skip13
+	JGE  skip14
 
-while12:
+while13:
 	VMOVUPS Z2, (CX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, AX
-	JLT     while12
+	JLT     while13
 
-skip13:
+skip14:
 	CMPQ    (SP), $+0
-	JE      skip14
+	JE      skip15
 	VMOVUPS Z2, Z0
 	LEAQ    (CX)(BX*1), BX
 	VMOVUPS Z0, K1, (BX)
 
-skip14:
+skip15:
 	ADDQ m_outRow+72(FP), CX
 	DECQ DX
-	JNE  repeat9
-	JMP  end7
+	JNE  repeat10
+	JMP  end8
 
-skip8:
+skip9:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat15:
+repeat16:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip16
+	JNE          skip17
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip16:
+skip17:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip18
+	JGE  skip19
 
-while17:
+while18:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPS (DI), Z1
@@ -7838,61 +7869,61 @@ while17:
 	VMOVUPS Z1, 64(CX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     while17
+	JLT     while18
 
-skip18:
+skip19:
 	CMPQ R8, AX
-	JGE  skip20
+	JGE  skip21
 
-while19:
+while20:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while19
+	JLT     while20
 
-skip20:
+skip21:
 	CMPQ      (SP), $+0
-	JE        skip21
+	JE        skip22
 	VMOVUPS.Z (DI), K1, Z0
 	VMOVUPS   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPS   Z0, K1, (DI)
 
-skip21:
+skip22:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat15
+	JNE  repeat16
 
-end7:
-	JMP end5
+end8:
+	JMP end6
 
-skip6:
+skip7:
 	CMPQ CX, $+3
-	JGE  skip23
+	JGE  skip24
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat24:
+repeat25:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip25
+	JNE          skip26
 	VBROADCASTSS (DI), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip25:
+skip26:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip27
+	JGE  skip28
 
-while26:
+while27:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Z3
@@ -7903,64 +7934,64 @@ while26:
 	VMOVUPS     Z3, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while26
+	JLT         while27
 
-skip27:
+skip28:
 	CMPQ R8, AX
-	JGE  skip29
+	JGE  skip30
 
-while28:
+while29:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VFMADD213PS Z2, Z0, Z1
 	VMOVUPS     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while28
+	JLT         while29
 
-skip29:
+skip30:
 	CMPQ        (SP), $+0
-	JE          skip30
+	JE          skip31
 	VMOVUPS.Z   (DI), K1, Z1
 	VFMADD213PS Z2, Z0, Z1
 	VMOVUPS     Z1, Z1
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPS     Z1, K1, (DI)
 
-skip30:
+skip31:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat24
-	JMP  end22
+	JNE  repeat25
+	JMP  end23
 
-skip23:
-	MOVBQZX m_formula_kind+129(FP), CX
+skip24:
+	MOVBQZX m_formula_kind+161(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip32
+	JGE     skip33
 	CMPQ    CX, $+1
-	JGE     skip34
+	JGE     skip35
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x06, DX
 	MOVQ    m_x_base+24(FP), BX
 	MOVQ    m_rows+112(FP), SI
 
-repeat35:
+repeat36:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip36
+	JNE          skip37
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip36:
+skip37:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip38
+	JGE  skip39
 
-while37:
+while38:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPS (DI), Z1
@@ -7969,59 +8000,59 @@ while37:
 	VMOVUPS Z1, 64(CX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     while37
+	JLT     while38
 
-skip38:
+skip39:
 	CMPQ R8, AX
-	JGE  skip40
+	JGE  skip41
 
-while39:
+while40:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while39
+	JLT     while40
 
-skip40:
+skip41:
 	CMPQ      (SP), $+0
-	JE        skip41
+	JE        skip42
 	VMOVUPS.Z (DI), K1, Z0
 	VMOVUPS   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPS   Z0, K1, (DI)
 
-skip41:
+skip42:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat35
-	JMP  end33
+	JNE  repeat36
+	JMP  end34
 
-skip34:
+skip35:
 	CMPQ CX, $+2
-	JGE  skip43
+	JGE  skip44
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat44:
+repeat45:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip45
+	JNE          skip46
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip45:
+skip46:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip47
+	JGE  skip48
 
-while46:
+while47:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPS (DI), Z1
@@ -8034,13 +8065,13 @@ while46:
 	VMOVUPS Z1, 64(CX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     while46
+	JLT     while47
 
-skip47:
+skip48:
 	CMPQ R8, AX
-	JGE  skip49
+	JGE  skip50
 
-while48:
+while49:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VXORPS  Z1, Z1, Z1
@@ -8048,11 +8079,11 @@ while48:
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while48
+	JLT     while49
 
-skip49:
+skip50:
 	CMPQ      (SP), $+0
-	JE        skip50
+	JE        skip51
 	VMOVUPS.Z (DI), K1, Z0
 	VXORPS    Z1, Z1, Z1
 	VMAXPS    Z0, Z1, Z0
@@ -8060,35 +8091,35 @@ skip49:
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPS   Z0, K1, (DI)
 
-skip50:
+skip51:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat44
-	JMP  end42
+	JNE  repeat45
+	JMP  end43
 
-skip43:
+skip44:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat51:
+repeat52:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip52
+	JNE          skip53
 	VBROADCASTSS (DI), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip52:
+skip53:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip54
+	JGE  skip55
 
-while53:
+while54:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Z2
@@ -8145,13 +8176,13 @@ while53:
 	VMOVUPS     Z2, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while53
+	JLT         while54
 
-skip54:
+skip55:
 	CMPQ R8, AX
-	JGE  skip56
+	JGE  skip57
 
-while55:
+while56:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VMULPS      Z0, Z1, Z1
@@ -8181,11 +8212,11 @@ while55:
 	VMOVUPS     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while55
+	JLT         while56
 
-skip56:
+skip57:
 	CMPQ        (SP), $+0
-	JE          skip57
+	JE          skip58
 	VMOVUPS.Z   (DI), K1, Z1
 	VMULPS      Z0, Z1, Z1
 	VMOVUPS     x4220000042200000<>+0(SB), Z2
@@ -8215,101 +8246,101 @@ skip56:
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPS     Z1, K1, (DI)
 
-skip57:
+skip58:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat51
+	JNE  repeat52
 
-end42:
-end33:
-	JMP end31
+end43:
+end34:
+	JMP end32
 
-skip32:
+skip33:
 	CMPQ CX, $+5
-	JGE  skip59
+	JGE  skip60
 	CMPQ CX, $+4
-	JGE  skip61
+	JGE  skip62
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat62:
+repeat63:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip63
+	JNE          skip64
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip63:
+skip64:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip65
+	JGE  skip66
 
-while64:
+while65:
 	VMOVUPS     (DI), Z0
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VORPS       x8000000080000000<>+0(SB), Z0, Z2
-	VORPS       x8000000080000000<>+0(SB), Z1, Z8
-	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z7
-	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z9
-	VMAXPS      Z2, Z7, Z2
-	VMAXPS      Z8, Z9, Z9
-	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z7
-	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z10
-	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z2, Z7
-	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z9, Z10
-	VSUBPS      x4b40007f4b40007f<>+0(SB), Z7, Z8
-	VSUBPS      x4b40007f4b40007f<>+0(SB), Z10, Z11
-	VFMADD231PS xbf317200bf317200<>+0(SB), Z8, Z2
-	VFMADD231PS xbf317200bf317200<>+0(SB), Z11, Z9
-	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z8, Z2
-	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z11, Z9
-	VMOVUPS     x39500d0139500d01<>+0(SB), Z8
-	VMOVUPS     x39500d0139500d01<>+0(SB), Z11
-	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z2, Z8
-	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z9, Z11
-	VFMADD213PS x3c0888893c088889<>+0(SB), Z2, Z8
-	VFMADD213PS x3c0888893c088889<>+0(SB), Z9, Z11
-	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z2, Z8
-	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z9, Z11
-	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z2, Z8
-	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z9, Z11
-	VFMADD213PS x3f0000003f000000<>+0(SB), Z2, Z8
-	VFMADD213PS x3f0000003f000000<>+0(SB), Z9, Z11
-	VFMADD213PS x3f8000003f800000<>+0(SB), Z2, Z8
-	VFMADD213PS x3f8000003f800000<>+0(SB), Z9, Z11
-	VMULPS      Z2, Z8, Z2
-	VMULPS      Z9, Z11, Z8
-	VPSLLD      $0x17, Z7, Z7
-	VPSLLD      $0x17, Z10, Z9
-	VFMADD213PS Z7, Z7, Z2
-	VFMADD213PS Z9, Z9, Z8
+	VORPS       x8000000080000000<>+0(SB), Z1, Z4
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z3
+	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z5
+	VMAXPS      Z2, Z3, Z2
+	VMAXPS      Z4, Z5, Z5
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z3
+	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z6
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z2, Z3
+	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z5, Z6
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z3, Z4
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z6, Z7
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z4, Z2
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z7, Z5
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z4, Z2
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z7, Z5
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z4
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z7
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z2, Z4
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z5, Z7
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z2, Z4
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z5, Z7
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z2, Z4
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z5, Z7
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z2, Z4
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z5, Z7
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z2, Z4
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z5, Z7
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z2, Z4
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z5, Z7
+	VMULPS      Z2, Z4, Z2
+	VMULPS      Z5, Z7, Z4
+	VPSLLD      $0x17, Z3, Z3
+	VPSLLD      $0x17, Z6, Z5
+	VFMADD213PS Z3, Z3, Z2
+	VFMADD213PS Z5, Z5, Z4
 	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Z1, K3
-	VBLENDMPS   x3f8000003f800000<>+0(SB), Z2, K2, Z3
-	VBLENDMPS   x3f8000003f800000<>+0(SB), Z8, K3, Z4
-	VADDPS      x3f8000003f800000<>+0(SB), Z2, Z0
-	VADDPS      x3f8000003f800000<>+0(SB), Z8, Z1
-	VDIVPS      Z0, Z3, Z0
-	VDIVPS      Z1, Z4, Z1
+	VBLENDMPS   x3f8000003f800000<>+0(SB), Z2, K2, Z0
+	VBLENDMPS   x3f8000003f800000<>+0(SB), Z4, K3, Z1
+	VADDPS      x3f8000003f800000<>+0(SB), Z2, Z2
+	VADDPS      x3f8000003f800000<>+0(SB), Z4, Z3
+	VDIVPS      Z2, Z0, Z0
+	VDIVPS      Z3, Z1, Z1
 	VMOVUPS     Z0, (CX)(R8*1)
 	VMOVUPS     Z1, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while64
+	JLT         while65
 
-skip65:
+skip66:
 	CMPQ R8, AX
-	JGE  skip67
+	JGE  skip68
 
-while66:
+while67:
 	VMOVUPS     (DI), Z0
 	ADDQ        DX, DI
 	VORPS       x8000000080000000<>+0(SB), Z0, Z1
@@ -8317,87 +8348,87 @@ while66:
 	VMAXPS      Z1, Z2, Z1
 	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z2
 	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z1, Z2
-	VSUBPS      x4b40007f4b40007f<>+0(SB), Z2, Z7
-	VFMADD231PS xbf317200bf317200<>+0(SB), Z7, Z1
-	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z7, Z1
-	VMOVUPS     x39500d0139500d01<>+0(SB), Z7
-	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z1, Z7
-	VFMADD213PS x3c0888893c088889<>+0(SB), Z1, Z7
-	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z1, Z7
-	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z1, Z7
-	VFMADD213PS x3f0000003f000000<>+0(SB), Z1, Z7
-	VFMADD213PS x3f8000003f800000<>+0(SB), Z1, Z7
-	VMULPS      Z1, Z7, Z1
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z2, Z3
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z3, Z1
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z3, Z1
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z3
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z1, Z3
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z1, Z3
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z1, Z3
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z1, Z3
+	VMULPS      Z1, Z3, Z1
 	VPSLLD      $0x17, Z2, Z2
 	VFMADD213PS Z2, Z2, Z1
 	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   x3f8000003f800000<>+0(SB), Z1, K2, Z5
-	VADDPS      x3f8000003f800000<>+0(SB), Z1, Z0
-	VDIVPS      Z0, Z5, Z0
+	VBLENDMPS   x3f8000003f800000<>+0(SB), Z1, K2, Z0
+	VADDPS      x3f8000003f800000<>+0(SB), Z1, Z1
+	VDIVPS      Z1, Z0, Z0
 	VMOVUPS     Z0, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while66
+	JLT         while67
 
-skip67:
+skip68:
 	CMPQ        (SP), $+0
-	JE          skip68
+	JE          skip69
 	VMOVUPS.Z   (DI), K1, Z0
 	VORPS       x8000000080000000<>+0(SB), Z0, Z1
 	VMOVUPS     xc2b00f34c2b00f34<>+0(SB), Z2
 	VMAXPS      Z1, Z2, Z1
 	VMOVUPS     x4b40007f4b40007f<>+0(SB), Z2
 	VFMADD231PS x3fb8aa3b3fb8aa3b<>+0(SB), Z1, Z2
-	VSUBPS      x4b40007f4b40007f<>+0(SB), Z2, Z7
-	VFMADD231PS xbf317200bf317200<>+0(SB), Z7, Z1
-	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z7, Z1
-	VMOVUPS     x39500d0139500d01<>+0(SB), Z7
-	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z1, Z7
-	VFMADD213PS x3c0888893c088889<>+0(SB), Z1, Z7
-	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z1, Z7
-	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z1, Z7
-	VFMADD213PS x3f0000003f000000<>+0(SB), Z1, Z7
-	VFMADD213PS x3f8000003f800000<>+0(SB), Z1, Z7
-	VMULPS      Z1, Z7, Z1
+	VSUBPS      x4b40007f4b40007f<>+0(SB), Z2, Z3
+	VFMADD231PS xbf317200bf317200<>+0(SB), Z3, Z1
+	VFMADD231PS xb5bfbe8eb5bfbe8e<>+0(SB), Z3, Z1
+	VMOVUPS     x39500d0139500d01<>+0(SB), Z3
+	VFMADD213PS x3ab60b613ab60b61<>+0(SB), Z1, Z3
+	VFMADD213PS x3c0888893c088889<>+0(SB), Z1, Z3
+	VFMADD213PS x3d2aaaab3d2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS x3e2aaaab3e2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS x3f0000003f000000<>+0(SB), Z1, Z3
+	VFMADD213PS x3f8000003f800000<>+0(SB), Z1, Z3
+	VMULPS      Z1, Z3, Z1
 	VPSLLD      $0x17, Z2, Z2
 	VFMADD213PS Z2, Z2, Z1
 	VCMPPS      $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   x3f8000003f800000<>+0(SB), Z1, K2, Z6
-	VADDPS      x3f8000003f800000<>+0(SB), Z1, Z0
-	VDIVPS      Z0, Z6, Z0
+	VBLENDMPS   x3f8000003f800000<>+0(SB), Z1, K2, Z0
+	VADDPS      x3f8000003f800000<>+0(SB), Z1, Z1
+	VDIVPS      Z1, Z0, Z0
 	VMOVUPS     Z0, Z0
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPS     Z0, K1, (DI)
 
-skip68:
+skip69:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat62
-	JMP  end60
+	JNE  repeat63
+	JMP  end61
 
-skip61:
+skip62:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat69:
+repeat70:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip70
+	JNE          skip71
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip70:
+skip71:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip72
+	JGE  skip73
 
-while71:
+while72:
 	VMOVUPS   (DI), Z0
 	ADDQ      DX, DI
 	VMOVUPS   (DI), Z1
@@ -8405,78 +8436,78 @@ while71:
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z1, K3
 	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z2
-	VMOVUPS.Z x3f8000003f800000<>+0(SB), K3, Z7
+	VMOVUPS.Z x3f8000003f800000<>+0(SB), K3, Z3
 	VCMPPS    $0x03, Z0, Z0, K2
 	VCMPPS    $0x03, Z1, Z1, K3
-	VBLENDMPS Z0, Z2, K2, Z3
-	VBLENDMPS Z1, Z7, K3, Z4
-	VMOVUPS   Z3, (CX)(R8*1)
-	VMOVUPS   Z4, 64(CX)(R8*1)
+	VBLENDMPS Z0, Z2, K2, Z0
+	VBLENDMPS Z1, Z3, K3, Z1
+	VMOVUPS   Z0, (CX)(R8*1)
+	VMOVUPS   Z1, 64(CX)(R8*1)
 	ADDQ      $+128, R8
 	CMPQ      R8, R9
-	JLT       while71
+	JLT       while72
 
-skip72:
+skip73:
 	CMPQ R8, AX
-	JGE  skip74
+	JGE  skip75
 
-while73:
+while74:
 	VMOVUPS   (DI), Z0
 	ADDQ      DX, DI
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z1
 	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z5
-	VMOVUPS   Z5, (CX)(R8*1)
+	VBLENDMPS Z0, Z1, K2, Z0
+	VMOVUPS   Z0, (CX)(R8*1)
 	ADDQ      $+64, R8
 	CMPQ      R8, AX
-	JLT       while73
+	JLT       while74
 
-skip74:
+skip75:
 	CMPQ      (SP), $+0
-	JE        skip75
+	JE        skip76
 	VMOVUPS.Z (DI), K1, Z0
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VMOVUPS.Z x3f8000003f800000<>+0(SB), K2, Z1
 	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z6
-	VMOVUPS   Z6, Z0
+	VBLENDMPS Z0, Z1, K2, Z0
+	VMOVUPS   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPS   Z0, K1, (DI)
 
-skip75:
+skip76:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat69
+	JNE  repeat70
 
-end60:
-	JMP end58
+end61:
+	JMP end59
 
-skip59:
+skip60:
 	CMPQ CX, $+6
-	JGE  skip77
+	JGE  skip78
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat78:
+repeat79:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip79
+	JNE          skip80
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip79:
+skip80:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip81
+	JGE  skip82
 
-while80:
+while81:
 	VMOVUPS   (DI), Z0
 	ADDQ      DX, DI
 	VMOVUPS   (DI), Z1
@@ -8484,78 +8515,78 @@ while80:
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z1, K3
 	VMOVUPS   xbf800000bf800000<>+0(SB), Z2
-	VMOVUPS   xbf800000bf800000<>+0(SB), Z11
-	VBLENDMPS x3f8000003f800000<>+0(SB), Z2, K2, Z3
-	VBLENDMPS x3f8000003f800000<>+0(SB), Z11, K3, Z5
+	VMOVUPS   xbf800000bf800000<>+0(SB), Z3
+	VBLENDMPS x3f8000003f800000<>+0(SB), Z2, K2, Z2
+	VBLENDMPS x3f8000003f800000<>+0(SB), Z3, K3, Z3
 	VCMPPS    $0x03, Z0, Z0, K2
 	VCMPPS    $0x03, Z1, Z1, K3
-	VBLENDMPS Z0, Z3, K2, Z4
-	VBLENDMPS Z1, Z5, K3, Z6
-	VMOVUPS   Z4, (CX)(R8*1)
-	VMOVUPS   Z6, 64(CX)(R8*1)
+	VBLENDMPS Z0, Z2, K2, Z0
+	VBLENDMPS Z1, Z3, K3, Z1
+	VMOVUPS   Z0, (CX)(R8*1)
+	VMOVUPS   Z1, 64(CX)(R8*1)
 	ADDQ      $+128, R8
 	CMPQ      R8, R9
-	JLT       while80
+	JLT       while81
 
-skip81:
+skip82:
 	CMPQ R8, AX
-	JGE  skip83
+	JGE  skip84
 
-while82:
+while83:
 	VMOVUPS   (DI), Z0
 	ADDQ      DX, DI
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VMOVUPS   xbf800000bf800000<>+0(SB), Z1
-	VBLENDMPS x3f8000003f800000<>+0(SB), Z1, K2, Z7
+	VBLENDMPS x3f8000003f800000<>+0(SB), Z1, K2, Z1
 	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z7, K2, Z8
-	VMOVUPS   Z8, (CX)(R8*1)
+	VBLENDMPS Z0, Z1, K2, Z0
+	VMOVUPS   Z0, (CX)(R8*1)
 	ADDQ      $+64, R8
 	CMPQ      R8, AX
-	JLT       while82
+	JLT       while83
 
-skip83:
+skip84:
 	CMPQ      (SP), $+0
-	JE        skip84
+	JE        skip85
 	VMOVUPS.Z (DI), K1, Z0
 	VCMPPS    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VMOVUPS   xbf800000bf800000<>+0(SB), Z1
-	VBLENDMPS x3f8000003f800000<>+0(SB), Z1, K2, Z9
+	VBLENDMPS x3f8000003f800000<>+0(SB), Z1, K2, Z1
 	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z9, K2, Z10
-	VMOVUPS   Z10, Z0
+	VBLENDMPS Z0, Z1, K2, Z0
+	VMOVUPS   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPS   Z0, K1, (DI)
 
-skip84:
+skip85:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat78
-	JMP  end76
+	JNE  repeat79
+	JMP  end77
 
-skip77:
+skip78:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat85:
+repeat86:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip86
+	JNE          skip87
 	VBROADCASTSS (DI), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip86:
+skip87:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip88
+	JGE  skip89
 
-while87:
+while88:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Z2
@@ -8574,13 +8605,13 @@ while87:
 	VMOVUPS     Z2, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while87
+	JLT         while88
 
-skip88:
+skip89:
 	CMPQ R8, AX
-	JGE  skip90
+	JGE  skip91
 
-while89:
+while90:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPS     x3f8000003f800000<>+0(SB), Z2
@@ -8591,11 +8622,11 @@ while89:
 	VMOVUPS     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while89
+	JLT         while90
 
-skip90:
+skip91:
 	CMPQ        (SP), $+0
-	JE          skip91
+	JE          skip92
 	VMOVUPS.Z   (DI), K1, Z1
 	VMOVUPS     x3f8000003f800000<>+0(SB), Z2
 	VXORPS      Z3, Z3, Z3
@@ -8606,45 +8637,45 @@ skip90:
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPS     Z1, K1, (DI)
 
-skip91:
+skip92:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat85
+	JNE  repeat86
 
-end76:
-end58:
-end31:
-end22:
-end5:
-	JMP end3
+end77:
+end59:
+end32:
+end23:
+end6:
+	JMP end4
 
-skip4:
+skip5:
 	CMPQ CX, $+6
-	JGE  skip93
+	JGE  skip94
 	CMPQ CX, $+5
-	JGE  skip95
+	JGE  skip96
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat96:
+repeat97:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip97
+	JNE          skip98
 	VBROADCASTSS (DI), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip97:
+skip98:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip99
+	JGE  skip100
 
-while98:
+while99:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Z2
@@ -8701,13 +8732,13 @@ while98:
 	VMOVUPS     Z2, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while98
+	JLT         while99
 
-skip99:
+skip100:
 	CMPQ R8, AX
-	JGE  skip101
+	JGE  skip102
 
-while100:
+while101:
 	VMOVUPS     (DI), Z1
 	ADDQ        DX, DI
 	VMULPS      Z0, Z1, Z1
@@ -8737,11 +8768,11 @@ while100:
 	VMOVUPS     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while100
+	JLT         while101
 
-skip101:
+skip102:
 	CMPQ        (SP), $+0
-	JE          skip102
+	JE          skip103
 	VMOVUPS.Z   (DI), K1, Z1
 	VMULPS      Z0, Z1, Z1
 	VMOVUPS     x42b1cad142b1cad1<>+0(SB), Z2
@@ -8771,35 +8802,35 @@ skip101:
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPS     Z1, K1, (DI)
 
-skip102:
+skip103:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat96
-	JMP  end94
+	JNE  repeat97
+	JMP  end95
 
-skip95:
+skip96:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat103:
+repeat104:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip104
+	JNE          skip105
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip104:
+skip105:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip106
+	JGE  skip107
 
-while105:
+while106:
 	VMOVUPS     (DI), Z0
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Z1
@@ -8807,182 +8838,182 @@ while105:
 	VCMPPS      $0x11, x0080000000800000<>+0(SB), Z0, K2
 	VCMPPS      $0x11, x0080000000800000<>+0(SB), Z1, K3
 	VMOVUPS     x3f8000003f800000<>+0(SB), Z2
-	VMOVUPS     x3f8000003f800000<>+0(SB), Z19
-	VBLENDMPS   x4b0000004b000000<>+0(SB), Z2, K2, Z3
-	VBLENDMPS   x4b0000004b000000<>+0(SB), Z19, K3, Z7
-	VMULPS      Z3, Z0, Z2
-	VMULPS      Z7, Z1, Z19
+	VMOVUPS     x3f8000003f800000<>+0(SB), Z3
+	VBLENDMPS   x4b0000004b000000<>+0(SB), Z2, K2, Z2
+	VBLENDMPS   x4b0000004b000000<>+0(SB), Z3, K3, Z3
+	VMULPS      Z2, Z0, Z2
+	VMULPS      Z3, Z1, Z3
 	VPADDD      x004afb0d004afb0d<>+0(SB), Z2, Z2
-	VPADDD      x004afb0d004afb0d<>+0(SB), Z19, Z20
-	VPSRLD      $0x17, Z2, Z19
-	VPSRLD      $0x17, Z20, Z21
-	VORPS       x4b0000004b000000<>+0(SB), Z19, Z19
-	VORPS       x4b0000004b000000<>+0(SB), Z21, Z21
-	VSUBPS      x4b00007f4b00007f<>+0(SB), Z19, Z19
-	VSUBPS      x4b00007f4b00007f<>+0(SB), Z21, Z22
-	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K2, Z21
-	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K3, Z23
-	VSUBPS      Z21, Z19, Z19
-	VSUBPS      Z23, Z22, Z21
+	VPADDD      x004afb0d004afb0d<>+0(SB), Z3, Z4
+	VPSRLD      $0x17, Z2, Z3
+	VPSRLD      $0x17, Z4, Z5
+	VORPS       x4b0000004b000000<>+0(SB), Z3, Z3
+	VORPS       x4b0000004b000000<>+0(SB), Z5, Z5
+	VSUBPS      x4b00007f4b00007f<>+0(SB), Z3, Z3
+	VSUBPS      x4b00007f4b00007f<>+0(SB), Z5, Z6
+	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K2, Z5
+	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K3, Z7
+	VSUBPS      Z5, Z3, Z3
+	VSUBPS      Z7, Z6, Z5
 	VANDPS      x007fffff007fffff<>+0(SB), Z2, Z2
-	VANDPS      x007fffff007fffff<>+0(SB), Z20, Z20
+	VANDPS      x007fffff007fffff<>+0(SB), Z4, Z4
 	VPADDD      x3f3504f33f3504f3<>+0(SB), Z2, Z2
-	VPADDD      x3f3504f33f3504f3<>+0(SB), Z20, Z20
+	VPADDD      x3f3504f33f3504f3<>+0(SB), Z4, Z4
 	VSUBPS      x3f8000003f800000<>+0(SB), Z2, Z2
-	VSUBPS      x3f8000003f800000<>+0(SB), Z20, Z22
-	VADDPS      x4000000040000000<>+0(SB), Z2, Z20
-	VADDPS      x4000000040000000<>+0(SB), Z22, Z23
-	VDIVPS      Z20, Z2, Z2
-	VDIVPS      Z23, Z22, Z23
-	VMULPS      Z2, Z2, Z20
-	VMULPS      Z23, Z23, Z24
-	VMOVUPS     x3e638e393e638e39<>+0(SB), Z22
-	VMOVUPS     x3e638e393e638e39<>+0(SB), Z25
-	VFMADD213PS x3e9249253e924925<>+0(SB), Z20, Z22
-	VFMADD213PS x3e9249253e924925<>+0(SB), Z24, Z25
-	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z20, Z22
-	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z24, Z25
-	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z20, Z22
-	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z24, Z25
-	VFMADD213PS x4000000040000000<>+0(SB), Z20, Z22
-	VFMADD213PS x4000000040000000<>+0(SB), Z24, Z25
-	VMULPS      Z2, Z22, Z2
-	VMULPS      Z23, Z25, Z20
-	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Z19, Z2
-	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Z21, Z20
-	VFMADD231PS x3f3172003f317200<>+0(SB), Z19, Z2
-	VFMADD231PS x3f3172003f317200<>+0(SB), Z21, Z20
+	VSUBPS      x3f8000003f800000<>+0(SB), Z4, Z6
+	VADDPS      x4000000040000000<>+0(SB), Z2, Z4
+	VADDPS      x4000000040000000<>+0(SB), Z6, Z7
+	VDIVPS      Z4, Z2, Z2
+	VDIVPS      Z7, Z6, Z7
+	VMULPS      Z2, Z2, Z4
+	VMULPS      Z7, Z7, Z8
+	VMOVUPS     x3e638e393e638e39<>+0(SB), Z6
+	VMOVUPS     x3e638e393e638e39<>+0(SB), Z9
+	VFMADD213PS x3e9249253e924925<>+0(SB), Z4, Z6
+	VFMADD213PS x3e9249253e924925<>+0(SB), Z8, Z9
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z4, Z6
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z8, Z9
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z4, Z6
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z8, Z9
+	VFMADD213PS x4000000040000000<>+0(SB), Z4, Z6
+	VFMADD213PS x4000000040000000<>+0(SB), Z8, Z9
+	VMULPS      Z2, Z6, Z2
+	VMULPS      Z7, Z9, Z4
+	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Z3, Z2
+	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Z5, Z4
+	VFMADD231PS x3f3172003f317200<>+0(SB), Z3, Z2
+	VFMADD231PS x3f3172003f317200<>+0(SB), Z5, Z4
 	VCMPPS      $0x11, x7f8000007f800000<>+0(SB), Z0, K2
 	VCMPPS      $0x11, x7f8000007f800000<>+0(SB), Z1, K3
-	VBLENDMPS   Z2, Z0, K2, Z4
-	VBLENDMPS   Z20, Z1, K3, Z8
+	VBLENDMPS   Z2, Z0, K2, Z2
+	VBLENDMPS   Z4, Z1, K3, Z3
 	VCMPPS      $0x00, x0000000000000000<>+0(SB), Z0, K2
 	VCMPPS      $0x00, x0000000000000000<>+0(SB), Z1, K3
-	VBLENDMPS   xff800000ff800000<>+0(SB), Z4, K2, Z5
-	VBLENDMPS   xff800000ff800000<>+0(SB), Z8, K3, Z9
+	VBLENDMPS   xff800000ff800000<>+0(SB), Z2, K2, Z2
+	VBLENDMPS   xff800000ff800000<>+0(SB), Z3, K3, Z3
 	VCMPPS      $0x11, x0000000000000000<>+0(SB), Z0, K2
 	VCMPPS      $0x11, x0000000000000000<>+0(SB), Z1, K3
-	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z5, K2, Z6
-	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z9, K3, Z10
-	VMOVUPS     Z6, (CX)(R8*1)
-	VMOVUPS     Z10, 64(CX)(R8*1)
+	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z2, K2, Z0
+	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z3, K3, Z1
+	VMOVUPS     Z0, (CX)(R8*1)
+	VMOVUPS     Z1, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while105
+	JLT         while106
 
-skip106:
+skip107:
 	CMPQ R8, AX
-	JGE  skip108
+	JGE  skip109
 
-while107:
+while108:
 	VMOVUPS     (DI), Z0
 	ADDQ        DX, DI
 	VCMPPS      $0x11, x0080000000800000<>+0(SB), Z0, K2
 	VMOVUPS     x3f8000003f800000<>+0(SB), Z1
-	VBLENDMPS   x4b0000004b000000<>+0(SB), Z1, K2, Z11
-	VMULPS      Z11, Z0, Z1
+	VBLENDMPS   x4b0000004b000000<>+0(SB), Z1, K2, Z1
+	VMULPS      Z1, Z0, Z1
 	VPADDD      x004afb0d004afb0d<>+0(SB), Z1, Z1
 	VPSRLD      $0x17, Z1, Z2
 	VORPS       x4b0000004b000000<>+0(SB), Z2, Z2
 	VSUBPS      x4b00007f4b00007f<>+0(SB), Z2, Z2
-	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K2, Z19
-	VSUBPS      Z19, Z2, Z2
+	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K2, Z3
+	VSUBPS      Z3, Z2, Z2
 	VANDPS      x007fffff007fffff<>+0(SB), Z1, Z1
 	VPADDD      x3f3504f33f3504f3<>+0(SB), Z1, Z1
 	VSUBPS      x3f8000003f800000<>+0(SB), Z1, Z1
-	VADDPS      x4000000040000000<>+0(SB), Z1, Z19
-	VDIVPS      Z19, Z1, Z1
-	VMULPS      Z1, Z1, Z19
-	VMOVUPS     x3e638e393e638e39<>+0(SB), Z20
-	VFMADD213PS x3e9249253e924925<>+0(SB), Z19, Z20
-	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z19, Z20
-	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z19, Z20
-	VFMADD213PS x4000000040000000<>+0(SB), Z19, Z20
-	VMULPS      Z1, Z20, Z1
+	VADDPS      x4000000040000000<>+0(SB), Z1, Z3
+	VDIVPS      Z3, Z1, Z1
+	VMULPS      Z1, Z1, Z3
+	VMOVUPS     x3e638e393e638e39<>+0(SB), Z4
+	VFMADD213PS x3e9249253e924925<>+0(SB), Z3, Z4
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z3, Z4
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z3, Z4
+	VFMADD213PS x4000000040000000<>+0(SB), Z3, Z4
+	VMULPS      Z1, Z4, Z1
 	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Z2, Z1
 	VFMADD231PS x3f3172003f317200<>+0(SB), Z2, Z1
 	VCMPPS      $0x11, x7f8000007f800000<>+0(SB), Z0, K2
-	VBLENDMPS   Z1, Z0, K2, Z12
+	VBLENDMPS   Z1, Z0, K2, Z1
 	VCMPPS      $0x00, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   xff800000ff800000<>+0(SB), Z12, K2, Z13
+	VBLENDMPS   xff800000ff800000<>+0(SB), Z1, K2, Z1
 	VCMPPS      $0x11, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z13, K2, Z14
-	VMOVUPS     Z14, (CX)(R8*1)
+	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z1, K2, Z0
+	VMOVUPS     Z0, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while107
+	JLT         while108
 
-skip108:
+skip109:
 	CMPQ        (SP), $+0
-	JE          skip109
+	JE          skip110
 	VMOVUPS.Z   (DI), K1, Z0
 	VCMPPS      $0x11, x0080000000800000<>+0(SB), Z0, K2
 	VMOVUPS     x3f8000003f800000<>+0(SB), Z1
-	VBLENDMPS   x4b0000004b000000<>+0(SB), Z1, K2, Z15
-	VMULPS      Z15, Z0, Z1
+	VBLENDMPS   x4b0000004b000000<>+0(SB), Z1, K2, Z1
+	VMULPS      Z1, Z0, Z1
 	VPADDD      x004afb0d004afb0d<>+0(SB), Z1, Z1
 	VPSRLD      $0x17, Z1, Z2
 	VORPS       x4b0000004b000000<>+0(SB), Z2, Z2
 	VSUBPS      x4b00007f4b00007f<>+0(SB), Z2, Z2
-	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K2, Z19
-	VSUBPS      Z19, Z2, Z2
+	VMOVUPS.Z   x41b8000041b80000<>+0(SB), K2, Z3
+	VSUBPS      Z3, Z2, Z2
 	VANDPS      x007fffff007fffff<>+0(SB), Z1, Z1
 	VPADDD      x3f3504f33f3504f3<>+0(SB), Z1, Z1
 	VSUBPS      x3f8000003f800000<>+0(SB), Z1, Z1
-	VADDPS      x4000000040000000<>+0(SB), Z1, Z19
-	VDIVPS      Z19, Z1, Z1
-	VMULPS      Z1, Z1, Z19
-	VMOVUPS     x3e638e393e638e39<>+0(SB), Z20
-	VFMADD213PS x3e9249253e924925<>+0(SB), Z19, Z20
-	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z19, Z20
-	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z19, Z20
-	VFMADD213PS x4000000040000000<>+0(SB), Z19, Z20
-	VMULPS      Z1, Z20, Z1
+	VADDPS      x4000000040000000<>+0(SB), Z1, Z3
+	VDIVPS      Z3, Z1, Z1
+	VMULPS      Z1, Z1, Z3
+	VMOVUPS     x3e638e393e638e39<>+0(SB), Z4
+	VFMADD213PS x3e9249253e924925<>+0(SB), Z3, Z4
+	VFMADD213PS x3ecccccd3ecccccd<>+0(SB), Z3, Z4
+	VFMADD213PS x3f2aaaab3f2aaaab<>+0(SB), Z3, Z4
+	VFMADD213PS x4000000040000000<>+0(SB), Z3, Z4
+	VMULPS      Z1, Z4, Z1
 	VFMADD231PS x35bfbe8e35bfbe8e<>+0(SB), Z2, Z1
 	VFMADD231PS x3f3172003f317200<>+0(SB), Z2, Z1
 	VCMPPS      $0x11, x7f8000007f800000<>+0(SB), Z0, K2
-	VBLENDMPS   Z1, Z0, K2, Z16
+	VBLENDMPS   Z1, Z0, K2, Z1
 	VCMPPS      $0x00, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   xff800000ff800000<>+0(SB), Z16, K2, Z17
+	VBLENDMPS   xff800000ff800000<>+0(SB), Z1, K2, Z1
 	VCMPPS      $0x11, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z17, K2, Z18
-	VMOVUPS     Z18, Z0
+	VBLENDMPS   x7fc000007fc00000<>+0(SB), Z1, K2, Z0
+	VMOVUPS     Z0, Z0
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPS     Z0, K1, (DI)
 
-skip109:
+skip110:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat103
+	JNE  repeat104
 
-end94:
-	JMP end92
+end95:
+	JMP end93
 
-skip93:
+skip94:
 	CMPQ CX, $+7
-	JGE  skip111
+	JGE  skip112
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat112:
+repeat113:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip113
+	JNE          skip114
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip113:
+skip114:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip115
+	JGE  skip116
 
-while114:
+while115:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPS (DI), Z1
@@ -8993,59 +9024,59 @@ while114:
 	VMOVUPS Z1, 64(CX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     while114
+	JLT     while115
 
-skip115:
+skip116:
 	CMPQ R8, AX
-	JGE  skip117
+	JGE  skip118
 
-while116:
+while117:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while116
+	JLT     while117
 
-skip117:
+skip118:
 	CMPQ      (SP), $+0
-	JE        skip118
+	JE        skip119
 	VMOVUPS.Z (DI), K1, Z0
 	VSQRTPS   Z0, Z0
 	VMOVUPS   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPS   Z0, K1, (DI)
 
-skip118:
+skip119:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat112
-	JMP  end110
+	JNE  repeat113
+	JMP  end111
 
-skip111:
+skip112:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat119:
+repeat120:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip120
+	JNE          skip121
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip120:
+skip121:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip122
+	JGE  skip123
 
-while121:
+while122:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPS (DI), Z1
@@ -9056,69 +9087,69 @@ while121:
 	VMOVUPS Z1, 64(CX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     while121
+	JLT     while122
 
-skip122:
+skip123:
 	CMPQ R8, AX
-	JGE  skip124
+	JGE  skip125
 
-while123:
+while124:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VANDPS  x7fffffff7fffffff<>+0(SB), Z0, Z0
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while123
+	JLT     while124
 
-skip124:
+skip125:
 	CMPQ      (SP), $+0
-	JE        skip125
+	JE        skip126
 	VMOVUPS.Z (DI), K1, Z0
 	VANDPS    x7fffffff7fffffff<>+0(SB), Z0, Z0
 	VMOVUPS   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPS   Z0, K1, (DI)
 
-skip125:
+skip126:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat119
+	JNE  repeat120
 
-end110:
-end92:
-end3:
-	JMP end1
+end111:
+end93:
+end4:
+	JMP end2
 
-skip2:
+skip3:
 	CMPQ CX, $+12
-	JGE  skip127
+	JGE  skip128
 	CMPQ CX, $+10
-	JGE  skip129
+	JGE  skip130
 	CMPQ CX, $+9
-	JGE  skip131
+	JGE  skip132
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat132:
+repeat133:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip133
+	JNE          skip134
 	VBROADCASTSS (DI), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip133:
+skip134:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip135
+	JGE  skip136
 
-while134:
+while135:
 	VMOVUPS     (DI), Z0
 	ADDQ        DX, DI
 	VMOVUPS     (DI), Z1
@@ -9193,13 +9224,13 @@ while134:
 	VMOVUPS     Z1, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while134
+	JLT         while135
 
-skip135:
+skip136:
 	CMPQ R8, AX
-	JGE  skip137
+	JGE  skip138
 
-while136:
+while137:
 	VMOVUPS     (DI), Z0
 	ADDQ        DX, DI
 	VXORPS      Z1, Z1, Z1
@@ -9238,11 +9269,11 @@ while136:
 	VMOVUPS     Z0, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while136
+	JLT         while137
 
-skip137:
+skip138:
 	CMPQ        (SP), $+0
-	JE          skip138
+	JE          skip139
 	VMOVUPS.Z   (DI), K1, Z0
 	VXORPS      Z1, Z1, Z1
 	VMAXPS      Z0, Z1, Z1
@@ -9281,13 +9312,13 @@ skip137:
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPS     Z0, K1, (DI)
 
-skip138:
+skip139:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat132
-	JMP  end130
+	JNE  repeat133
+	JMP  end131
 
-skip131:
+skip132:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -9297,31 +9328,31 @@ skip131:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat139:
+repeat140:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip140
+	JNE          skip141
 	VBROADCASTSS (R9), Z3
 	VMOVUPS      Z3, 8(SP)
 	LEAQ         8(SP), R9
 
-skip140:
+skip141:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip141
+	JNE          skip142
 	VBROADCASTSS (R10), Z3
 	VMOVUPS      Z3, 72(SP)
 	LEAQ         72(SP), R10
 
-skip141:
+skip142:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip143
+	JGE  skip144
 
-while142:
+while143:
 	VMOVUPS     (R9), Z3
 	ADDQ        DX, R9
 	VMOVUPS     (R10), Z4
@@ -9340,13 +9371,13 @@ while142:
 	VMOVUPS     Z4, 64(CX)(R11*1)
 	ADDQ        $+128, R11
 	CMPQ        R11, R12
-	JLT         while142
+	JLT         while143
 
-skip143:
+skip144:
 	CMPQ R11, AX
-	JGE  skip145
+	JGE  skip146
 
-while144:
+while145:
 	VMOVUPS     (R9), Z3
 	ADDQ        DX, R9
 	VMOVUPS     (R10), Z4
@@ -9357,11 +9388,11 @@ while144:
 	VMOVUPS     Z3, (CX)(R11*1)
 	ADDQ        $+64, R11
 	CMPQ        R11, AX
-	JLT         while144
+	JLT         while145
 
-skip145:
+skip146:
 	CMPQ        (SP), $+0
-	JE          skip146
+	JE          skip147
 	VMOVUPS.Z   (R9), K1, Z3
 	VMOVUPS.Z   (R10), K1, Z4
 	VMULPS      Z1, Z4, Z4
@@ -9371,17 +9402,17 @@ skip145:
 	LEAQ        (CX)(R11*1), R9
 	VMOVUPS     Z3, K1, (R9)
 
-skip146:
+skip147:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat139
+	JNE  repeat140
 
-end130:
-	JMP end128
+end131:
+	JMP end129
 
-skip129:
+skip130:
 	CMPQ CX, $+11
-	JGE  skip148
+	JGE  skip149
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -9391,31 +9422,31 @@ skip129:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat149:
+repeat150:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip150
+	JNE          skip151
 	VBROADCASTSS (R9), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip150:
+skip151:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip151
+	JNE          skip152
 	VBROADCASTSS (R10), Z1
 	VMOVUPS      Z1, 72(SP)
 	LEAQ         72(SP), R10
 
-skip151:
+skip152:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip153
+	JGE  skip154
 
-while152:
+while153:
 	VMOVUPS (R9), Z1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z2
@@ -9432,13 +9463,13 @@ while152:
 	VMOVUPS Z2, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while152
+	JLT     while153
 
-skip153:
+skip154:
 	CMPQ R11, AX
-	JGE  skip155
+	JGE  skip156
 
-while154:
+while155:
 	VMOVUPS (R9), Z1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z2
@@ -9448,11 +9479,11 @@ while154:
 	VMOVUPS Z1, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while154
+	JLT     while155
 
-skip155:
+skip156:
 	CMPQ      (SP), $+0
-	JE        skip156
+	JE        skip157
 	VMOVUPS.Z (R9), K1, Z1
 	VMOVUPS.Z (R10), K1, Z2
 	VMULPS    Z0, Z1, Z1
@@ -9461,13 +9492,13 @@ skip155:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPS   Z1, K1, (R9)
 
-skip156:
+skip157:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat149
-	JMP  end147
+	JNE  repeat150
+	JMP  end148
 
-skip148:
+skip149:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -9477,31 +9508,31 @@ skip148:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat157:
+repeat158:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip158
+	JNE          skip159
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip158:
+skip159:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip159
+	JNE          skip160
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip159:
+skip160:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip161
+	JGE  skip162
 
-while160:
+while161:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -9516,13 +9547,13 @@ while160:
 	VMOVUPS Z1, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while160
+	JLT     while161
 
-skip161:
+skip162:
 	CMPQ R11, AX
-	JGE  skip163
+	JGE  skip164
 
-while162:
+while163:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -9531,11 +9562,11 @@ while162:
 	VMOVUPS Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while162
+	JLT     while163
 
-skip163:
+skip164:
 	CMPQ      (SP), $+0
-	JE        skip164
+	JE        skip165
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VDIVPS    Z1, Z0, Z0
@@ -9543,20 +9574,20 @@ skip163:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPS   Z0, K1, (R9)
 
-skip164:
+skip165:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat157
+	JNE  repeat158
 
-end147:
-end128:
-	JMP end126
+end148:
+end129:
+	JMP end127
 
-skip127:
+skip128:
 	CMPQ CX, $+14
-	JGE  skip166
+	JGE  skip167
 	CMPQ CX, $+13
-	JGE  skip168
+	JGE  skip169
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -9566,87 +9597,87 @@ skip127:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat169:
+repeat170:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip170
+	JNE          skip171
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
-
-skip170:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip171
-	VBROADCASTSS (R10), Z0
-	VMOVUPS      Z0, 72(SP)
-	LEAQ         72(SP), R10
 
 skip171:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip172
+	VBROADCASTSS (R10), Z0
+	VMOVUPS      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip172:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip173
+	JGE  skip174
 
-while172:
+while173:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
 	ADDQ      SI, R10
 	VMOVUPS   (R9), Z2
 	ADDQ      DX, R9
-	VMOVUPS   (R10), Z7
+	VMOVUPS   (R10), Z3
 	ADDQ      SI, R10
 	VMAXPS    Z1, Z0, Z1
-	VMAXPS    Z7, Z2, Z7
+	VMAXPS    Z3, Z2, Z3
 	VCMPPS    $0x03, Z0, Z0, K2
 	VCMPPS    $0x03, Z2, Z2, K3
-	VBLENDMPS Z0, Z1, K2, Z3
-	VBLENDMPS Z2, Z7, K3, Z4
-	VMOVUPS   Z3, (CX)(R11*1)
-	VMOVUPS   Z4, 64(CX)(R11*1)
+	VBLENDMPS Z0, Z1, K2, Z0
+	VBLENDMPS Z2, Z3, K3, Z1
+	VMOVUPS   Z0, (CX)(R11*1)
+	VMOVUPS   Z1, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while172
+	JLT       while173
 
-skip173:
+skip174:
 	CMPQ R11, AX
-	JGE  skip175
+	JGE  skip176
 
-while174:
+while175:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
 	ADDQ      SI, R10
 	VMAXPS    Z1, Z0, Z1
 	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z5
-	VMOVUPS   Z5, (CX)(R11*1)
+	VBLENDMPS Z0, Z1, K2, Z0
+	VMOVUPS   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while174
-
-skip175:
-	CMPQ      (SP), $+0
-	JE        skip176
-	VMOVUPS.Z (R9), K1, Z0
-	VMOVUPS.Z (R10), K1, Z1
-	VMAXPS    Z1, Z0, Z1
-	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z6
-	VMOVUPS   Z6, Z0
-	LEAQ      (CX)(R11*1), R9
-	VMOVUPS   Z0, K1, (R9)
+	JLT       while175
 
 skip176:
+	CMPQ      (SP), $+0
+	JE        skip177
+	VMOVUPS.Z (R9), K1, Z0
+	VMOVUPS.Z (R10), K1, Z1
+	VMAXPS    Z1, Z0, Z1
+	VCMPPS    $0x03, Z0, Z0, K2
+	VBLENDMPS Z0, Z1, K2, Z0
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
+
+skip177:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat169
-	JMP  end167
+	JNE  repeat170
+	JMP  end168
 
-skip168:
+skip169:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -9656,91 +9687,91 @@ skip168:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat177:
+repeat178:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip178
+	JNE          skip179
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip178:
+skip179:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip179
+	JNE          skip180
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip179:
+skip180:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip181
+	JGE  skip182
 
-while180:
+while181:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
 	ADDQ      SI, R10
 	VMOVUPS   (R9), Z2
 	ADDQ      DX, R9
-	VMOVUPS   (R10), Z7
+	VMOVUPS   (R10), Z3
 	ADDQ      SI, R10
 	VMINPS    Z1, Z0, Z1
-	VMINPS    Z7, Z2, Z7
+	VMINPS    Z3, Z2, Z3
 	VCMPPS    $0x03, Z0, Z0, K2
 	VCMPPS    $0x03, Z2, Z2, K3
-	VBLENDMPS Z0, Z1, K2, Z3
-	VBLENDMPS Z2, Z7, K3, Z4
-	VMOVUPS   Z3, (CX)(R11*1)
-	VMOVUPS   Z4, 64(CX)(R11*1)
+	VBLENDMPS Z0, Z1, K2, Z0
+	VBLENDMPS Z2, Z3, K3, Z1
+	VMOVUPS   Z0, (CX)(R11*1)
+	VMOVUPS   Z1, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while180
+	JLT       while181
 
-skip181:
+skip182:
 	CMPQ R11, AX
-	JGE  skip183
+	JGE  skip184
 
-while182:
+while183:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
 	ADDQ      SI, R10
 	VMINPS    Z1, Z0, Z1
 	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z5
-	VMOVUPS   Z5, (CX)(R11*1)
+	VBLENDMPS Z0, Z1, K2, Z0
+	VMOVUPS   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while182
+	JLT       while183
 
-skip183:
+skip184:
 	CMPQ      (SP), $+0
-	JE        skip184
+	JE        skip185
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VMINPS    Z1, Z0, Z1
 	VCMPPS    $0x03, Z0, Z0, K2
-	VBLENDMPS Z0, Z1, K2, Z6
-	VMOVUPS   Z6, Z0
+	VBLENDMPS Z0, Z1, K2, Z0
+	VMOVUPS   Z0, Z0
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPS   Z0, K1, (R9)
 
-skip184:
+skip185:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat177
+	JNE  repeat178
 
-end167:
-	JMP end165
+end168:
+	JMP end166
 
-skip166:
+skip167:
 	CMPQ CX, $+15
-	JGE  skip186
+	JGE  skip187
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -9750,31 +9781,31 @@ skip166:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat187:
+repeat188:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip188
+	JNE          skip189
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip188:
+skip189:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip189
+	JNE          skip190
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip189:
+skip190:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip191
+	JGE  skip192
 
-while190:
+while191:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
@@ -9791,13 +9822,13 @@ while190:
 	VMOVUPS   Z1, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while190
+	JLT       while191
 
-skip191:
+skip192:
 	CMPQ R11, AX
-	JGE  skip193
+	JGE  skip194
 
-while192:
+while193:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
@@ -9807,11 +9838,11 @@ while192:
 	VMOVUPS   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while192
+	JLT       while193
 
-skip193:
+skip194:
 	CMPQ      (SP), $+0
-	JE        skip194
+	JE        skip195
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VCMPPS    $0x11, Z1, Z0, K2
@@ -9820,15 +9851,15 @@ skip193:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPS   Z0, K1, (R9)
 
-skip194:
+skip195:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat187
-	JMP  end185
+	JNE  repeat188
+	JMP  end186
 
-skip186:
+skip187:
 	CMPQ CX, $+16
-	JGE  skip196
+	JGE  skip197
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -9838,31 +9869,31 @@ skip186:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat197:
+repeat198:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip198
+	JNE          skip199
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip198:
+skip199:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip199
+	JNE          skip200
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip199:
+skip200:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip201
+	JGE  skip202
 
-while200:
+while201:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
@@ -9879,13 +9910,13 @@ while200:
 	VMOVUPS   Z1, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while200
+	JLT       while201
 
-skip201:
+skip202:
 	CMPQ R11, AX
-	JGE  skip203
+	JGE  skip204
 
-while202:
+while203:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
@@ -9895,11 +9926,11 @@ while202:
 	VMOVUPS   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while202
+	JLT       while203
 
-skip203:
+skip204:
 	CMPQ      (SP), $+0
-	JE        skip204
+	JE        skip205
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VCMPPS    $0x00, Z1, Z0, K2
@@ -9908,18 +9939,18 @@ skip203:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPS   Z0, K1, (R9)
 
-skip204:
+skip205:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat197
-	JMP  end195
+	JNE  repeat198
+	JMP  end196
 
-skip196:
-	MOVBQZX m_formula_kind+129(FP), CX
+skip197:
+	MOVBQZX m_formula_kind+161(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip206
+	JGE     skip207
 	CMPQ    CX, $+1
-	JGE     skip208
+	JGE     skip209
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x06, DX
@@ -9929,31 +9960,31 @@ skip196:
 	MOVQ    m_y_base+48(FP), DI
 	MOVQ    m_rows+112(FP), R8
 
-repeat209:
+repeat210:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip210
+	JNE          skip211
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip210:
+skip211:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip211
+	JNE          skip212
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip211:
+skip212:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip213
+	JGE  skip214
 
-while212:
+while213:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -9966,13 +9997,13 @@ while212:
 	VMOVUPS Z1, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while212
+	JLT     while213
 
-skip213:
+skip214:
 	CMPQ R11, AX
-	JGE  skip215
+	JGE  skip216
 
-while214:
+while215:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -9980,26 +10011,26 @@ while214:
 	VMOVUPS Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while214
+	JLT     while215
 
-skip215:
+skip216:
 	CMPQ      (SP), $+0
-	JE        skip216
+	JE        skip217
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VMOVUPS   Z0, Z0
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPS   Z0, K1, (R9)
 
-skip216:
+skip217:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat209
-	JMP  end207
+	JNE  repeat210
+	JMP  end208
 
-skip208:
+skip209:
 	CMPQ CX, $+2
-	JGE  skip218
+	JGE  skip219
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -10009,31 +10040,31 @@ skip208:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat219:
+repeat220:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip220
+	JNE          skip221
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip220:
+skip221:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip221
+	JNE          skip222
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip221:
+skip222:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip223
+	JGE  skip224
 
-while222:
+while223:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
@@ -10052,13 +10083,13 @@ while222:
 	VMOVUPS   Z1, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while222
+	JLT       while223
 
-skip223:
+skip224:
 	CMPQ R11, AX
-	JGE  skip225
+	JGE  skip226
 
-while224:
+while225:
 	VMOVUPS   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z1
@@ -10069,11 +10100,11 @@ while224:
 	VMOVUPS   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while224
+	JLT       while225
 
-skip225:
+skip226:
 	CMPQ      (SP), $+0
-	JE        skip226
+	JE        skip227
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VCMPPS    $0x1e, x0000000000000000<>+0(SB), Z1, K2
@@ -10083,13 +10114,13 @@ skip225:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPS   Z0, K1, (R9)
 
-skip226:
+skip227:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat219
-	JMP  end217
+	JNE  repeat220
+	JMP  end218
 
-skip218:
+skip219:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -10099,31 +10130,31 @@ skip218:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat227:
+repeat228:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip228
+	JNE          skip229
 	VBROADCASTSS (R9), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip228:
+skip229:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip229
+	JNE          skip230
 	VBROADCASTSS (R10), Z1
 	VMOVUPS      Z1, 72(SP)
 	LEAQ         72(SP), R10
 
-skip229:
+skip230:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip231
+	JGE  skip232
 
-while230:
+while231:
 	VMOVUPS (R9), Z1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z2
@@ -10148,13 +10179,13 @@ while230:
 	VMOVUPS Z2, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while230
+	JLT     while231
 
-skip231:
+skip232:
 	CMPQ R11, AX
-	JGE  skip233
+	JGE  skip234
 
-while232:
+while233:
 	VMOVUPS (R9), Z1
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z2
@@ -10168,11 +10199,11 @@ while232:
 	VMOVUPS Z1, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while232
+	JLT     while233
 
-skip233:
+skip234:
 	CMPQ      (SP), $+0
-	JE        skip234
+	JE        skip235
 	VMOVUPS.Z (R9), K1, Z1
 	VMOVUPS.Z (R10), K1, Z2
 	VMULPS    Z0, Z1, Z1
@@ -10185,20 +10216,20 @@ skip233:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPS   Z1, K1, (R9)
 
-skip234:
+skip235:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat227
+	JNE  repeat228
 
-end217:
-end207:
-	JMP end205
+end218:
+end208:
+	JMP end206
 
-skip206:
+skip207:
 	CMPQ CX, $+5
-	JGE  skip236
+	JGE  skip237
 	CMPQ CX, $+4
-	JGE  skip238
+	JGE  skip239
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -10208,31 +10239,31 @@ skip206:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat239:
+repeat240:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip240
+	JNE          skip241
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip240:
+skip241:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip241
+	JNE          skip242
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip241:
+skip242:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip243
+	JGE  skip244
 
-while242:
+while243:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -10253,13 +10284,13 @@ while242:
 	VMOVUPS Z1, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while242
+	JLT     while243
 
-skip243:
+skip244:
 	CMPQ R11, AX
-	JGE  skip245
+	JGE  skip246
 
-while244:
+while245:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -10271,11 +10302,11 @@ while244:
 	VMOVUPS Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while244
+	JLT     while245
 
-skip245:
+skip246:
 	CMPQ      (SP), $+0
-	JE        skip246
+	JE        skip247
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VMOVUPS   x3f8000003f800000<>+0(SB), Z2
@@ -10286,13 +10317,13 @@ skip245:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPS   Z0, K1, (R9)
 
-skip246:
+skip247:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat239
-	JMP  end237
+	JNE  repeat240
+	JMP  end238
 
-skip238:
+skip239:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -10302,117 +10333,31 @@ skip238:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat247:
+repeat248:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip248
+	JNE          skip249
 	VBROADCASTSS (R9), Z0
 	VMOVUPS      Z0, 8(SP)
 	LEAQ         8(SP), R9
-
-skip248:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip249
-	VBROADCASTSS (R10), Z0
-	VMOVUPS      Z0, 72(SP)
-	LEAQ         72(SP), R10
 
 skip249:
-	MOVQ $+0, R11
-	LEAQ -64(AX), R12
-	CMPQ R11, R12
-	JGE  skip251
-
-while250:
-	VMOVUPS (R9), Z0
-	ADDQ    DX, R9
-	VMOVUPS (R10), Z1
-	ADDQ    SI, R10
-	VMOVUPS (R9), Z1
-	ADDQ    DX, R9
-	VMOVUPS (R10), Z2
-	ADDQ    SI, R10
-	VMULPS  x0000000000000000<>+0(SB), Z0, Z0
-	VMULPS  x0000000000000000<>+0(SB), Z1, Z1
-	VMOVUPS Z0, (CX)(R11*1)
-	VMOVUPS Z1, 64(CX)(R11*1)
-	ADDQ    $+128, R11
-	CMPQ    R11, R12
-	JLT     while250
-
-skip251:
-	CMPQ R11, AX
-	JGE  skip253
-
-while252:
-	VMOVUPS (R9), Z0
-	ADDQ    DX, R9
-	VMOVUPS (R10), Z1
-	ADDQ    SI, R10
-	VMULPS  x0000000000000000<>+0(SB), Z0, Z0
-	VMOVUPS Z0, (CX)(R11*1)
-	ADDQ    $+64, R11
-	CMPQ    R11, AX
-	JLT     while252
-
-skip253:
-	CMPQ      (SP), $+0
-	JE        skip254
-	VMOVUPS.Z (R9), K1, Z0
-	VMOVUPS.Z (R10), K1, Z1
-	VMULPS    x0000000000000000<>+0(SB), Z0, Z0
-	VMOVUPS   Z0, Z0
-	LEAQ      (CX)(R11*1), R9
-	VMOVUPS   Z0, K1, (R9)
-
-skip254:
-	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat247
-
-end237:
-	JMP end235
-
-skip236:
-	CMPQ CX, $+6
-	JGE  skip256
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x06, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat257:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip258
-	VBROADCASTSS (R9), Z0
-	VMOVUPS      Z0, 8(SP)
-	LEAQ         8(SP), R9
-
-skip258:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip259
+	JNE          skip250
 	VBROADCASTSS (R10), Z0
 	VMOVUPS      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip259:
+skip250:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip261
+	JGE  skip252
 
-while260:
+while251:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -10427,13 +10372,13 @@ while260:
 	VMOVUPS Z1, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while260
+	JLT     while251
 
-skip261:
+skip252:
 	CMPQ R11, AX
-	JGE  skip263
+	JGE  skip254
 
-while262:
+while253:
 	VMOVUPS (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPS (R10), Z1
@@ -10442,11 +10387,11 @@ while262:
 	VMOVUPS Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while262
+	JLT     while253
 
-skip263:
+skip254:
 	CMPQ      (SP), $+0
-	JE        skip264
+	JE        skip255
 	VMOVUPS.Z (R9), K1, Z0
 	VMOVUPS.Z (R10), K1, Z1
 	VMULPS    x0000000000000000<>+0(SB), Z0, Z0
@@ -10454,13 +10399,17 @@ skip263:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPS   Z0, K1, (R9)
 
-skip264:
+skip255:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat257
-	JMP  end255
+	JNE  repeat248
 
-skip256:
+end238:
+	JMP end236
+
+skip237:
+	CMPQ CX, $+6
+	JGE  skip257
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -10470,31 +10419,113 @@ skip256:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat265:
+repeat258:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip266
+	JNE          skip259
+	VBROADCASTSS (R9), Z0
+	VMOVUPS      Z0, 8(SP)
+	LEAQ         8(SP), R9
+
+skip259:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip260
+	VBROADCASTSS (R10), Z0
+	VMOVUPS      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip260:
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip262
+
+while261:
+	VMOVUPS (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPS (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z2
+	ADDQ    SI, R10
+	VMULPS  x0000000000000000<>+0(SB), Z0, Z0
+	VMULPS  x0000000000000000<>+0(SB), Z1, Z1
+	VMOVUPS Z0, (CX)(R11*1)
+	VMOVUPS Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while261
+
+skip262:
+	CMPQ R11, AX
+	JGE  skip264
+
+while263:
+	VMOVUPS (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPS (R10), Z1
+	ADDQ    SI, R10
+	VMULPS  x0000000000000000<>+0(SB), Z0, Z0
+	VMOVUPS Z0, (CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, AX
+	JLT     while263
+
+skip264:
+	CMPQ      (SP), $+0
+	JE        skip265
+	VMOVUPS.Z (R9), K1, Z0
+	VMOVUPS.Z (R10), K1, Z1
+	VMULPS    x0000000000000000<>+0(SB), Z0, Z0
+	VMOVUPS   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPS   Z0, K1, (R9)
+
+skip265:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat258
+	JMP  end256
+
+skip257:
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x06, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat266:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip267
 	VBROADCASTSS (R9), Z1
 	VMOVUPS      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip266:
+skip267:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip267
+	JNE          skip268
 	VBROADCASTSS (R10), Z1
 	VMOVUPS      Z1, 72(SP)
 	LEAQ         72(SP), R10
 
-skip267:
+skip268:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip269
+	JGE  skip270
 
-while268:
+while269:
 	VMOVUPS   (R9), Z1
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z2
@@ -10519,13 +10550,13 @@ while268:
 	VMOVUPS   Z2, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while268
+	JLT       while269
 
-skip269:
+skip270:
 	CMPQ R11, AX
-	JGE  skip271
+	JGE  skip272
 
-while270:
+while271:
 	VMOVUPS   (R9), Z1
 	ADDQ      DX, R9
 	VMOVUPS   (R10), Z2
@@ -10539,11 +10570,11 @@ while270:
 	VMOVUPS   Z1, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while270
+	JLT       while271
 
-skip271:
+skip272:
 	CMPQ      (SP), $+0
-	JE        skip272
+	JE        skip273
 	VMOVUPS.Z (R9), K1, Z1
 	VMOVUPS.Z (R10), K1, Z2
 	VMOVUPS   x3f8000003f800000<>+0(SB), Z3
@@ -10556,112 +10587,125 @@ skip271:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPS   Z1, K1, (R9)
 
-skip272:
+skip273:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat265
+	JNE  repeat266
 
-end255:
-end235:
-end205:
-end195:
-end185:
-end165:
-end126:
-end1:
+end256:
+end236:
+end206:
+end196:
+end186:
+end166:
+end127:
+end2:
+	MOVQ m_outNext+136(FP), CX
+	ADDQ CX, m_out_base+0(FP)
+	MOVQ m_xNext+144(FP), CX
+	ADDQ CX, m_x_base+24(FP)
+	MOVQ m_yNext+152(FP), CX
+	ADDQ CX, m_y_base+48(FP)
+	DECQ m_count+128(FP)
+	JNE  repeat1
 	VZEROUPPER
 	RET
 
 // func mapAVX512F64(m mapping[float64])
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·mapAVX512F64(SB), NOSPLIT, $136-160
-	SHLQ         $0x03, m_outRow+72(FP)
-	SHLQ         $0x03, m_xRow+80(FP)
-	SHLQ         $0x03, m_yRow+96(FP)
-	MOVQ         m_cols+120(FP), AX
-	MOVQ         m_cols+120(FP), CX
-	ANDQ         $-8, AX
-	SHLQ         $0x03, AX
-	ANDQ         $+7, CX
-	MOVQ         CX, DX
-	MOVQ         DX, (SP)
-	MOVQ         $-1, DX
-	BZHIQ        CX, DX, DX
-	KMOVW        DX, K1
-	VBROADCASTSD m_formula_a+136(FP), Z0
-	VBROADCASTSD m_formula_b+144(FP), Z1
-	VBROADCASTSD m_formula_c+152(FP), Z2
-	MOVBQZX      m_formula_function+128(FP), CX
+TEXT ·mapAVX512F64(SB), NOSPLIT, $136-192
+	SHLQ  $0x03, m_outRow+72(FP)
+	SHLQ  $0x03, m_xRow+80(FP)
+	SHLQ  $0x03, m_yRow+96(FP)
+	SHLQ  $0x03, m_outNext+136(FP)
+	SHLQ  $0x03, m_xNext+144(FP)
+	SHLQ  $0x03, m_yNext+152(FP)
+	MOVQ  m_cols+120(FP), AX
+	MOVQ  m_cols+120(FP), CX
+	ANDQ  $-8, AX
+	SHLQ  $0x03, AX
+	ANDQ  $+7, CX
+	MOVQ  CX, DX
+	MOVQ  DX, (SP)
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVW DX, K1
+
+repeat1:
+	VBROADCASTSD m_formula_a+168(FP), Z0
+	VBROADCASTSD m_formula_b+176(FP), Z1
+	VBROADCASTSD m_formula_c+184(FP), Z2
+	MOVBQZX      m_formula_function+160(FP), CX
 	CMPQ         CX, $+8
-	JGE          skip2
+	JGE          skip3
 	CMPQ         CX, $+4
-	JGE          skip4
+	JGE          skip5
 	CMPQ         CX, $+2
-	JGE          skip6
+	JGE          skip7
 	CMPQ         CX, $+1
-	JGE          skip8
+	JGE          skip9
 	MOVQ         m_out_base+0(FP), CX
 	MOVQ         m_rows+112(FP), DX
 
-repeat9:
+repeat10:
 	MOVQ $+0, BX
 	LEAQ -64(AX), SI
 	CMPQ BX, SI
-	JGE  skip11
+	JGE  skip12
 
-while10:
+while11:
 	VMOVUPD Z2, (CX)(BX*1)
 	VMOVUPD Z2, 64(CX)(BX*1)
 	ADDQ    $+128, BX
 	CMPQ    BX, SI
-	JLT     while10
+	JLT     while11
 
-skip11:
+skip12:
 	CMPQ BX, AX
-	JGE  skip13
+	JGE  skip14
 
-while12:
+while13:
 	VMOVUPD Z2, (CX)(BX*1)
 	ADDQ    $+64, BX
 	CMPQ    BX, AX
-	JLT     while12
+	JLT     while13
 
-skip13:
+skip14:
 	CMPQ    (SP), $+0
-	JE      skip14
+	JE      skip15
 	VMOVUPD Z2, Z0
 	LEAQ    (CX)(BX*1), BX
 	VMOVUPD Z0, K1, (BX)
 
-skip14:
+skip15:
 	ADDQ m_outRow+72(FP), CX
 	DECQ DX
-	JNE  repeat9
-	JMP  end7
+	JNE  repeat10
+	JMP  end8
 
-skip8:
+skip9:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat15:
+repeat16:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip16
+	JNE          skip17
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip16:
+skip17:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip18
+	JGE  skip19
 
-while17:
+while18:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPD (DI), Z1
@@ -10670,61 +10714,61 @@ while17:
 	VMOVUPD Z1, 64(CX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     while17
+	JLT     while18
 
-skip18:
+skip19:
 	CMPQ R8, AX
-	JGE  skip20
+	JGE  skip21
 
-while19:
+while20:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPD Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while19
+	JLT     while20
 
-skip20:
+skip21:
 	CMPQ      (SP), $+0
-	JE        skip21
+	JE        skip22
 	VMOVUPD.Z (DI), K1, Z0
 	VMOVUPD   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPD   Z0, K1, (DI)
 
-skip21:
+skip22:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat15
+	JNE  repeat16
 
-end7:
-	JMP end5
+end8:
+	JMP end6
 
-skip6:
+skip7:
 	CMPQ CX, $+3
-	JGE  skip23
+	JGE  skip24
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat24:
+repeat25:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip25
+	JNE          skip26
 	VBROADCASTSD (DI), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip25:
+skip26:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip27
+	JGE  skip28
 
-while26:
+while27:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Z3
@@ -10735,64 +10779,64 @@ while26:
 	VMOVUPD     Z3, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while26
+	JLT         while27
 
-skip27:
+skip28:
 	CMPQ R8, AX
-	JGE  skip29
+	JGE  skip30
 
-while28:
+while29:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VFMADD213PD Z2, Z0, Z1
 	VMOVUPD     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while28
+	JLT         while29
 
-skip29:
+skip30:
 	CMPQ        (SP), $+0
-	JE          skip30
+	JE          skip31
 	VMOVUPD.Z   (DI), K1, Z1
 	VFMADD213PD Z2, Z0, Z1
 	VMOVUPD     Z1, Z1
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPD     Z1, K1, (DI)
 
-skip30:
+skip31:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat24
-	JMP  end22
+	JNE  repeat25
+	JMP  end23
 
-skip23:
-	MOVBQZX m_formula_kind+129(FP), CX
+skip24:
+	MOVBQZX m_formula_kind+161(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip32
+	JGE     skip33
 	CMPQ    CX, $+1
-	JGE     skip34
+	JGE     skip35
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x06, DX
 	MOVQ    m_x_base+24(FP), BX
 	MOVQ    m_rows+112(FP), SI
 
-repeat35:
+repeat36:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip36
+	JNE          skip37
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip36:
+skip37:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip38
+	JGE  skip39
 
-while37:
+while38:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPD (DI), Z1
@@ -10801,59 +10845,59 @@ while37:
 	VMOVUPD Z1, 64(CX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     while37
+	JLT     while38
 
-skip38:
+skip39:
 	CMPQ R8, AX
-	JGE  skip40
+	JGE  skip41
 
-while39:
+while40:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPD Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while39
+	JLT     while40
 
-skip40:
+skip41:
 	CMPQ      (SP), $+0
-	JE        skip41
+	JE        skip42
 	VMOVUPD.Z (DI), K1, Z0
 	VMOVUPD   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPD   Z0, K1, (DI)
 
-skip41:
+skip42:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat35
-	JMP  end33
+	JNE  repeat36
+	JMP  end34
 
-skip34:
+skip35:
 	CMPQ CX, $+2
-	JGE  skip43
+	JGE  skip44
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat44:
+repeat45:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip45
+	JNE          skip46
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip45:
+skip46:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip47
+	JGE  skip48
 
-while46:
+while47:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPD (DI), Z1
@@ -10866,13 +10910,13 @@ while46:
 	VMOVUPD Z1, 64(CX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     while46
+	JLT     while47
 
-skip47:
+skip48:
 	CMPQ R8, AX
-	JGE  skip49
+	JGE  skip50
 
-while48:
+while49:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VXORPD  Z1, Z1, Z1
@@ -10880,11 +10924,11 @@ while48:
 	VMOVUPD Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while48
+	JLT     while49
 
-skip49:
+skip50:
 	CMPQ      (SP), $+0
-	JE        skip50
+	JE        skip51
 	VMOVUPD.Z (DI), K1, Z0
 	VXORPD    Z1, Z1, Z1
 	VMAXPD    Z0, Z1, Z0
@@ -10892,35 +10936,35 @@ skip49:
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPD   Z0, K1, (DI)
 
-skip50:
+skip51:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat44
-	JMP  end42
+	JNE  repeat45
+	JMP  end43
 
-skip43:
+skip44:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat51:
+repeat52:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip52
+	JNE          skip53
 	VBROADCASTSD (DI), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip52:
+skip53:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip54
+	JGE  skip55
 
-while53:
+while54:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Z2
@@ -10989,13 +11033,13 @@ while53:
 	VMOVUPD     Z2, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while53
+	JLT         while54
 
-skip54:
+skip55:
 	CMPQ R8, AX
-	JGE  skip56
+	JGE  skip57
 
-while55:
+while56:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VMULPD      Z0, Z1, Z1
@@ -11031,11 +11075,11 @@ while55:
 	VMOVUPD     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while55
+	JLT         while56
 
-skip56:
+skip57:
 	CMPQ        (SP), $+0
-	JE          skip57
+	JE          skip58
 	VMOVUPD.Z   (DI), K1, Z1
 	VMULPD      Z0, Z1, Z1
 	VMOVUPD     x4044000000000000<>+0(SB), Z2
@@ -11071,113 +11115,113 @@ skip56:
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPD     Z1, K1, (DI)
 
-skip57:
+skip58:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat51
+	JNE  repeat52
 
-end42:
-end33:
-	JMP end31
+end43:
+end34:
+	JMP end32
 
-skip32:
+skip33:
 	CMPQ CX, $+5
-	JGE  skip59
+	JGE  skip60
 	CMPQ CX, $+4
-	JGE  skip61
+	JGE  skip62
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat62:
+repeat63:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip63
+	JNE          skip64
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip63:
+skip64:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip65
+	JGE  skip66
 
-while64:
+while65:
 	VMOVUPD     (DI), Z0
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VORPD       x8000000000000000<>+0(SB), Z0, Z2
-	VORPD       x8000000000000000<>+0(SB), Z1, Z8
-	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z7
-	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z9
-	VMAXPD      Z2, Z7, Z2
-	VMAXPD      Z8, Z9, Z9
-	VMOVUPD     x43380000000003ff<>+0(SB), Z7
-	VMOVUPD     x43380000000003ff<>+0(SB), Z10
-	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z2, Z7
-	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z9, Z10
-	VSUBPD      x43380000000003ff<>+0(SB), Z7, Z8
-	VSUBPD      x43380000000003ff<>+0(SB), Z10, Z11
-	VFMADD231PD xbfe62e4000000000<>+0(SB), Z8, Z2
-	VFMADD231PD xbfe62e4000000000<>+0(SB), Z11, Z9
-	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z8, Z2
-	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z11, Z9
-	VMOVUPD     x3de6124613a86d09<>+0(SB), Z8
-	VMOVUPD     x3de6124613a86d09<>+0(SB), Z11
-	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z2, Z8
-	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z9, Z11
-	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z2, Z8
-	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z9, Z11
-	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z2, Z8
-	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z9, Z11
-	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z2, Z8
-	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z9, Z11
-	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z2, Z8
-	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z9, Z11
-	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z2, Z8
-	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z9, Z11
-	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z2, Z8
-	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z9, Z11
-	VFMADD213PD x3f81111111111111<>+0(SB), Z2, Z8
-	VFMADD213PD x3f81111111111111<>+0(SB), Z9, Z11
-	VFMADD213PD x3fa5555555555555<>+0(SB), Z2, Z8
-	VFMADD213PD x3fa5555555555555<>+0(SB), Z9, Z11
-	VFMADD213PD x3fc5555555555555<>+0(SB), Z2, Z8
-	VFMADD213PD x3fc5555555555555<>+0(SB), Z9, Z11
-	VFMADD213PD x3fe0000000000000<>+0(SB), Z2, Z8
-	VFMADD213PD x3fe0000000000000<>+0(SB), Z9, Z11
-	VFMADD213PD x3ff0000000000000<>+0(SB), Z2, Z8
-	VFMADD213PD x3ff0000000000000<>+0(SB), Z9, Z11
-	VMULPD      Z2, Z8, Z2
-	VMULPD      Z9, Z11, Z8
-	VPSLLQ      $0x34, Z7, Z7
-	VPSLLQ      $0x34, Z10, Z9
-	VFMADD213PD Z7, Z7, Z2
-	VFMADD213PD Z9, Z9, Z8
+	VORPD       x8000000000000000<>+0(SB), Z1, Z4
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z3
+	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z5
+	VMAXPD      Z2, Z3, Z2
+	VMAXPD      Z4, Z5, Z5
+	VMOVUPD     x43380000000003ff<>+0(SB), Z3
+	VMOVUPD     x43380000000003ff<>+0(SB), Z6
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z2, Z3
+	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z5, Z6
+	VSUBPD      x43380000000003ff<>+0(SB), Z3, Z4
+	VSUBPD      x43380000000003ff<>+0(SB), Z6, Z7
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z4, Z2
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z7, Z5
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z4, Z2
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z7, Z5
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z4
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z7
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z2, Z4
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z5, Z7
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z2, Z4
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z5, Z7
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z2, Z4
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z5, Z7
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z2, Z4
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z5, Z7
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z2, Z4
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z5, Z7
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z2, Z4
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z5, Z7
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z2, Z4
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z5, Z7
+	VFMADD213PD x3f81111111111111<>+0(SB), Z2, Z4
+	VFMADD213PD x3f81111111111111<>+0(SB), Z5, Z7
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z2, Z4
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z5, Z7
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z2, Z4
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z5, Z7
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z2, Z4
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z5, Z7
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z2, Z4
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z5, Z7
+	VMULPD      Z2, Z4, Z2
+	VMULPD      Z5, Z7, Z4
+	VPSLLQ      $0x34, Z3, Z3
+	VPSLLQ      $0x34, Z6, Z5
+	VFMADD213PD Z3, Z3, Z2
+	VFMADD213PD Z5, Z5, Z4
 	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Z1, K3
-	VBLENDMPD   x3ff0000000000000<>+0(SB), Z2, K2, Z3
-	VBLENDMPD   x3ff0000000000000<>+0(SB), Z8, K3, Z4
-	VADDPD      x3ff0000000000000<>+0(SB), Z2, Z0
-	VADDPD      x3ff0000000000000<>+0(SB), Z8, Z1
-	VDIVPD      Z0, Z3, Z0
-	VDIVPD      Z1, Z4, Z1
+	VBLENDMPD   x3ff0000000000000<>+0(SB), Z2, K2, Z0
+	VBLENDMPD   x3ff0000000000000<>+0(SB), Z4, K3, Z1
+	VADDPD      x3ff0000000000000<>+0(SB), Z2, Z2
+	VADDPD      x3ff0000000000000<>+0(SB), Z4, Z3
+	VDIVPD      Z2, Z0, Z0
+	VDIVPD      Z3, Z1, Z1
 	VMOVUPD     Z0, (CX)(R8*1)
 	VMOVUPD     Z1, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while64
+	JLT         while65
 
-skip65:
+skip66:
 	CMPQ R8, AX
-	JGE  skip67
+	JGE  skip68
 
-while66:
+while67:
 	VMOVUPD     (DI), Z0
 	ADDQ        DX, DI
 	VORPD       x8000000000000000<>+0(SB), Z0, Z1
@@ -11185,99 +11229,99 @@ while66:
 	VMAXPD      Z1, Z2, Z1
 	VMOVUPD     x43380000000003ff<>+0(SB), Z2
 	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z1, Z2
-	VSUBPD      x43380000000003ff<>+0(SB), Z2, Z7
-	VFMADD231PD xbfe62e4000000000<>+0(SB), Z7, Z1
-	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z7, Z1
-	VMOVUPD     x3de6124613a86d09<>+0(SB), Z7
-	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z1, Z7
-	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z1, Z7
-	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z1, Z7
-	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z1, Z7
-	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z1, Z7
-	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z1, Z7
-	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z1, Z7
-	VFMADD213PD x3f81111111111111<>+0(SB), Z1, Z7
-	VFMADD213PD x3fa5555555555555<>+0(SB), Z1, Z7
-	VFMADD213PD x3fc5555555555555<>+0(SB), Z1, Z7
-	VFMADD213PD x3fe0000000000000<>+0(SB), Z1, Z7
-	VFMADD213PD x3ff0000000000000<>+0(SB), Z1, Z7
-	VMULPD      Z1, Z7, Z1
+	VSUBPD      x43380000000003ff<>+0(SB), Z2, Z3
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z3, Z1
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z3, Z1
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z3
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z1, Z3
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z1, Z3
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z1, Z3
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z1, Z3
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z1, Z3
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z1, Z3
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z1, Z3
+	VFMADD213PD x3f81111111111111<>+0(SB), Z1, Z3
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z1, Z3
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z1, Z3
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z1, Z3
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z1, Z3
+	VMULPD      Z1, Z3, Z1
 	VPSLLQ      $0x34, Z2, Z2
 	VFMADD213PD Z2, Z2, Z1
 	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   x3ff0000000000000<>+0(SB), Z1, K2, Z5
-	VADDPD      x3ff0000000000000<>+0(SB), Z1, Z0
-	VDIVPD      Z0, Z5, Z0
+	VBLENDMPD   x3ff0000000000000<>+0(SB), Z1, K2, Z0
+	VADDPD      x3ff0000000000000<>+0(SB), Z1, Z1
+	VDIVPD      Z1, Z0, Z0
 	VMOVUPD     Z0, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while66
+	JLT         while67
 
-skip67:
+skip68:
 	CMPQ        (SP), $+0
-	JE          skip68
+	JE          skip69
 	VMOVUPD.Z   (DI), K1, Z0
 	VORPD       x8000000000000000<>+0(SB), Z0, Z1
 	VMOVUPD     xc08628b76e3a7b61<>+0(SB), Z2
 	VMAXPD      Z1, Z2, Z1
 	VMOVUPD     x43380000000003ff<>+0(SB), Z2
 	VFMADD231PD x3ff71547652b82fe<>+0(SB), Z1, Z2
-	VSUBPD      x43380000000003ff<>+0(SB), Z2, Z7
-	VFMADD231PD xbfe62e4000000000<>+0(SB), Z7, Z1
-	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z7, Z1
-	VMOVUPD     x3de6124613a86d09<>+0(SB), Z7
-	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z1, Z7
-	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z1, Z7
-	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z1, Z7
-	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z1, Z7
-	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z1, Z7
-	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z1, Z7
-	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z1, Z7
-	VFMADD213PD x3f81111111111111<>+0(SB), Z1, Z7
-	VFMADD213PD x3fa5555555555555<>+0(SB), Z1, Z7
-	VFMADD213PD x3fc5555555555555<>+0(SB), Z1, Z7
-	VFMADD213PD x3fe0000000000000<>+0(SB), Z1, Z7
-	VFMADD213PD x3ff0000000000000<>+0(SB), Z1, Z7
-	VMULPD      Z1, Z7, Z1
+	VSUBPD      x43380000000003ff<>+0(SB), Z2, Z3
+	VFMADD231PD xbfe62e4000000000<>+0(SB), Z3, Z1
+	VFMADD231PD xbeb7f7d1cf79abca<>+0(SB), Z3, Z1
+	VMOVUPD     x3de6124613a86d09<>+0(SB), Z3
+	VFMADD213PD x3e21eed8eff8d898<>+0(SB), Z1, Z3
+	VFMADD213PD x3e5ae64567f544e4<>+0(SB), Z1, Z3
+	VFMADD213PD x3e927e4fb7789f5c<>+0(SB), Z1, Z3
+	VFMADD213PD x3ec71de3a556c734<>+0(SB), Z1, Z3
+	VFMADD213PD x3efa01a01a01a01a<>+0(SB), Z1, Z3
+	VFMADD213PD x3f2a01a01a01a01a<>+0(SB), Z1, Z3
+	VFMADD213PD x3f56c16c16c16c17<>+0(SB), Z1, Z3
+	VFMADD213PD x3f81111111111111<>+0(SB), Z1, Z3
+	VFMADD213PD x3fa5555555555555<>+0(SB), Z1, Z3
+	VFMADD213PD x3fc5555555555555<>+0(SB), Z1, Z3
+	VFMADD213PD x3fe0000000000000<>+0(SB), Z1, Z3
+	VFMADD213PD x3ff0000000000000<>+0(SB), Z1, Z3
+	VMULPD      Z1, Z3, Z1
 	VPSLLQ      $0x34, Z2, Z2
 	VFMADD213PD Z2, Z2, Z1
 	VCMPPD      $0x1d, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   x3ff0000000000000<>+0(SB), Z1, K2, Z6
-	VADDPD      x3ff0000000000000<>+0(SB), Z1, Z0
-	VDIVPD      Z0, Z6, Z0
+	VBLENDMPD   x3ff0000000000000<>+0(SB), Z1, K2, Z0
+	VADDPD      x3ff0000000000000<>+0(SB), Z1, Z1
+	VDIVPD      Z1, Z0, Z0
 	VMOVUPD     Z0, Z0
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPD     Z0, K1, (DI)
 
-skip68:
+skip69:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat62
-	JMP  end60
+	JNE  repeat63
+	JMP  end61
 
-skip61:
+skip62:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat69:
+repeat70:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip70
+	JNE          skip71
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip70:
+skip71:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip72
+	JGE  skip73
 
-while71:
+while72:
 	VMOVUPD   (DI), Z0
 	ADDQ      DX, DI
 	VMOVUPD   (DI), Z1
@@ -11285,78 +11329,78 @@ while71:
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z1, K3
 	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z2
-	VMOVUPD.Z x3ff0000000000000<>+0(SB), K3, Z7
+	VMOVUPD.Z x3ff0000000000000<>+0(SB), K3, Z3
 	VCMPPD    $0x03, Z0, Z0, K2
 	VCMPPD    $0x03, Z1, Z1, K3
-	VBLENDMPD Z0, Z2, K2, Z3
-	VBLENDMPD Z1, Z7, K3, Z4
-	VMOVUPD   Z3, (CX)(R8*1)
-	VMOVUPD   Z4, 64(CX)(R8*1)
+	VBLENDMPD Z0, Z2, K2, Z0
+	VBLENDMPD Z1, Z3, K3, Z1
+	VMOVUPD   Z0, (CX)(R8*1)
+	VMOVUPD   Z1, 64(CX)(R8*1)
 	ADDQ      $+128, R8
 	CMPQ      R8, R9
-	JLT       while71
+	JLT       while72
 
-skip72:
+skip73:
 	CMPQ R8, AX
-	JGE  skip74
+	JGE  skip75
 
-while73:
+while74:
 	VMOVUPD   (DI), Z0
 	ADDQ      DX, DI
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z1
 	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z5
-	VMOVUPD   Z5, (CX)(R8*1)
+	VBLENDMPD Z0, Z1, K2, Z0
+	VMOVUPD   Z0, (CX)(R8*1)
 	ADDQ      $+64, R8
 	CMPQ      R8, AX
-	JLT       while73
+	JLT       while74
 
-skip74:
+skip75:
 	CMPQ      (SP), $+0
-	JE        skip75
+	JE        skip76
 	VMOVUPD.Z (DI), K1, Z0
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VMOVUPD.Z x3ff0000000000000<>+0(SB), K2, Z1
 	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z6
-	VMOVUPD   Z6, Z0
+	VBLENDMPD Z0, Z1, K2, Z0
+	VMOVUPD   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPD   Z0, K1, (DI)
 
-skip75:
+skip76:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat69
+	JNE  repeat70
 
-end60:
-	JMP end58
+end61:
+	JMP end59
 
-skip59:
+skip60:
 	CMPQ CX, $+6
-	JGE  skip77
+	JGE  skip78
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat78:
+repeat79:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip79
+	JNE          skip80
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip79:
+skip80:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip81
+	JGE  skip82
 
-while80:
+while81:
 	VMOVUPD   (DI), Z0
 	ADDQ      DX, DI
 	VMOVUPD   (DI), Z1
@@ -11364,78 +11408,78 @@ while80:
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z1, K3
 	VMOVUPD   xbff0000000000000<>+0(SB), Z2
-	VMOVUPD   xbff0000000000000<>+0(SB), Z11
-	VBLENDMPD x3ff0000000000000<>+0(SB), Z2, K2, Z3
-	VBLENDMPD x3ff0000000000000<>+0(SB), Z11, K3, Z5
+	VMOVUPD   xbff0000000000000<>+0(SB), Z3
+	VBLENDMPD x3ff0000000000000<>+0(SB), Z2, K2, Z2
+	VBLENDMPD x3ff0000000000000<>+0(SB), Z3, K3, Z3
 	VCMPPD    $0x03, Z0, Z0, K2
 	VCMPPD    $0x03, Z1, Z1, K3
-	VBLENDMPD Z0, Z3, K2, Z4
-	VBLENDMPD Z1, Z5, K3, Z6
-	VMOVUPD   Z4, (CX)(R8*1)
-	VMOVUPD   Z6, 64(CX)(R8*1)
+	VBLENDMPD Z0, Z2, K2, Z0
+	VBLENDMPD Z1, Z3, K3, Z1
+	VMOVUPD   Z0, (CX)(R8*1)
+	VMOVUPD   Z1, 64(CX)(R8*1)
 	ADDQ      $+128, R8
 	CMPQ      R8, R9
-	JLT       while80
+	JLT       while81
 
-skip81:
+skip82:
 	CMPQ R8, AX
-	JGE  skip83
+	JGE  skip84
 
-while82:
+while83:
 	VMOVUPD   (DI), Z0
 	ADDQ      DX, DI
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VMOVUPD   xbff0000000000000<>+0(SB), Z1
-	VBLENDMPD x3ff0000000000000<>+0(SB), Z1, K2, Z7
+	VBLENDMPD x3ff0000000000000<>+0(SB), Z1, K2, Z1
 	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z7, K2, Z8
-	VMOVUPD   Z8, (CX)(R8*1)
+	VBLENDMPD Z0, Z1, K2, Z0
+	VMOVUPD   Z0, (CX)(R8*1)
 	ADDQ      $+64, R8
 	CMPQ      R8, AX
-	JLT       while82
+	JLT       while83
 
-skip83:
+skip84:
 	CMPQ      (SP), $+0
-	JE        skip84
+	JE        skip85
 	VMOVUPD.Z (DI), K1, Z0
 	VCMPPD    $0x1d, x0000000000000000<>+0(SB), Z0, K2
 	VMOVUPD   xbff0000000000000<>+0(SB), Z1
-	VBLENDMPD x3ff0000000000000<>+0(SB), Z1, K2, Z9
+	VBLENDMPD x3ff0000000000000<>+0(SB), Z1, K2, Z1
 	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z9, K2, Z10
-	VMOVUPD   Z10, Z0
+	VBLENDMPD Z0, Z1, K2, Z0
+	VMOVUPD   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPD   Z0, K1, (DI)
 
-skip84:
+skip85:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat78
-	JMP  end76
+	JNE  repeat79
+	JMP  end77
 
-skip77:
+skip78:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat85:
+repeat86:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip86
+	JNE          skip87
 	VBROADCASTSD (DI), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip86:
+skip87:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip88
+	JGE  skip89
 
-while87:
+while88:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Z2
@@ -11454,13 +11498,13 @@ while87:
 	VMOVUPD     Z2, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while87
+	JLT         while88
 
-skip88:
+skip89:
 	CMPQ R8, AX
-	JGE  skip90
+	JGE  skip91
 
-while89:
+while90:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPD     x3ff0000000000000<>+0(SB), Z2
@@ -11471,11 +11515,11 @@ while89:
 	VMOVUPD     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while89
+	JLT         while90
 
-skip90:
+skip91:
 	CMPQ        (SP), $+0
-	JE          skip91
+	JE          skip92
 	VMOVUPD.Z   (DI), K1, Z1
 	VMOVUPD     x3ff0000000000000<>+0(SB), Z2
 	VXORPD      Z3, Z3, Z3
@@ -11486,45 +11530,45 @@ skip90:
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPD     Z1, K1, (DI)
 
-skip91:
+skip92:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat85
+	JNE  repeat86
 
-end76:
-end58:
-end31:
-end22:
-end5:
-	JMP end3
+end77:
+end59:
+end32:
+end23:
+end6:
+	JMP end4
 
-skip4:
+skip5:
 	CMPQ CX, $+6
-	JGE  skip93
+	JGE  skip94
 	CMPQ CX, $+5
-	JGE  skip95
+	JGE  skip96
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat96:
+repeat97:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip97
+	JNE          skip98
 	VBROADCASTSD (DI), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), DI
 
-skip97:
+skip98:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip99
+	JGE  skip100
 
-while98:
+while99:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Z2
@@ -11593,13 +11637,13 @@ while98:
 	VMOVUPD     Z2, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while98
+	JLT         while99
 
-skip99:
+skip100:
 	CMPQ R8, AX
-	JGE  skip101
+	JGE  skip102
 
-while100:
+while101:
 	VMOVUPD     (DI), Z1
 	ADDQ        DX, DI
 	VMULPD      Z0, Z1, Z1
@@ -11635,11 +11679,11 @@ while100:
 	VMOVUPD     Z1, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while100
+	JLT         while101
 
-skip101:
+skip102:
 	CMPQ        (SP), $+0
-	JE          skip102
+	JE          skip103
 	VMOVUPD.Z   (DI), K1, Z1
 	VMULPD      Z0, Z1, Z1
 	VMOVUPD     x40862fa5e32a2993<>+0(SB), Z2
@@ -11675,35 +11719,35 @@ skip101:
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPD     Z1, K1, (DI)
 
-skip102:
+skip103:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat96
-	JMP  end94
+	JNE  repeat97
+	JMP  end95
 
-skip95:
+skip96:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat103:
+repeat104:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip104
+	JNE          skip105
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip104:
+skip105:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip106
+	JGE  skip107
 
-while105:
+while106:
 	VMOVUPD     (DI), Z0
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Z1
@@ -11711,206 +11755,206 @@ while105:
 	VCMPPD      $0x11, x0010000000000000<>+0(SB), Z0, K2
 	VCMPPD      $0x11, x0010000000000000<>+0(SB), Z1, K3
 	VMOVUPD     x3ff0000000000000<>+0(SB), Z2
-	VMOVUPD     x3ff0000000000000<>+0(SB), Z19
-	VBLENDMPD   x4330000000000000<>+0(SB), Z2, K2, Z3
-	VBLENDMPD   x4330000000000000<>+0(SB), Z19, K3, Z7
-	VMULPD      Z3, Z0, Z2
-	VMULPD      Z7, Z1, Z19
+	VMOVUPD     x3ff0000000000000<>+0(SB), Z3
+	VBLENDMPD   x4330000000000000<>+0(SB), Z2, K2, Z2
+	VBLENDMPD   x4330000000000000<>+0(SB), Z3, K3, Z3
+	VMULPD      Z2, Z0, Z2
+	VMULPD      Z3, Z1, Z3
 	VPADDQ      x00095f619980c433<>+0(SB), Z2, Z2
-	VPADDQ      x00095f619980c433<>+0(SB), Z19, Z20
-	VPSRLQ      $0x34, Z2, Z19
-	VPSRLQ      $0x34, Z20, Z21
-	VORPD       x4330000000000000<>+0(SB), Z19, Z19
-	VORPD       x4330000000000000<>+0(SB), Z21, Z21
-	VSUBPD      x43300000000003ff<>+0(SB), Z19, Z19
-	VSUBPD      x43300000000003ff<>+0(SB), Z21, Z22
-	VMOVUPD.Z   x404a000000000000<>+0(SB), K2, Z21
-	VMOVUPD.Z   x404a000000000000<>+0(SB), K3, Z23
-	VSUBPD      Z21, Z19, Z19
-	VSUBPD      Z23, Z22, Z21
+	VPADDQ      x00095f619980c433<>+0(SB), Z3, Z4
+	VPSRLQ      $0x34, Z2, Z3
+	VPSRLQ      $0x34, Z4, Z5
+	VORPD       x4330000000000000<>+0(SB), Z3, Z3
+	VORPD       x4330000000000000<>+0(SB), Z5, Z5
+	VSUBPD      x43300000000003ff<>+0(SB), Z3, Z3
+	VSUBPD      x43300000000003ff<>+0(SB), Z5, Z6
+	VMOVUPD.Z   x404a000000000000<>+0(SB), K2, Z5
+	VMOVUPD.Z   x404a000000000000<>+0(SB), K3, Z7
+	VSUBPD      Z5, Z3, Z3
+	VSUBPD      Z7, Z6, Z5
 	VANDPD      x000fffffffffffff<>+0(SB), Z2, Z2
-	VANDPD      x000fffffffffffff<>+0(SB), Z20, Z20
+	VANDPD      x000fffffffffffff<>+0(SB), Z4, Z4
 	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Z2, Z2
-	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Z20, Z20
+	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Z4, Z4
 	VSUBPD      x3ff0000000000000<>+0(SB), Z2, Z2
-	VSUBPD      x3ff0000000000000<>+0(SB), Z20, Z22
-	VADDPD      x4000000000000000<>+0(SB), Z2, Z20
-	VADDPD      x4000000000000000<>+0(SB), Z22, Z23
-	VDIVPD      Z20, Z2, Z2
-	VDIVPD      Z23, Z22, Z23
-	VMULPD      Z2, Z2, Z20
-	VMULPD      Z23, Z23, Z24
-	VMOVUPD     x3fb8618618618618<>+0(SB), Z22
-	VMOVUPD     x3fb8618618618618<>+0(SB), Z25
-	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z20, Z22
-	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z24, Z25
-	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z20, Z22
-	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z24, Z25
-	VFMADD213PD x3fc1111111111111<>+0(SB), Z20, Z22
-	VFMADD213PD x3fc1111111111111<>+0(SB), Z24, Z25
-	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z20, Z22
-	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z24, Z25
-	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z20, Z22
-	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z24, Z25
-	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z20, Z22
-	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z24, Z25
-	VFMADD213PD x3fd2492492492492<>+0(SB), Z20, Z22
-	VFMADD213PD x3fd2492492492492<>+0(SB), Z24, Z25
-	VFMADD213PD x3fd999999999999a<>+0(SB), Z20, Z22
-	VFMADD213PD x3fd999999999999a<>+0(SB), Z24, Z25
-	VFMADD213PD x3fe5555555555555<>+0(SB), Z20, Z22
-	VFMADD213PD x3fe5555555555555<>+0(SB), Z24, Z25
-	VFMADD213PD x4000000000000000<>+0(SB), Z20, Z22
-	VFMADD213PD x4000000000000000<>+0(SB), Z24, Z25
-	VMULPD      Z2, Z22, Z2
-	VMULPD      Z23, Z25, Z20
-	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Z19, Z2
-	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Z21, Z20
-	VFMADD231PD x3fe62e4000000000<>+0(SB), Z19, Z2
-	VFMADD231PD x3fe62e4000000000<>+0(SB), Z21, Z20
+	VSUBPD      x3ff0000000000000<>+0(SB), Z4, Z6
+	VADDPD      x4000000000000000<>+0(SB), Z2, Z4
+	VADDPD      x4000000000000000<>+0(SB), Z6, Z7
+	VDIVPD      Z4, Z2, Z2
+	VDIVPD      Z7, Z6, Z7
+	VMULPD      Z2, Z2, Z4
+	VMULPD      Z7, Z7, Z8
+	VMOVUPD     x3fb8618618618618<>+0(SB), Z6
+	VMOVUPD     x3fb8618618618618<>+0(SB), Z9
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z4, Z6
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z8, Z9
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z4, Z6
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z8, Z9
+	VFMADD213PD x3fc1111111111111<>+0(SB), Z4, Z6
+	VFMADD213PD x3fc1111111111111<>+0(SB), Z8, Z9
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z4, Z6
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z8, Z9
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z4, Z6
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z8, Z9
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z4, Z6
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z8, Z9
+	VFMADD213PD x3fd2492492492492<>+0(SB), Z4, Z6
+	VFMADD213PD x3fd2492492492492<>+0(SB), Z8, Z9
+	VFMADD213PD x3fd999999999999a<>+0(SB), Z4, Z6
+	VFMADD213PD x3fd999999999999a<>+0(SB), Z8, Z9
+	VFMADD213PD x3fe5555555555555<>+0(SB), Z4, Z6
+	VFMADD213PD x3fe5555555555555<>+0(SB), Z8, Z9
+	VFMADD213PD x4000000000000000<>+0(SB), Z4, Z6
+	VFMADD213PD x4000000000000000<>+0(SB), Z8, Z9
+	VMULPD      Z2, Z6, Z2
+	VMULPD      Z7, Z9, Z4
+	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Z3, Z2
+	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Z5, Z4
+	VFMADD231PD x3fe62e4000000000<>+0(SB), Z3, Z2
+	VFMADD231PD x3fe62e4000000000<>+0(SB), Z5, Z4
 	VCMPPD      $0x11, x7ff0000000000000<>+0(SB), Z0, K2
 	VCMPPD      $0x11, x7ff0000000000000<>+0(SB), Z1, K3
-	VBLENDMPD   Z2, Z0, K2, Z4
-	VBLENDMPD   Z20, Z1, K3, Z8
+	VBLENDMPD   Z2, Z0, K2, Z2
+	VBLENDMPD   Z4, Z1, K3, Z3
 	VCMPPD      $0x00, x0000000000000000<>+0(SB), Z0, K2
 	VCMPPD      $0x00, x0000000000000000<>+0(SB), Z1, K3
-	VBLENDMPD   xfff0000000000000<>+0(SB), Z4, K2, Z5
-	VBLENDMPD   xfff0000000000000<>+0(SB), Z8, K3, Z9
+	VBLENDMPD   xfff0000000000000<>+0(SB), Z2, K2, Z2
+	VBLENDMPD   xfff0000000000000<>+0(SB), Z3, K3, Z3
 	VCMPPD      $0x11, x0000000000000000<>+0(SB), Z0, K2
 	VCMPPD      $0x11, x0000000000000000<>+0(SB), Z1, K3
-	VBLENDMPD   x7ff8000000000001<>+0(SB), Z5, K2, Z6
-	VBLENDMPD   x7ff8000000000001<>+0(SB), Z9, K3, Z10
-	VMOVUPD     Z6, (CX)(R8*1)
-	VMOVUPD     Z10, 64(CX)(R8*1)
+	VBLENDMPD   x7ff8000000000001<>+0(SB), Z2, K2, Z0
+	VBLENDMPD   x7ff8000000000001<>+0(SB), Z3, K3, Z1
+	VMOVUPD     Z0, (CX)(R8*1)
+	VMOVUPD     Z1, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while105
+	JLT         while106
 
-skip106:
+skip107:
 	CMPQ R8, AX
-	JGE  skip108
+	JGE  skip109
 
-while107:
+while108:
 	VMOVUPD     (DI), Z0
 	ADDQ        DX, DI
 	VCMPPD      $0x11, x0010000000000000<>+0(SB), Z0, K2
 	VMOVUPD     x3ff0000000000000<>+0(SB), Z1
-	VBLENDMPD   x4330000000000000<>+0(SB), Z1, K2, Z11
-	VMULPD      Z11, Z0, Z1
+	VBLENDMPD   x4330000000000000<>+0(SB), Z1, K2, Z1
+	VMULPD      Z1, Z0, Z1
 	VPADDQ      x00095f619980c433<>+0(SB), Z1, Z1
 	VPSRLQ      $0x34, Z1, Z2
 	VORPD       x4330000000000000<>+0(SB), Z2, Z2
 	VSUBPD      x43300000000003ff<>+0(SB), Z2, Z2
-	VMOVUPD.Z   x404a000000000000<>+0(SB), K2, Z19
-	VSUBPD      Z19, Z2, Z2
+	VMOVUPD.Z   x404a000000000000<>+0(SB), K2, Z3
+	VSUBPD      Z3, Z2, Z2
 	VANDPD      x000fffffffffffff<>+0(SB), Z1, Z1
 	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Z1, Z1
 	VSUBPD      x3ff0000000000000<>+0(SB), Z1, Z1
-	VADDPD      x4000000000000000<>+0(SB), Z1, Z19
-	VDIVPD      Z19, Z1, Z1
-	VMULPD      Z1, Z1, Z19
-	VMOVUPD     x3fb8618618618618<>+0(SB), Z20
-	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z19, Z20
-	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z19, Z20
-	VFMADD213PD x3fc1111111111111<>+0(SB), Z19, Z20
-	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z19, Z20
-	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z19, Z20
-	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z19, Z20
-	VFMADD213PD x3fd2492492492492<>+0(SB), Z19, Z20
-	VFMADD213PD x3fd999999999999a<>+0(SB), Z19, Z20
-	VFMADD213PD x3fe5555555555555<>+0(SB), Z19, Z20
-	VFMADD213PD x4000000000000000<>+0(SB), Z19, Z20
-	VMULPD      Z1, Z20, Z1
+	VADDPD      x4000000000000000<>+0(SB), Z1, Z3
+	VDIVPD      Z3, Z1, Z1
+	VMULPD      Z1, Z1, Z3
+	VMOVUPD     x3fb8618618618618<>+0(SB), Z4
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z3, Z4
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z3, Z4
+	VFMADD213PD x3fc1111111111111<>+0(SB), Z3, Z4
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z3, Z4
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z3, Z4
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z3, Z4
+	VFMADD213PD x3fd2492492492492<>+0(SB), Z3, Z4
+	VFMADD213PD x3fd999999999999a<>+0(SB), Z3, Z4
+	VFMADD213PD x3fe5555555555555<>+0(SB), Z3, Z4
+	VFMADD213PD x4000000000000000<>+0(SB), Z3, Z4
+	VMULPD      Z1, Z4, Z1
 	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Z2, Z1
 	VFMADD231PD x3fe62e4000000000<>+0(SB), Z2, Z1
 	VCMPPD      $0x11, x7ff0000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   Z1, Z0, K2, Z12
+	VBLENDMPD   Z1, Z0, K2, Z1
 	VCMPPD      $0x00, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   xfff0000000000000<>+0(SB), Z12, K2, Z13
+	VBLENDMPD   xfff0000000000000<>+0(SB), Z1, K2, Z1
 	VCMPPD      $0x11, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   x7ff8000000000001<>+0(SB), Z13, K2, Z14
-	VMOVUPD     Z14, (CX)(R8*1)
+	VBLENDMPD   x7ff8000000000001<>+0(SB), Z1, K2, Z0
+	VMOVUPD     Z0, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while107
+	JLT         while108
 
-skip108:
+skip109:
 	CMPQ        (SP), $+0
-	JE          skip109
+	JE          skip110
 	VMOVUPD.Z   (DI), K1, Z0
 	VCMPPD      $0x11, x0010000000000000<>+0(SB), Z0, K2
 	VMOVUPD     x3ff0000000000000<>+0(SB), Z1
-	VBLENDMPD   x4330000000000000<>+0(SB), Z1, K2, Z15
-	VMULPD      Z15, Z0, Z1
+	VBLENDMPD   x4330000000000000<>+0(SB), Z1, K2, Z1
+	VMULPD      Z1, Z0, Z1
 	VPADDQ      x00095f619980c433<>+0(SB), Z1, Z1
 	VPSRLQ      $0x34, Z1, Z2
 	VORPD       x4330000000000000<>+0(SB), Z2, Z2
 	VSUBPD      x43300000000003ff<>+0(SB), Z2, Z2
-	VMOVUPD.Z   x404a000000000000<>+0(SB), K2, Z19
-	VSUBPD      Z19, Z2, Z2
+	VMOVUPD.Z   x404a000000000000<>+0(SB), K2, Z3
+	VSUBPD      Z3, Z2, Z2
 	VANDPD      x000fffffffffffff<>+0(SB), Z1, Z1
 	VPADDQ      x3fe6a09e667f3bcd<>+0(SB), Z1, Z1
 	VSUBPD      x3ff0000000000000<>+0(SB), Z1, Z1
-	VADDPD      x4000000000000000<>+0(SB), Z1, Z19
-	VDIVPD      Z19, Z1, Z1
-	VMULPD      Z1, Z1, Z19
-	VMOVUPD     x3fb8618618618618<>+0(SB), Z20
-	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z19, Z20
-	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z19, Z20
-	VFMADD213PD x3fc1111111111111<>+0(SB), Z19, Z20
-	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z19, Z20
-	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z19, Z20
-	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z19, Z20
-	VFMADD213PD x3fd2492492492492<>+0(SB), Z19, Z20
-	VFMADD213PD x3fd999999999999a<>+0(SB), Z19, Z20
-	VFMADD213PD x3fe5555555555555<>+0(SB), Z19, Z20
-	VFMADD213PD x4000000000000000<>+0(SB), Z19, Z20
-	VMULPD      Z1, Z20, Z1
+	VADDPD      x4000000000000000<>+0(SB), Z1, Z3
+	VDIVPD      Z3, Z1, Z1
+	VMULPD      Z1, Z1, Z3
+	VMOVUPD     x3fb8618618618618<>+0(SB), Z4
+	VFMADD213PD x3fbaf286bca1af28<>+0(SB), Z3, Z4
+	VFMADD213PD x3fbe1e1e1e1e1e1e<>+0(SB), Z3, Z4
+	VFMADD213PD x3fc1111111111111<>+0(SB), Z3, Z4
+	VFMADD213PD x3fc3b13b13b13b14<>+0(SB), Z3, Z4
+	VFMADD213PD x3fc745d1745d1746<>+0(SB), Z3, Z4
+	VFMADD213PD x3fcc71c71c71c71c<>+0(SB), Z3, Z4
+	VFMADD213PD x3fd2492492492492<>+0(SB), Z3, Z4
+	VFMADD213PD x3fd999999999999a<>+0(SB), Z3, Z4
+	VFMADD213PD x3fe5555555555555<>+0(SB), Z3, Z4
+	VFMADD213PD x4000000000000000<>+0(SB), Z3, Z4
+	VMULPD      Z1, Z4, Z1
 	VFMADD231PD x3eb7f7d1cf79abca<>+0(SB), Z2, Z1
 	VFMADD231PD x3fe62e4000000000<>+0(SB), Z2, Z1
 	VCMPPD      $0x11, x7ff0000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   Z1, Z0, K2, Z16
+	VBLENDMPD   Z1, Z0, K2, Z1
 	VCMPPD      $0x00, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   xfff0000000000000<>+0(SB), Z16, K2, Z17
+	VBLENDMPD   xfff0000000000000<>+0(SB), Z1, K2, Z1
 	VCMPPD      $0x11, x0000000000000000<>+0(SB), Z0, K2
-	VBLENDMPD   x7ff8000000000001<>+0(SB), Z17, K2, Z18
-	VMOVUPD     Z18, Z0
+	VBLENDMPD   x7ff8000000000001<>+0(SB), Z1, K2, Z0
+	VMOVUPD     Z0, Z0
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPD     Z0, K1, (DI)
 
-skip109:
+skip110:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat103
+	JNE  repeat104
 
-end94:
-	JMP end92
+end95:
+	JMP end93
 
-skip93:
+skip94:
 	CMPQ CX, $+7
-	JGE  skip111
+	JGE  skip112
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat112:
+repeat113:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip113
+	JNE          skip114
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip113:
+skip114:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip115
+	JGE  skip116
 
-while114:
+while115:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPD (DI), Z1
@@ -11921,59 +11965,59 @@ while114:
 	VMOVUPD Z1, 64(CX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     while114
+	JLT     while115
 
-skip115:
+skip116:
 	CMPQ R8, AX
-	JGE  skip117
+	JGE  skip118
 
-while116:
+while117:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VSQRTPD Z0, Z0
 	VMOVUPD Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while116
+	JLT     while117
 
-skip117:
+skip118:
 	CMPQ      (SP), $+0
-	JE        skip118
+	JE        skip119
 	VMOVUPD.Z (DI), K1, Z0
 	VSQRTPD   Z0, Z0
 	VMOVUPD   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPD   Z0, K1, (DI)
 
-skip118:
+skip119:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat112
-	JMP  end110
+	JNE  repeat113
+	JMP  end111
 
-skip111:
+skip112:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat119:
+repeat120:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip120
+	JNE          skip121
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip120:
+skip121:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip122
+	JGE  skip123
 
-while121:
+while122:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPD (DI), Z1
@@ -11984,69 +12028,69 @@ while121:
 	VMOVUPD Z1, 64(CX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     while121
+	JLT     while122
 
-skip122:
+skip123:
 	CMPQ R8, AX
-	JGE  skip124
+	JGE  skip125
 
-while123:
+while124:
 	VMOVUPD (DI), Z0
 	ADDQ    DX, DI
 	VANDPD  x7fffffffffffffff<>+0(SB), Z0, Z0
 	VMOVUPD Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, AX
-	JLT     while123
+	JLT     while124
 
-skip124:
+skip125:
 	CMPQ      (SP), $+0
-	JE        skip125
+	JE        skip126
 	VMOVUPD.Z (DI), K1, Z0
 	VANDPD    x7fffffffffffffff<>+0(SB), Z0, Z0
 	VMOVUPD   Z0, Z0
 	LEAQ      (CX)(R8*1), DI
 	VMOVUPD   Z0, K1, (DI)
 
-skip125:
+skip126:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat119
+	JNE  repeat120
 
-end110:
-end92:
-end3:
-	JMP end1
+end111:
+end93:
+end4:
+	JMP end2
 
-skip2:
+skip3:
 	CMPQ CX, $+12
-	JGE  skip127
+	JGE  skip128
 	CMPQ CX, $+10
-	JGE  skip129
+	JGE  skip130
 	CMPQ CX, $+9
-	JGE  skip131
+	JGE  skip132
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
 	MOVQ m_x_base+24(FP), BX
 	MOVQ m_rows+112(FP), SI
 
-repeat132:
+repeat133:
 	MOVQ         BX, DI
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip133
+	JNE          skip134
 	VBROADCASTSD (DI), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), DI
 
-skip133:
+skip134:
 	MOVQ $+0, R8
 	LEAQ -64(AX), R9
 	CMPQ R8, R9
-	JGE  skip135
+	JGE  skip136
 
-while134:
+while135:
 	VMOVUPD     (DI), Z0
 	ADDQ        DX, DI
 	VMOVUPD     (DI), Z1
@@ -12151,13 +12195,13 @@ while134:
 	VMOVUPD     Z1, 64(CX)(R8*1)
 	ADDQ        $+128, R8
 	CMPQ        R8, R9
-	JLT         while134
+	JLT         while135
 
-skip135:
+skip136:
 	CMPQ R8, AX
-	JGE  skip137
+	JGE  skip138
 
-while136:
+while137:
 	VMOVUPD     (DI), Z0
 	ADDQ        DX, DI
 	VXORPD      Z1, Z1, Z1
@@ -12211,11 +12255,11 @@ while136:
 	VMOVUPD     Z0, (CX)(R8*1)
 	ADDQ        $+64, R8
 	CMPQ        R8, AX
-	JLT         while136
+	JLT         while137
 
-skip137:
+skip138:
 	CMPQ        (SP), $+0
-	JE          skip138
+	JE          skip139
 	VMOVUPD.Z   (DI), K1, Z0
 	VXORPD      Z1, Z1, Z1
 	VMAXPD      Z0, Z1, Z1
@@ -12269,13 +12313,13 @@ skip137:
 	LEAQ        (CX)(R8*1), DI
 	VMOVUPD     Z0, K1, (DI)
 
-skip138:
+skip139:
 	ADDQ m_outRow+72(FP), CX
 	DECQ SI
-	JNE  repeat132
-	JMP  end130
+	JNE  repeat133
+	JMP  end131
 
-skip131:
+skip132:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -12285,31 +12329,31 @@ skip131:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat139:
+repeat140:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip140
+	JNE          skip141
 	VBROADCASTSD (R9), Z3
 	VMOVUPD      Z3, 8(SP)
 	LEAQ         8(SP), R9
 
-skip140:
+skip141:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip141
+	JNE          skip142
 	VBROADCASTSD (R10), Z3
 	VMOVUPD      Z3, 72(SP)
 	LEAQ         72(SP), R10
 
-skip141:
+skip142:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip143
+	JGE  skip144
 
-while142:
+while143:
 	VMOVUPD     (R9), Z3
 	ADDQ        DX, R9
 	VMOVUPD     (R10), Z4
@@ -12328,13 +12372,13 @@ while142:
 	VMOVUPD     Z4, 64(CX)(R11*1)
 	ADDQ        $+128, R11
 	CMPQ        R11, R12
-	JLT         while142
+	JLT         while143
 
-skip143:
+skip144:
 	CMPQ R11, AX
-	JGE  skip145
+	JGE  skip146
 
-while144:
+while145:
 	VMOVUPD     (R9), Z3
 	ADDQ        DX, R9
 	VMOVUPD     (R10), Z4
@@ -12345,11 +12389,11 @@ while144:
 	VMOVUPD     Z3, (CX)(R11*1)
 	ADDQ        $+64, R11
 	CMPQ        R11, AX
-	JLT         while144
+	JLT         while145
 
-skip145:
+skip146:
 	CMPQ        (SP), $+0
-	JE          skip146
+	JE          skip147
 	VMOVUPD.Z   (R9), K1, Z3
 	VMOVUPD.Z   (R10), K1, Z4
 	VMULPD      Z1, Z4, Z4
@@ -12359,17 +12403,17 @@ skip145:
 	LEAQ        (CX)(R11*1), R9
 	VMOVUPD     Z3, K1, (R9)
 
-skip146:
+skip147:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat139
+	JNE  repeat140
 
-end130:
-	JMP end128
+end131:
+	JMP end129
 
-skip129:
+skip130:
 	CMPQ CX, $+11
-	JGE  skip148
+	JGE  skip149
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -12379,31 +12423,31 @@ skip129:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat149:
+repeat150:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip150
+	JNE          skip151
 	VBROADCASTSD (R9), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip150:
+skip151:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip151
+	JNE          skip152
 	VBROADCASTSD (R10), Z1
 	VMOVUPD      Z1, 72(SP)
 	LEAQ         72(SP), R10
 
-skip151:
+skip152:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip153
+	JGE  skip154
 
-while152:
+while153:
 	VMOVUPD (R9), Z1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z2
@@ -12420,13 +12464,13 @@ while152:
 	VMOVUPD Z2, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while152
+	JLT     while153
 
-skip153:
+skip154:
 	CMPQ R11, AX
-	JGE  skip155
+	JGE  skip156
 
-while154:
+while155:
 	VMOVUPD (R9), Z1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z2
@@ -12436,11 +12480,11 @@ while154:
 	VMOVUPD Z1, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while154
+	JLT     while155
 
-skip155:
+skip156:
 	CMPQ      (SP), $+0
-	JE        skip156
+	JE        skip157
 	VMOVUPD.Z (R9), K1, Z1
 	VMOVUPD.Z (R10), K1, Z2
 	VMULPD    Z0, Z1, Z1
@@ -12449,13 +12493,13 @@ skip155:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPD   Z1, K1, (R9)
 
-skip156:
+skip157:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat149
-	JMP  end147
+	JNE  repeat150
+	JMP  end148
 
-skip148:
+skip149:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -12465,31 +12509,31 @@ skip148:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat157:
+repeat158:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip158
+	JNE          skip159
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip158:
+skip159:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip159
+	JNE          skip160
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip159:
+skip160:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip161
+	JGE  skip162
 
-while160:
+while161:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -12504,13 +12548,13 @@ while160:
 	VMOVUPD Z1, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while160
+	JLT     while161
 
-skip161:
+skip162:
 	CMPQ R11, AX
-	JGE  skip163
+	JGE  skip164
 
-while162:
+while163:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -12519,11 +12563,11 @@ while162:
 	VMOVUPD Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while162
+	JLT     while163
 
-skip163:
+skip164:
 	CMPQ      (SP), $+0
-	JE        skip164
+	JE        skip165
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VDIVPD    Z1, Z0, Z0
@@ -12531,20 +12575,20 @@ skip163:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPD   Z0, K1, (R9)
 
-skip164:
+skip165:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat157
+	JNE  repeat158
 
-end147:
-end128:
-	JMP end126
+end148:
+end129:
+	JMP end127
 
-skip127:
+skip128:
 	CMPQ CX, $+14
-	JGE  skip166
+	JGE  skip167
 	CMPQ CX, $+13
-	JGE  skip168
+	JGE  skip169
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -12554,87 +12598,87 @@ skip127:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat169:
+repeat170:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip170
+	JNE          skip171
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
-
-skip170:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip171
-	VBROADCASTSD (R10), Z0
-	VMOVUPD      Z0, 72(SP)
-	LEAQ         72(SP), R10
 
 skip171:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip172
+	VBROADCASTSD (R10), Z0
+	VMOVUPD      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip172:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip173
+	JGE  skip174
 
-while172:
+while173:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
 	ADDQ      SI, R10
 	VMOVUPD   (R9), Z2
 	ADDQ      DX, R9
-	VMOVUPD   (R10), Z7
+	VMOVUPD   (R10), Z3
 	ADDQ      SI, R10
 	VMAXPD    Z1, Z0, Z1
-	VMAXPD    Z7, Z2, Z7
+	VMAXPD    Z3, Z2, Z3
 	VCMPPD    $0x03, Z0, Z0, K2
 	VCMPPD    $0x03, Z2, Z2, K3
-	VBLENDMPD Z0, Z1, K2, Z3
-	VBLENDMPD Z2, Z7, K3, Z4
-	VMOVUPD   Z3, (CX)(R11*1)
-	VMOVUPD   Z4, 64(CX)(R11*1)
+	VBLENDMPD Z0, Z1, K2, Z0
+	VBLENDMPD Z2, Z3, K3, Z1
+	VMOVUPD   Z0, (CX)(R11*1)
+	VMOVUPD   Z1, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while172
+	JLT       while173
 
-skip173:
+skip174:
 	CMPQ R11, AX
-	JGE  skip175
+	JGE  skip176
 
-while174:
+while175:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
 	ADDQ      SI, R10
 	VMAXPD    Z1, Z0, Z1
 	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z5
-	VMOVUPD   Z5, (CX)(R11*1)
+	VBLENDMPD Z0, Z1, K2, Z0
+	VMOVUPD   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while174
-
-skip175:
-	CMPQ      (SP), $+0
-	JE        skip176
-	VMOVUPD.Z (R9), K1, Z0
-	VMOVUPD.Z (R10), K1, Z1
-	VMAXPD    Z1, Z0, Z1
-	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z6
-	VMOVUPD   Z6, Z0
-	LEAQ      (CX)(R11*1), R9
-	VMOVUPD   Z0, K1, (R9)
+	JLT       while175
 
 skip176:
+	CMPQ      (SP), $+0
+	JE        skip177
+	VMOVUPD.Z (R9), K1, Z0
+	VMOVUPD.Z (R10), K1, Z1
+	VMAXPD    Z1, Z0, Z1
+	VCMPPD    $0x03, Z0, Z0, K2
+	VBLENDMPD Z0, Z1, K2, Z0
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
+
+skip177:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat169
-	JMP  end167
+	JNE  repeat170
+	JMP  end168
 
-skip168:
+skip169:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -12644,91 +12688,91 @@ skip168:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat177:
+repeat178:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip178
+	JNE          skip179
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip178:
+skip179:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip179
+	JNE          skip180
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip179:
+skip180:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip181
+	JGE  skip182
 
-while180:
+while181:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
 	ADDQ      SI, R10
 	VMOVUPD   (R9), Z2
 	ADDQ      DX, R9
-	VMOVUPD   (R10), Z7
+	VMOVUPD   (R10), Z3
 	ADDQ      SI, R10
 	VMINPD    Z1, Z0, Z1
-	VMINPD    Z7, Z2, Z7
+	VMINPD    Z3, Z2, Z3
 	VCMPPD    $0x03, Z0, Z0, K2
 	VCMPPD    $0x03, Z2, Z2, K3
-	VBLENDMPD Z0, Z1, K2, Z3
-	VBLENDMPD Z2, Z7, K3, Z4
-	VMOVUPD   Z3, (CX)(R11*1)
-	VMOVUPD   Z4, 64(CX)(R11*1)
+	VBLENDMPD Z0, Z1, K2, Z0
+	VBLENDMPD Z2, Z3, K3, Z1
+	VMOVUPD   Z0, (CX)(R11*1)
+	VMOVUPD   Z1, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while180
+	JLT       while181
 
-skip181:
+skip182:
 	CMPQ R11, AX
-	JGE  skip183
+	JGE  skip184
 
-while182:
+while183:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
 	ADDQ      SI, R10
 	VMINPD    Z1, Z0, Z1
 	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z5
-	VMOVUPD   Z5, (CX)(R11*1)
+	VBLENDMPD Z0, Z1, K2, Z0
+	VMOVUPD   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while182
+	JLT       while183
 
-skip183:
+skip184:
 	CMPQ      (SP), $+0
-	JE        skip184
+	JE        skip185
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VMINPD    Z1, Z0, Z1
 	VCMPPD    $0x03, Z0, Z0, K2
-	VBLENDMPD Z0, Z1, K2, Z6
-	VMOVUPD   Z6, Z0
+	VBLENDMPD Z0, Z1, K2, Z0
+	VMOVUPD   Z0, Z0
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPD   Z0, K1, (R9)
 
-skip184:
+skip185:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat177
+	JNE  repeat178
 
-end167:
-	JMP end165
+end168:
+	JMP end166
 
-skip166:
+skip167:
 	CMPQ CX, $+15
-	JGE  skip186
+	JGE  skip187
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -12738,31 +12782,31 @@ skip166:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat187:
+repeat188:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip188
+	JNE          skip189
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip188:
+skip189:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip189
+	JNE          skip190
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip189:
+skip190:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip191
+	JGE  skip192
 
-while190:
+while191:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
@@ -12779,13 +12823,13 @@ while190:
 	VMOVUPD   Z1, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while190
+	JLT       while191
 
-skip191:
+skip192:
 	CMPQ R11, AX
-	JGE  skip193
+	JGE  skip194
 
-while192:
+while193:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
@@ -12795,11 +12839,11 @@ while192:
 	VMOVUPD   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while192
+	JLT       while193
 
-skip193:
+skip194:
 	CMPQ      (SP), $+0
-	JE        skip194
+	JE        skip195
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VCMPPD    $0x11, Z1, Z0, K2
@@ -12808,15 +12852,15 @@ skip193:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPD   Z0, K1, (R9)
 
-skip194:
+skip195:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat187
-	JMP  end185
+	JNE  repeat188
+	JMP  end186
 
-skip186:
+skip187:
 	CMPQ CX, $+16
-	JGE  skip196
+	JGE  skip197
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -12826,31 +12870,31 @@ skip186:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat197:
+repeat198:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip198
+	JNE          skip199
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip198:
+skip199:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip199
+	JNE          skip200
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip199:
+skip200:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip201
+	JGE  skip202
 
-while200:
+while201:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
@@ -12867,13 +12911,13 @@ while200:
 	VMOVUPD   Z1, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while200
+	JLT       while201
 
-skip201:
+skip202:
 	CMPQ R11, AX
-	JGE  skip203
+	JGE  skip204
 
-while202:
+while203:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
@@ -12883,11 +12927,11 @@ while202:
 	VMOVUPD   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while202
+	JLT       while203
 
-skip203:
+skip204:
 	CMPQ      (SP), $+0
-	JE        skip204
+	JE        skip205
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VCMPPD    $0x00, Z1, Z0, K2
@@ -12896,18 +12940,18 @@ skip203:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPD   Z0, K1, (R9)
 
-skip204:
+skip205:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat197
-	JMP  end195
+	JNE  repeat198
+	JMP  end196
 
-skip196:
-	MOVBQZX m_formula_kind+129(FP), CX
+skip197:
+	MOVBQZX m_formula_kind+161(FP), CX
 	CMPQ    CX, $+3
-	JGE     skip206
+	JGE     skip207
 	CMPQ    CX, $+1
-	JGE     skip208
+	JGE     skip209
 	MOVQ    m_out_base+0(FP), CX
 	MOVQ    m_xCol+88(FP), DX
 	SHLQ    $0x06, DX
@@ -12917,31 +12961,31 @@ skip196:
 	MOVQ    m_y_base+48(FP), DI
 	MOVQ    m_rows+112(FP), R8
 
-repeat209:
+repeat210:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip210
+	JNE          skip211
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip210:
+skip211:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip211
+	JNE          skip212
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip211:
+skip212:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip213
+	JGE  skip214
 
-while212:
+while213:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -12954,13 +12998,13 @@ while212:
 	VMOVUPD Z1, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while212
+	JLT     while213
 
-skip213:
+skip214:
 	CMPQ R11, AX
-	JGE  skip215
+	JGE  skip216
 
-while214:
+while215:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -12968,26 +13012,26 @@ while214:
 	VMOVUPD Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while214
+	JLT     while215
 
-skip215:
+skip216:
 	CMPQ      (SP), $+0
-	JE        skip216
+	JE        skip217
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VMOVUPD   Z0, Z0
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPD   Z0, K1, (R9)
 
-skip216:
+skip217:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat209
-	JMP  end207
+	JNE  repeat210
+	JMP  end208
 
-skip208:
+skip209:
 	CMPQ CX, $+2
-	JGE  skip218
+	JGE  skip219
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -12997,31 +13041,31 @@ skip208:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat219:
+repeat220:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip220
+	JNE          skip221
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip220:
+skip221:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip221
+	JNE          skip222
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip221:
+skip222:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip223
+	JGE  skip224
 
-while222:
+while223:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
@@ -13040,13 +13084,13 @@ while222:
 	VMOVUPD   Z1, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while222
+	JLT       while223
 
-skip223:
+skip224:
 	CMPQ R11, AX
-	JGE  skip225
+	JGE  skip226
 
-while224:
+while225:
 	VMOVUPD   (R9), Z0
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z1
@@ -13057,11 +13101,11 @@ while224:
 	VMOVUPD   Z0, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while224
+	JLT       while225
 
-skip225:
+skip226:
 	CMPQ      (SP), $+0
-	JE        skip226
+	JE        skip227
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VCMPPD    $0x1e, x0000000000000000<>+0(SB), Z1, K2
@@ -13071,13 +13115,13 @@ skip225:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPD   Z0, K1, (R9)
 
-skip226:
+skip227:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat219
-	JMP  end217
+	JNE  repeat220
+	JMP  end218
 
-skip218:
+skip219:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -13087,31 +13131,31 @@ skip218:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat227:
+repeat228:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip228
+	JNE          skip229
 	VBROADCASTSD (R9), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip228:
+skip229:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip229
+	JNE          skip230
 	VBROADCASTSD (R10), Z1
 	VMOVUPD      Z1, 72(SP)
 	LEAQ         72(SP), R10
 
-skip229:
+skip230:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip231
+	JGE  skip232
 
-while230:
+while231:
 	VMOVUPD (R9), Z1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z2
@@ -13136,13 +13180,13 @@ while230:
 	VMOVUPD Z2, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while230
+	JLT     while231
 
-skip231:
+skip232:
 	CMPQ R11, AX
-	JGE  skip233
+	JGE  skip234
 
-while232:
+while233:
 	VMOVUPD (R9), Z1
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z2
@@ -13156,11 +13200,11 @@ while232:
 	VMOVUPD Z1, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while232
+	JLT     while233
 
-skip233:
+skip234:
 	CMPQ      (SP), $+0
-	JE        skip234
+	JE        skip235
 	VMOVUPD.Z (R9), K1, Z1
 	VMOVUPD.Z (R10), K1, Z2
 	VMULPD    Z0, Z1, Z1
@@ -13173,20 +13217,20 @@ skip233:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPD   Z1, K1, (R9)
 
-skip234:
+skip235:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat227
+	JNE  repeat228
 
-end217:
-end207:
-	JMP end205
+end218:
+end208:
+	JMP end206
 
-skip206:
+skip207:
 	CMPQ CX, $+5
-	JGE  skip236
+	JGE  skip237
 	CMPQ CX, $+4
-	JGE  skip238
+	JGE  skip239
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -13196,31 +13240,31 @@ skip206:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat239:
+repeat240:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip240
+	JNE          skip241
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
 
-skip240:
+skip241:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip241
+	JNE          skip242
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip241:
+skip242:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip243
+	JGE  skip244
 
-while242:
+while243:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -13241,13 +13285,13 @@ while242:
 	VMOVUPD Z1, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while242
+	JLT     while243
 
-skip243:
+skip244:
 	CMPQ R11, AX
-	JGE  skip245
+	JGE  skip246
 
-while244:
+while245:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -13259,11 +13303,11 @@ while244:
 	VMOVUPD Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while244
+	JLT     while245
 
-skip245:
+skip246:
 	CMPQ      (SP), $+0
-	JE        skip246
+	JE        skip247
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VMOVUPD   x3ff0000000000000<>+0(SB), Z2
@@ -13274,13 +13318,13 @@ skip245:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPD   Z0, K1, (R9)
 
-skip246:
+skip247:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat239
-	JMP  end237
+	JNE  repeat240
+	JMP  end238
 
-skip238:
+skip239:
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -13290,117 +13334,31 @@ skip238:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat247:
+repeat248:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip248
+	JNE          skip249
 	VBROADCASTSD (R9), Z0
 	VMOVUPD      Z0, 8(SP)
 	LEAQ         8(SP), R9
-
-skip248:
-	MOVQ         DI, R10
-	ADDQ         m_yRow+96(FP), DI
-	TESTQ        SI, SI
-	JNE          skip249
-	VBROADCASTSD (R10), Z0
-	VMOVUPD      Z0, 72(SP)
-	LEAQ         72(SP), R10
 
 skip249:
-	MOVQ $+0, R11
-	LEAQ -64(AX), R12
-	CMPQ R11, R12
-	JGE  skip251
-
-while250:
-	VMOVUPD (R9), Z0
-	ADDQ    DX, R9
-	VMOVUPD (R10), Z1
-	ADDQ    SI, R10
-	VMOVUPD (R9), Z1
-	ADDQ    DX, R9
-	VMOVUPD (R10), Z2
-	ADDQ    SI, R10
-	VMULPD  x0000000000000000<>+0(SB), Z0, Z0
-	VMULPD  x0000000000000000<>+0(SB), Z1, Z1
-	VMOVUPD Z0, (CX)(R11*1)
-	VMOVUPD Z1, 64(CX)(R11*1)
-	ADDQ    $+128, R11
-	CMPQ    R11, R12
-	JLT     while250
-
-skip251:
-	CMPQ R11, AX
-	JGE  skip253
-
-while252:
-	VMOVUPD (R9), Z0
-	ADDQ    DX, R9
-	VMOVUPD (R10), Z1
-	ADDQ    SI, R10
-	VMULPD  x0000000000000000<>+0(SB), Z0, Z0
-	VMOVUPD Z0, (CX)(R11*1)
-	ADDQ    $+64, R11
-	CMPQ    R11, AX
-	JLT     while252
-
-skip253:
-	CMPQ      (SP), $+0
-	JE        skip254
-	VMOVUPD.Z (R9), K1, Z0
-	VMOVUPD.Z (R10), K1, Z1
-	VMULPD    x0000000000000000<>+0(SB), Z0, Z0
-	VMOVUPD   Z0, Z0
-	LEAQ      (CX)(R11*1), R9
-	VMOVUPD   Z0, K1, (R9)
-
-skip254:
-	ADDQ m_outRow+72(FP), CX
-	DECQ R8
-	JNE  repeat247
-
-end237:
-	JMP end235
-
-skip236:
-	CMPQ CX, $+6
-	JGE  skip256
-	MOVQ m_out_base+0(FP), CX
-	MOVQ m_xCol+88(FP), DX
-	SHLQ $0x06, DX
-	MOVQ m_x_base+24(FP), BX
-	MOVQ m_yCol+104(FP), SI
-	SHLQ $0x06, SI
-	MOVQ m_y_base+48(FP), DI
-	MOVQ m_rows+112(FP), R8
-
-repeat257:
-	MOVQ         BX, R9
-	ADDQ         m_xRow+80(FP), BX
-	TESTQ        DX, DX
-	JNE          skip258
-	VBROADCASTSD (R9), Z0
-	VMOVUPD      Z0, 8(SP)
-	LEAQ         8(SP), R9
-
-skip258:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip259
+	JNE          skip250
 	VBROADCASTSD (R10), Z0
 	VMOVUPD      Z0, 72(SP)
 	LEAQ         72(SP), R10
 
-skip259:
+skip250:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip261
+	JGE  skip252
 
-while260:
+while251:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -13415,13 +13373,13 @@ while260:
 	VMOVUPD Z1, 64(CX)(R11*1)
 	ADDQ    $+128, R11
 	CMPQ    R11, R12
-	JLT     while260
+	JLT     while251
 
-skip261:
+skip252:
 	CMPQ R11, AX
-	JGE  skip263
+	JGE  skip254
 
-while262:
+while253:
 	VMOVUPD (R9), Z0
 	ADDQ    DX, R9
 	VMOVUPD (R10), Z1
@@ -13430,11 +13388,11 @@ while262:
 	VMOVUPD Z0, (CX)(R11*1)
 	ADDQ    $+64, R11
 	CMPQ    R11, AX
-	JLT     while262
+	JLT     while253
 
-skip263:
+skip254:
 	CMPQ      (SP), $+0
-	JE        skip264
+	JE        skip255
 	VMOVUPD.Z (R9), K1, Z0
 	VMOVUPD.Z (R10), K1, Z1
 	VMULPD    x0000000000000000<>+0(SB), Z0, Z0
@@ -13442,13 +13400,17 @@ skip263:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPD   Z0, K1, (R9)
 
-skip264:
+skip255:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat257
-	JMP  end255
+	JNE  repeat248
 
-skip256:
+end238:
+	JMP end236
+
+skip237:
+	CMPQ CX, $+6
+	JGE  skip257
 	MOVQ m_out_base+0(FP), CX
 	MOVQ m_xCol+88(FP), DX
 	SHLQ $0x06, DX
@@ -13458,31 +13420,113 @@ skip256:
 	MOVQ m_y_base+48(FP), DI
 	MOVQ m_rows+112(FP), R8
 
-repeat265:
+repeat258:
 	MOVQ         BX, R9
 	ADDQ         m_xRow+80(FP), BX
 	TESTQ        DX, DX
-	JNE          skip266
+	JNE          skip259
+	VBROADCASTSD (R9), Z0
+	VMOVUPD      Z0, 8(SP)
+	LEAQ         8(SP), R9
+
+skip259:
+	MOVQ         DI, R10
+	ADDQ         m_yRow+96(FP), DI
+	TESTQ        SI, SI
+	JNE          skip260
+	VBROADCASTSD (R10), Z0
+	VMOVUPD      Z0, 72(SP)
+	LEAQ         72(SP), R10
+
+skip260:
+	MOVQ $+0, R11
+	LEAQ -64(AX), R12
+	CMPQ R11, R12
+	JGE  skip262
+
+while261:
+	VMOVUPD (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z1
+	ADDQ    SI, R10
+	VMOVUPD (R9), Z1
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z2
+	ADDQ    SI, R10
+	VMULPD  x0000000000000000<>+0(SB), Z0, Z0
+	VMULPD  x0000000000000000<>+0(SB), Z1, Z1
+	VMOVUPD Z0, (CX)(R11*1)
+	VMOVUPD Z1, 64(CX)(R11*1)
+	ADDQ    $+128, R11
+	CMPQ    R11, R12
+	JLT     while261
+
+skip262:
+	CMPQ R11, AX
+	JGE  skip264
+
+while263:
+	VMOVUPD (R9), Z0
+	ADDQ    DX, R9
+	VMOVUPD (R10), Z1
+	ADDQ    SI, R10
+	VMULPD  x0000000000000000<>+0(SB), Z0, Z0
+	VMOVUPD Z0, (CX)(R11*1)
+	ADDQ    $+64, R11
+	CMPQ    R11, AX
+	JLT     while263
+
+skip264:
+	CMPQ      (SP), $+0
+	JE        skip265
+	VMOVUPD.Z (R9), K1, Z0
+	VMOVUPD.Z (R10), K1, Z1
+	VMULPD    x0000000000000000<>+0(SB), Z0, Z0
+	VMOVUPD   Z0, Z0
+	LEAQ      (CX)(R11*1), R9
+	VMOVUPD   Z0, K1, (R9)
+
+skip265:
+	ADDQ m_outRow+72(FP), CX
+	DECQ R8
+	JNE  repeat258
+	JMP  end256
+
+skip257:
+	MOVQ m_out_base+0(FP), CX
+	MOVQ m_xCol+88(FP), DX
+	SHLQ $0x06, DX
+	MOVQ m_x_base+24(FP), BX
+	MOVQ m_yCol+104(FP), SI
+	SHLQ $0x06, SI
+	MOVQ m_y_base+48(FP), DI
+	MOVQ m_rows+112(FP), R8
+
+repeat266:
+	MOVQ         BX, R9
+	ADDQ         m_xRow+80(FP), BX
+	TESTQ        DX, DX
+	JNE          skip267
 	VBROADCASTSD (R9), Z1
 	VMOVUPD      Z1, 8(SP)
 	LEAQ         8(SP), R9
 
-skip266:
+skip267:
 	MOVQ         DI, R10
 	ADDQ         m_yRow+96(FP), DI
 	TESTQ        SI, SI
-	JNE          skip267
+	JNE          skip268
 	VBROADCASTSD (R10), Z1
 	VMOVUPD      Z1, 72(SP)
 	LEAQ         72(SP), R10
 
-skip267:
+skip268:
 	MOVQ $+0, R11
 	LEAQ -64(AX), R12
 	CMPQ R11, R12
-	JGE  skip269
+	JGE  skip270
 
-while268:
+while269:
 	VMOVUPD   (R9), Z1
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z2
@@ -13507,13 +13551,13 @@ while268:
 	VMOVUPD   Z2, 64(CX)(R11*1)
 	ADDQ      $+128, R11
 	CMPQ      R11, R12
-	JLT       while268
+	JLT       while269
 
-skip269:
+skip270:
 	CMPQ R11, AX
-	JGE  skip271
+	JGE  skip272
 
-while270:
+while271:
 	VMOVUPD   (R9), Z1
 	ADDQ      DX, R9
 	VMOVUPD   (R10), Z2
@@ -13527,11 +13571,11 @@ while270:
 	VMOVUPD   Z1, (CX)(R11*1)
 	ADDQ      $+64, R11
 	CMPQ      R11, AX
-	JLT       while270
+	JLT       while271
 
-skip271:
+skip272:
 	CMPQ      (SP), $+0
-	JE        skip272
+	JE        skip273
 	VMOVUPD.Z (R9), K1, Z1
 	VMOVUPD.Z (R10), K1, Z2
 	VMOVUPD   x3ff0000000000000<>+0(SB), Z3
@@ -13544,18 +13588,26 @@ skip271:
 	LEAQ      (CX)(R11*1), R9
 	VMOVUPD   Z1, K1, (R9)
 
-skip272:
+skip273:
 	ADDQ m_outRow+72(FP), CX
 	DECQ R8
-	JNE  repeat265
+	JNE  repeat266
 
-end255:
-end235:
-end205:
-end195:
-end185:
-end165:
-end126:
-end1:
+end256:
+end236:
+end206:
+end196:
+end186:
+end166:
+end127:
+end2:
+	MOVQ m_outNext+136(FP), CX
+	ADDQ CX, m_out_base+0(FP)
+	MOVQ m_xNext+144(FP), CX
+	ADDQ CX, m_x_base+24(FP)
+	MOVQ m_yNext+152(FP), CX
+	ADDQ CX, m_y_base+48(FP)
+	DECQ m_count+128(FP)
+	JNE  repeat1
 	VZEROUPPER
 	RET

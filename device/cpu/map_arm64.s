@@ -748,7 +748,7 @@ DATA constants<>+5936(SB)/8, $0x3fb642c8590b2164
 DATA constants<>+5944(SB)/8, $0x3fb642c8590b2164
 GLOBL constants<>(SB), RODATA|NOPTR, $5952
 
-TEXT ·mapNEONF32(SB), NOSPLIT, $40-144
+TEXT ·mapNEONF32(SB), NOSPLIT, $40-176
 	MOVD $constants<>(SB), R20
 	MOVD m_outRow+72(FP), R19
 	LSL $0x02, R19
@@ -759,6 +759,15 @@ TEXT ·mapNEONF32(SB), NOSPLIT, $40-144
 	MOVD m_yRow+96(FP), R19
 	LSL $0x02, R19
 	MOVD R19, m_yRow+96(FP)
+	MOVD m_outNext+136(FP), R19
+	LSL $0x02, R19
+	MOVD R19, m_outNext+136(FP)
+	MOVD m_xNext+144(FP), R19
+	LSL $0x02, R19
+	MOVD R19, m_xNext+144(FP)
+	MOVD m_yNext+152(FP), R19
+	LSL $0x02, R19
+	MOVD R19, m_yNext+152(FP)
 	MOVD m_cols+120(FP), R0
 	MOVD m_cols+120(FP), R1
 	ANDS $-4, R0
@@ -771,106 +780,108 @@ TEXT ·mapNEONF32(SB), NOSPLIT, $40-144
 	NEG R2, R2
 	ADD R2<<2, R1, R16
 	FMOVQ 32(R16), F0
-	MOVD $m_formula_a+132(FP), R16
+
+repeat1:
+	MOVD $m_formula_a+164(FP), R16
 	VLD1R (R16), [V1.S4]
-	MOVD $m_formula_b+136(FP), R16
+	MOVD $m_formula_b+168(FP), R16
 	VLD1R (R16), [V2.S4]
-	MOVD $m_formula_c+140(FP), R16
+	MOVD $m_formula_c+172(FP), R16
 	VLD1R (R16), [V3.S4]
-	MOVBU m_formula_function+128(FP), R1
+	MOVBU m_formula_function+160(FP), R1
 	CMP $+8, R1
-	BGE skip2
+	BGE skip3
 	CMP $+4, R1
-	BGE skip4
+	BGE skip5
 	CMP $+2, R1
-	BGE skip6
+	BGE skip7
 	CMP $+1, R1
-	BGE skip8
+	BGE skip9
 	MOVD m_out_base+0(FP), R1
 	MOVD m_rows+112(FP), R2
 
-repeat9:
+repeat10:
 	MOVD $+0, R3
 	ADD $-16, R0, R6
 	CMP R6, R3
-	BGE skip11
+	BGE skip12
 
-while10:
+while11:
 	ADD R3<<0, R1, R16
 	FMOVQ F3, 0(R16)
 	ADD R3<<0, R1, R16
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R3
 	CMP R6, R3
-	BLT while10
+	BLT while11
 
-skip11:
+skip12:
 	CMP R0, R3
-	BGE skip13
+	BGE skip14
 
-while12:
+while13:
 	ADD R3<<0, R1, R16
 	FMOVQ F3, 0(R16)
 	ADDS $+16, R3
 	CMP R0, R3
-	BLT while12
+	BLT while13
 
-skip13:
+skip14:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip14
-	VMOV V3.B16, V0.B16
+	BEQ skip15
+	VMOV V3.B16, V1.B16
 	ADD R3<<0, R1, R16
 	ADD $0, R16, R3
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip15
-	MOVD R3, R6
-	FMOVD F0, 0(R6)
-	WORD $0x4ec07800 // ZIP2 V0, V0, V0
-	ADDS $+8, R3
-
-skip15:
-	MOVD 8(RSP), R19
-	TST $0x01, R19
 	BEQ skip16
 	MOVD R3, R6
-	FMOVS F0, 0(R6)
-	ADDS $+4, R3
+	FMOVD F1, 0(R6)
+	WORD $0x4ec17821 // ZIP2 V1, V1, V1
+	ADDS $+8, R3
 
 skip16:
+	MOVD 8(RSP), R19
+	TST $0x01, R19
+	BEQ skip17
+	MOVD R3, R6
+	FMOVS F1, 0(R6)
+	ADDS $+4, R3
 
-skip14:
+skip17:
+
+skip15:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R2
-	BNE repeat9
-	B end7
+	BNE repeat10
+	B end8
 
-skip8:
+skip9:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat17:
+repeat18:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip18
+	BNE skip19
 	VLD1R (R7), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip18:
+skip19:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip20
+	BGE skip21
 
-while19:
+while20:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -881,82 +892,82 @@ while19:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while19
+	BLT while20
 
-skip20:
+skip21:
 	CMP R0, R8
-	BGE skip22
+	BGE skip23
 
-while21:
+while22:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	ADD R8<<0, R1, R16
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while21
+	BLT while22
 
-skip22:
+skip23:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip23
+	BEQ skip24
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	ADD R8<<0, R1, R16
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip24
+	BEQ skip25
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R7
 
-skip24:
+skip25:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip25
+	BEQ skip26
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS $+4, R7
 
-skip25:
+skip26:
 
-skip23:
+skip24:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat17
+	BNE repeat18
 
-end7:
-	B end5
+end8:
+	B end6
 
-skip6:
+skip7:
 	CMP $+3, R1
-	BGE skip27
+	BGE skip28
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat28:
+repeat29:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip29
+	BNE skip30
 	VLD1R (R7), [V2.S4]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R7
 
-skip29:
+skip30:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip31
+	BGE skip32
 
-while30:
+while31:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	FMOVQ 0(R7), F4
@@ -973,13 +984,13 @@ while30:
 	FMOVQ F4, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while30
+	BLT while31
 
-skip31:
+skip32:
 	CMP R0, R8
-	BGE skip33
+	BGE skip34
 
-while32:
+while33:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	VMOV V3.B16, V31.B16
@@ -989,12 +1000,12 @@ while32:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while32
+	BLT while33
 
-skip33:
+skip34:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip34
+	BEQ skip35
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	VMOV V3.B16, V31.B16
@@ -1004,58 +1015,58 @@ skip33:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip35
+	BEQ skip36
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	WORD $0x4ec27842 // ZIP2 V2, V2, V2
 	ADDS $+8, R7
 
-skip35:
+skip36:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip36
+	BEQ skip37
 	MOVD R7, R8
 	FMOVS F2, 0(R8)
 	ADDS $+4, R7
 
-skip36:
+skip37:
 
-skip34:
+skip35:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat28
-	B end26
+	BNE repeat29
+	B end27
 
-skip27:
-	MOVBU m_formula_kind+129(FP), R1
+skip28:
+	MOVBU m_formula_kind+161(FP), R1
 	CMP $+3, R1
-	BGE skip38
+	BGE skip39
 	CMP $+1, R1
-	BGE skip40
+	BGE skip41
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat41:
+repeat42:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip42
+	BNE skip43
 	VLD1R (R7), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip42:
+skip43:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip44
+	BGE skip45
 
-while43:
+while44:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -1066,80 +1077,80 @@ while43:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while43
+	BLT while44
 
-skip44:
+skip45:
 	CMP R0, R8
-	BGE skip46
+	BGE skip47
 
-while45:
+while46:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	ADD R8<<0, R1, R16
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while45
+	BLT while46
 
-skip46:
+skip47:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip47
+	BEQ skip48
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	ADD R8<<0, R1, R16
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip48
+	BEQ skip49
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R7
 
-skip48:
+skip49:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip49
+	BEQ skip50
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS $+4, R7
 
-skip49:
+skip50:
 
-skip47:
+skip48:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat41
-	B end39
+	BNE repeat42
+	B end40
 
-skip40:
+skip41:
 	CMP $+2, R1
-	BGE skip51
+	BGE skip52
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat52:
+repeat53:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip53
+	BNE skip54
 	VLD1R (R7), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip53:
+skip54:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip55
+	BGE skip56
 
-while54:
+while55:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -1158,13 +1169,13 @@ while54:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while54
+	BLT while55
 
-skip55:
+skip56:
 	CMP R0, R8
-	BGE skip57
+	BGE skip58
 
-while56:
+while57:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -1175,12 +1186,12 @@ while56:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while56
+	BLT while57
 
-skip57:
+skip58:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip58
+	BEQ skip59
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -1191,53 +1202,53 @@ skip57:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip59
+	BEQ skip60
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R7
 
-skip59:
+skip60:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip60
+	BEQ skip61
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS $+4, R7
 
-skip60:
+skip61:
 
-skip58:
+skip59:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat52
-	B end50
+	BNE repeat53
+	B end51
 
-skip51:
+skip52:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat61:
+repeat62:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip62
+	BNE skip63
 	VLD1R (R7), [V2.S4]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R7
 
-skip62:
+skip63:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip64
+	BGE skip65
 
-while63:
+while64:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	FMOVQ 0(R7), F3
@@ -1344,13 +1355,13 @@ while63:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while63
+	BLT while64
 
-skip64:
+skip65:
 	CMP R0, R8
-	BGE skip66
+	BGE skip67
 
-while65:
+while66:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	WORD $0x6e21dc42 // FMUL V2, V2, V1
@@ -1405,12 +1416,12 @@ while65:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while65
+	BLT while66
 
-skip66:
+skip67:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip67
+	BEQ skip68
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	WORD $0x6e21dc42 // FMUL V2, V2, V1
@@ -1465,61 +1476,61 @@ skip66:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip68
+	BEQ skip69
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	WORD $0x4ec27842 // ZIP2 V2, V2, V2
 	ADDS $+8, R7
 
-skip68:
+skip69:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip69
+	BEQ skip70
 	MOVD R7, R8
 	FMOVS F2, 0(R8)
 	ADDS $+4, R7
 
-skip69:
+skip70:
 
-skip67:
+skip68:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat61
+	BNE repeat62
 
-end50:
+end51:
 
-end39:
-	B end37
+end40:
+	B end38
 
-skip38:
+skip39:
 	CMP $+5, R1
-	BGE skip71
+	BGE skip72
 	CMP $+4, R1
-	BGE skip73
+	BGE skip74
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat74:
+repeat75:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip75
+	BNE skip76
 	VLD1R (R7), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip75:
+skip76:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip77
+	BGE skip78
 
-while76:
+while77:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -1626,13 +1637,13 @@ while76:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while76
+	BLT while77
 
-skip77:
+skip78:
 	CMP R0, R8
-	BGE skip79
+	BGE skip80
 
-while78:
+while79:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 960(R20), F31
@@ -1687,12 +1698,12 @@ while78:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while78
+	BLT while79
 
-skip79:
+skip80:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip80
+	BEQ skip81
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 960(R20), F31
@@ -1747,53 +1758,53 @@ skip79:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip81
+	BEQ skip82
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R7
 
-skip81:
+skip82:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip82
+	BEQ skip83
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS $+4, R7
 
-skip82:
+skip83:
 
-skip80:
+skip81:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat74
-	B end72
+	BNE repeat75
+	B end73
 
-skip73:
+skip74:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat83:
+repeat84:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip84
+	BNE skip85
 	VLD1R (R7), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip84:
+skip85:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip86
+	BGE skip87
 
-while85:
+while86:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -1826,13 +1837,13 @@ while85:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while85
+	BLT while86
 
-skip86:
+skip87:
 	CMP R0, R8
-	BGE skip88
+	BGE skip89
 
-while87:
+while88:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 1024(R20), F31
@@ -1850,12 +1861,12 @@ while87:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while87
+	BLT while88
 
-skip88:
+skip89:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip89
+	BEQ skip90
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 1024(R20), F31
@@ -1873,57 +1884,57 @@ skip88:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip90
+	BEQ skip91
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R7
 
-skip90:
+skip91:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip91
+	BEQ skip92
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS $+4, R7
 
-skip91:
+skip92:
 
-skip89:
+skip90:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat83
+	BNE repeat84
 
-end72:
-	B end70
+end73:
+	B end71
 
-skip71:
+skip72:
 	CMP $+6, R1
-	BGE skip93
+	BGE skip94
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat94:
+repeat95:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip95
+	BNE skip96
 	VLD1R (R7), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip95:
+skip96:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip97
+	BGE skip98
 
-while96:
+while97:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -1962,13 +1973,13 @@ while96:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while96
+	BLT while97
 
-skip97:
+skip98:
 	CMP R0, R8
-	BGE skip99
+	BGE skip100
 
-while98:
+while99:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 1024(R20), F31
@@ -1989,12 +2000,12 @@ while98:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while98
+	BLT while99
 
-skip99:
+skip100:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip100
+	BEQ skip101
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 1024(R20), F31
@@ -2015,53 +2026,53 @@ skip99:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip101
+	BEQ skip102
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R7
 
-skip101:
+skip102:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip102
+	BEQ skip103
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS $+4, R7
 
-skip102:
+skip103:
 
-skip100:
+skip101:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat94
-	B end92
+	BNE repeat95
+	B end93
 
-skip93:
+skip94:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat103:
+repeat104:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip104
+	BNE skip105
 	VLD1R (R7), [V2.S4]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R7
 
-skip104:
+skip105:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip106
+	BGE skip107
 
-while105:
+while106:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	FMOVQ 0(R7), F3
@@ -2094,13 +2105,13 @@ while105:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while105
+	BLT while106
 
-skip106:
+skip107:
 	CMP R0, R8
-	BGE skip108
+	BGE skip109
 
-while107:
+while108:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	FMOVQ 832(R20), F3
@@ -2118,12 +2129,12 @@ while107:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while107
+	BLT while108
 
-skip108:
+skip109:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip109
+	BEQ skip110
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	FMOVQ 832(R20), F3
@@ -2141,67 +2152,67 @@ skip108:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip110
+	BEQ skip111
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	WORD $0x4ec27842 // ZIP2 V2, V2, V2
 	ADDS $+8, R7
 
-skip110:
+skip111:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip111
+	BEQ skip112
 	MOVD R7, R8
 	FMOVS F2, 0(R8)
 	ADDS $+4, R7
 
-skip111:
+skip112:
 
-skip109:
+skip110:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat103
+	BNE repeat104
 
-end92:
+end93:
 
-end70:
+end71:
 
-end37:
+end38:
 
-end26:
+end27:
 
-end5:
-	B end3
+end6:
+	B end4
 
-skip4:
+skip5:
 	CMP $+6, R1
-	BGE skip113
+	BGE skip114
 	CMP $+5, R1
-	BGE skip115
+	BGE skip116
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat116:
+repeat117:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip117
+	BNE skip118
 	VLD1R (R7), [V2.S4]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R7
 
-skip117:
+skip118:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip119
+	BGE skip120
 
-while118:
+while119:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	FMOVQ 0(R7), F3
@@ -2312,13 +2323,13 @@ while118:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while118
+	BLT while119
 
-skip119:
+skip120:
 	CMP R0, R8
-	BGE skip121
+	BGE skip122
 
-while120:
+while121:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	WORD $0x6e21dc42 // FMUL V2, V2, V1
@@ -2375,12 +2386,12 @@ while120:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while120
+	BLT while121
 
-skip121:
+skip122:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip122
+	BEQ skip123
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	WORD $0x6e21dc42 // FMUL V2, V2, V1
@@ -2437,53 +2448,53 @@ skip121:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip123
+	BEQ skip124
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	WORD $0x4ec27842 // ZIP2 V2, V2, V2
 	ADDS $+8, R7
 
-skip123:
+skip124:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip124
+	BEQ skip125
 	MOVD R7, R8
 	FMOVS F2, 0(R8)
 	ADDS $+4, R7
 
-skip124:
+skip125:
 
-skip122:
+skip123:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat116
-	B end114
+	BNE repeat117
+	B end115
 
-skip115:
+skip116:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat125:
+repeat126:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip126
+	BNE skip127
 	VLD1R (R7), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip126:
+skip127:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip128
+	BGE skip129
 
-while127:
+while128:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -2620,13 +2631,13 @@ while127:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while127
+	BLT while128
 
-skip128:
+skip129:
 	CMP R0, R8
-	BGE skip130
+	BGE skip131
 
-while129:
+while130:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 1280(R20), F31
@@ -2696,12 +2707,12 @@ while129:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while129
+	BLT while130
 
-skip130:
+skip131:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip131
+	BEQ skip132
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 1280(R20), F31
@@ -2771,57 +2782,57 @@ skip130:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip132
+	BEQ skip133
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R7
 
-skip132:
+skip133:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip133
+	BEQ skip134
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS $+4, R7
 
-skip133:
+skip134:
 
-skip131:
+skip132:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat125
+	BNE repeat126
 
-end114:
-	B end112
+end115:
+	B end113
 
-skip113:
+skip114:
 	CMP $+7, R1
-	BGE skip135
+	BGE skip136
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat136:
+repeat137:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip137
+	BNE skip138
 	VLD1R (R7), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip137:
+skip138:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip139
+	BGE skip140
 
-while138:
+while139:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -2834,13 +2845,13 @@ while138:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while138
+	BLT while139
 
-skip139:
+skip140:
 	CMP R0, R8
-	BGE skip141
+	BGE skip142
 
-while140:
+while141:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	WORD $0x6ea1f821 // FSQRT V1, V1
@@ -2848,12 +2859,12 @@ while140:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while140
+	BLT while141
 
-skip141:
+skip142:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip142
+	BEQ skip143
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	WORD $0x6ea1f821 // FSQRT V1, V1
@@ -2861,53 +2872,53 @@ skip141:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip143
+	BEQ skip144
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R7
 
-skip143:
+skip144:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip144
+	BEQ skip145
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS $+4, R7
 
-skip144:
+skip145:
 
-skip142:
+skip143:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat136
-	B end134
+	BNE repeat137
+	B end135
 
-skip135:
+skip136:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat145:
+repeat146:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip146
+	BNE skip147
 	VLD1R (R7), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip146:
+skip147:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip148
+	BGE skip149
 
-while147:
+while148:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -2922,13 +2933,13 @@ while147:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while147
+	BLT while148
 
-skip148:
+skip149:
 	CMP R0, R8
-	BGE skip150
+	BGE skip151
 
-while149:
+while150:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 2304(R20), F31
@@ -2937,12 +2948,12 @@ while149:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while149
+	BLT while150
 
-skip150:
+skip151:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip151
+	BEQ skip152
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 2304(R20), F31
@@ -2951,65 +2962,65 @@ skip150:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip152
+	BEQ skip153
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R7
 
-skip152:
+skip153:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip153
+	BEQ skip154
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS $+4, R7
 
-skip153:
+skip154:
 
-skip151:
+skip152:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat145
+	BNE repeat146
 
-end134:
+end135:
 
-end112:
+end113:
 
-end3:
-	B end1
+end4:
+	B end2
 
-skip2:
+skip3:
 	CMP $+12, R1
-	BGE skip155
+	BGE skip156
 	CMP $+10, R1
-	BGE skip157
+	BGE skip158
 	CMP $+9, R1
-	BGE skip159
+	BGE skip160
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat160:
+repeat161:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip161
+	BNE skip162
 	VLD1R (R7), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip161:
+skip162:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip163
+	BGE skip164
 
-while162:
+while163:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -3162,13 +3173,13 @@ while162:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while162
+	BLT while163
 
-skip163:
+skip164:
 	CMP R0, R8
-	BGE skip165
+	BGE skip166
 
-while164:
+while165:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -3246,12 +3257,12 @@ while164:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while164
+	BLT while165
 
-skip165:
+skip166:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip166
+	BEQ skip167
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -3329,30 +3340,30 @@ skip165:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip167
+	BEQ skip168
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R7
 
-skip167:
+skip168:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip168
+	BEQ skip169
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS $+4, R7
 
-skip168:
+skip169:
 
-skip166:
+skip167:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat160
-	B end158
+	BNE repeat161
+	B end159
 
-skip159:
+skip160:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -3362,33 +3373,33 @@ skip159:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat169:
+repeat170:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip170
+	BNE skip171
 	VLD1R (R9), [V4.S4]
 	FMOVQ F4, 16(RSP)
 	ADD $16, RSP, R9
 
-skip170:
+skip171:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip171
+	BNE skip172
 	VLD1R (R10), [V4.S4]
 	FMOVQ F4, 32(RSP)
 	ADD $32, RSP, R10
 
-skip171:
+skip172:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip173
+	BGE skip174
 
-while172:
+while173:
 	FMOVQ 0(R9), F4
 	ADDS R2, R9
 	FMOVQ 0(R10), F5
@@ -3413,13 +3424,13 @@ while172:
 	FMOVQ F5, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while172
+	BLT while173
 
-skip173:
+skip174:
 	CMP R0, R11
-	BGE skip175
+	BGE skip176
 
-while174:
+while175:
 	FMOVQ 0(R9), F4
 	ADDS R2, R9
 	FMOVQ 0(R10), F5
@@ -3433,12 +3444,12 @@ while174:
 	FMOVQ F4, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while174
+	BLT while175
 
-skip175:
+skip176:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip176
+	BEQ skip177
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c04 // AND V4, V0, V31
 	FMOVQ 0(R10), F31
@@ -3452,34 +3463,34 @@ skip175:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip177
+	BEQ skip178
 	MOVD R9, R10
 	FMOVD F4, 0(R10)
 	WORD $0x4ec47884 // ZIP2 V4, V4, V4
 	ADDS $+8, R9
 
-skip177:
+skip178:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip178
+	BEQ skip179
 	MOVD R9, R10
 	FMOVS F4, 0(R10)
 	ADDS $+4, R9
 
-skip178:
+skip179:
 
-skip176:
+skip177:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat169
+	BNE repeat170
 
-end158:
-	B end156
+end159:
+	B end157
 
-skip157:
+skip158:
 	CMP $+11, R1
-	BGE skip180
+	BGE skip181
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -3489,33 +3500,33 @@ skip157:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat181:
+repeat182:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip182
+	BNE skip183
 	VLD1R (R9), [V2.S4]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R9
 
-skip182:
+skip183:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip183
+	BNE skip184
 	VLD1R (R10), [V2.S4]
 	FMOVQ F2, 32(RSP)
 	ADD $32, RSP, R10
 
-skip183:
+skip184:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip185
+	BGE skip186
 
-while184:
+while185:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -3534,13 +3545,13 @@ while184:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while184
+	BLT while185
 
-skip185:
+skip186:
 	CMP R0, R11
-	BGE skip187
+	BGE skip188
 
-while186:
+while187:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -3551,12 +3562,12 @@ while186:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while186
+	BLT while187
 
-skip187:
+skip188:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip188
+	BEQ skip189
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	FMOVQ 0(R10), F31
@@ -3567,30 +3578,30 @@ skip187:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip189
+	BEQ skip190
 	MOVD R9, R10
 	FMOVD F2, 0(R10)
 	WORD $0x4ec27842 // ZIP2 V2, V2, V2
 	ADDS $+8, R9
 
-skip189:
+skip190:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip190
+	BEQ skip191
 	MOVD R9, R10
 	FMOVS F2, 0(R10)
 	ADDS $+4, R9
 
-skip190:
+skip191:
 
-skip188:
+skip189:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat181
-	B end179
+	BNE repeat182
+	B end180
 
-skip180:
+skip181:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -3600,33 +3611,33 @@ skip180:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat191:
+repeat192:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip192
+	BNE skip193
 	VLD1R (R9), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip192:
+skip193:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip193
+	BNE skip194
 	VLD1R (R10), [V1.S4]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip193:
+skip194:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip195
+	BGE skip196
 
-while194:
+while195:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -3643,13 +3654,13 @@ while194:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while194
+	BLT while195
 
-skip195:
+skip196:
 	CMP R0, R11
-	BGE skip197
+	BGE skip198
 
-while196:
+while197:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -3659,12 +3670,12 @@ while196:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while196
+	BLT while197
 
-skip197:
+skip198:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip198
+	BEQ skip199
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -3674,38 +3685,38 @@ skip197:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip199
+	BEQ skip200
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R9
 
-skip199:
+skip200:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip200
+	BEQ skip201
 	MOVD R9, R10
 	FMOVS F1, 0(R10)
 	ADDS $+4, R9
 
-skip200:
+skip201:
 
-skip198:
+skip199:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat191
+	BNE repeat192
 
-end179:
+end180:
 
-end156:
-	B end154
+end157:
+	B end155
 
-skip155:
+skip156:
 	CMP $+14, R1
-	BGE skip202
+	BGE skip203
 	CMP $+13, R1
-	BGE skip204
+	BGE skip205
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -3715,33 +3726,33 @@ skip155:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat205:
+repeat206:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip206
+	BNE skip207
 	VLD1R (R9), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip206:
+skip207:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip207
+	BNE skip208
 	VLD1R (R10), [V1.S4]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip207:
+skip208:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip209
+	BGE skip210
 
-while208:
+while209:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -3776,13 +3787,13 @@ while208:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while208
+	BLT while209
 
-skip209:
+skip210:
 	CMP R0, R11
-	BGE skip211
+	BGE skip212
 
-while210:
+while211:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -3801,12 +3812,12 @@ while210:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while210
+	BLT while211
 
-skip211:
+skip212:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip212
+	BEQ skip213
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -3825,30 +3836,30 @@ skip211:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip213
+	BEQ skip214
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R9
 
-skip213:
+skip214:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip214
+	BEQ skip215
 	MOVD R9, R10
 	FMOVS F1, 0(R10)
 	ADDS $+4, R9
 
-skip214:
+skip215:
 
-skip212:
+skip213:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat205
-	B end203
+	BNE repeat206
+	B end204
 
-skip204:
+skip205:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -3858,33 +3869,33 @@ skip204:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat215:
+repeat216:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip216
+	BNE skip217
 	VLD1R (R9), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip216:
+skip217:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip217
+	BNE skip218
 	VLD1R (R10), [V1.S4]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip217:
+skip218:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip219
+	BGE skip220
 
-while218:
+while219:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -3919,13 +3930,13 @@ while218:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while218
+	BLT while219
 
-skip219:
+skip220:
 	CMP R0, R11
-	BGE skip221
+	BGE skip222
 
-while220:
+while221:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -3944,12 +3955,12 @@ while220:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while220
+	BLT while221
 
-skip221:
+skip222:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip222
+	BEQ skip223
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -3968,34 +3979,34 @@ skip221:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip223
+	BEQ skip224
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R9
 
-skip223:
+skip224:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip224
+	BEQ skip225
 	MOVD R9, R10
 	FMOVS F1, 0(R10)
 	ADDS $+4, R9
 
-skip224:
+skip225:
 
-skip222:
+skip223:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat215
+	BNE repeat216
 
-end203:
-	B end201
+end204:
+	B end202
 
-skip202:
+skip203:
 	CMP $+15, R1
-	BGE skip226
+	BGE skip227
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -4005,33 +4016,33 @@ skip202:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat227:
+repeat228:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip228
+	BNE skip229
 	VLD1R (R9), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip228:
+skip229:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip229
+	BNE skip230
 	VLD1R (R10), [V1.S4]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip229:
+skip230:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip231
+	BGE skip232
 
-while230:
+while231:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4052,13 +4063,13 @@ while230:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while230
+	BLT while231
 
-skip231:
+skip232:
 	CMP R0, R11
-	BGE skip233
+	BGE skip234
 
-while232:
+while233:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4070,12 +4081,12 @@ while232:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while232
+	BLT while233
 
-skip233:
+skip234:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip234
+	BEQ skip235
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -4087,32 +4098,32 @@ skip233:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip235
+	BEQ skip236
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R9
 
-skip235:
+skip236:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip236
+	BEQ skip237
 	MOVD R9, R10
 	FMOVS F1, 0(R10)
 	ADDS $+4, R9
 
-skip236:
+skip237:
 
-skip234:
+skip235:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat227
-	B end225
+	BNE repeat228
+	B end226
 
-skip226:
+skip227:
 	CMP $+16, R1
-	BGE skip238
+	BGE skip239
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -4122,33 +4133,33 @@ skip226:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat239:
+repeat240:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip240
+	BNE skip241
 	VLD1R (R9), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip240:
+skip241:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip241
+	BNE skip242
 	VLD1R (R10), [V1.S4]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip241:
+skip242:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip243
+	BGE skip244
 
-while242:
+while243:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4169,13 +4180,13 @@ while242:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while242
+	BLT while243
 
-skip243:
+skip244:
 	CMP R0, R11
-	BGE skip245
+	BGE skip246
 
-while244:
+while245:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4187,12 +4198,12 @@ while244:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while244
+	BLT while245
 
-skip245:
+skip246:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip246
+	BEQ skip247
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -4204,35 +4215,35 @@ skip245:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip247
+	BEQ skip248
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R9
 
-skip247:
+skip248:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip248
+	BEQ skip249
 	MOVD R9, R10
 	FMOVS F1, 0(R10)
 	ADDS $+4, R9
 
-skip248:
+skip249:
 
-skip246:
+skip247:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat239
-	B end237
+	BNE repeat240
+	B end238
 
-skip238:
-	MOVBU m_formula_kind+129(FP), R1
+skip239:
+	MOVBU m_formula_kind+161(FP), R1
 	CMP $+3, R1
-	BGE skip250
+	BGE skip251
 	CMP $+1, R1
-	BGE skip252
+	BGE skip253
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -4242,33 +4253,33 @@ skip238:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat253:
+repeat254:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip254
+	BNE skip255
 	VLD1R (R9), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip254:
+skip255:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip255
+	BNE skip256
 	VLD1R (R10), [V1.S4]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip255:
+skip256:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip257
+	BGE skip258
 
-while256:
+while257:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4283,13 +4294,13 @@ while256:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while256
+	BLT while257
 
-skip257:
+skip258:
 	CMP R0, R11
-	BGE skip259
+	BGE skip260
 
-while258:
+while259:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4298,12 +4309,12 @@ while258:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while258
+	BLT while259
 
-skip259:
+skip260:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip260
+	BEQ skip261
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -4312,32 +4323,32 @@ skip259:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip261
+	BEQ skip262
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R9
 
-skip261:
+skip262:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip262
+	BEQ skip263
 	MOVD R9, R10
 	FMOVS F1, 0(R10)
 	ADDS $+4, R9
 
-skip262:
+skip263:
 
-skip260:
+skip261:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat253
-	B end251
+	BNE repeat254
+	B end252
 
-skip252:
+skip253:
 	CMP $+2, R1
-	BGE skip264
+	BGE skip265
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -4347,33 +4358,33 @@ skip252:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat265:
+repeat266:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip266
+	BNE skip267
 	VLD1R (R9), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip266:
+skip267:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip267
+	BNE skip268
 	VLD1R (R10), [V1.S4]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip267:
+skip268:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip269
+	BGE skip270
 
-while268:
+while269:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4398,13 +4409,13 @@ while268:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while268
+	BLT while269
 
-skip269:
+skip270:
 	CMP R0, R11
-	BGE skip271
+	BGE skip272
 
-while270:
+while271:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4418,12 +4429,12 @@ while270:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while270
+	BLT while271
 
-skip271:
+skip272:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip272
+	BEQ skip273
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -4437,30 +4448,30 @@ skip271:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip273
+	BEQ skip274
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R9
 
-skip273:
+skip274:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip274
+	BEQ skip275
 	MOVD R9, R10
 	FMOVS F1, 0(R10)
 	ADDS $+4, R9
 
-skip274:
+skip275:
 
-skip272:
+skip273:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat265
-	B end263
+	BNE repeat266
+	B end264
 
-skip264:
+skip265:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -4470,33 +4481,33 @@ skip264:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat275:
+repeat276:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip276
+	BNE skip277
 	VLD1R (R9), [V2.S4]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R9
 
-skip276:
+skip277:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip277
+	BNE skip278
 	VLD1R (R10), [V2.S4]
 	FMOVQ F2, 32(RSP)
 	ADD $32, RSP, R10
 
-skip277:
+skip278:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip279
+	BGE skip280
 
-while278:
+while279:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -4525,13 +4536,13 @@ while278:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while278
+	BLT while279
 
-skip279:
+skip280:
 	CMP R0, R11
-	BGE skip281
+	BGE skip282
 
-while280:
+while281:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -4547,12 +4558,12 @@ while280:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while280
+	BLT while281
 
-skip281:
+skip282:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip282
+	BEQ skip283
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	FMOVQ 0(R10), F31
@@ -4568,38 +4579,38 @@ skip281:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip283
+	BEQ skip284
 	MOVD R9, R10
 	FMOVD F2, 0(R10)
 	WORD $0x4ec27842 // ZIP2 V2, V2, V2
 	ADDS $+8, R9
 
-skip283:
+skip284:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip284
+	BEQ skip285
 	MOVD R9, R10
 	FMOVS F2, 0(R10)
 	ADDS $+4, R9
 
-skip284:
+skip285:
 
-skip282:
+skip283:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat275
+	BNE repeat276
 
-end263:
+end264:
 
-end251:
-	B end249
+end252:
+	B end250
 
-skip250:
+skip251:
 	CMP $+5, R1
-	BGE skip286
+	BGE skip287
 	CMP $+4, R1
-	BGE skip288
+	BGE skip289
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -4609,33 +4620,33 @@ skip250:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat289:
+repeat290:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip290
+	BNE skip291
 	VLD1R (R9), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip290:
+skip291:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip291
+	BNE skip292
 	VLD1R (R10), [V1.S4]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip291:
+skip292:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip293
+	BGE skip294
 
-while292:
+while293:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4658,13 +4669,13 @@ while292:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while292
+	BLT while293
 
-skip293:
+skip294:
 	CMP R0, R11
-	BGE skip295
+	BGE skip296
 
-while294:
+while295:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4677,48 +4688,48 @@ while294:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while294
-
-skip295:
-	MOVD 8(RSP), R19
-	CMP $+0, R19
-	BEQ skip296
-	FMOVQ 0(R9), F31
-	WORD $0x4e3f1c01 // AND V1, V0, V31
-	FMOVQ 0(R10), F31
-	WORD $0x4e3f1c02 // AND V2, V0, V31
-	FMOVQ 832(R20), F3
-	WORD $0x4ea2d463 // FSUB V3, V3, V2
-	WORD $0x6e23dc42 // FMUL V2, V2, V3
-	WORD $0x6e22dc21 // FMUL V1, V1, V2
-	ADD R11<<0, R1, R16
-	ADD $0, R16, R9
-	MOVD 8(RSP), R19
-	TST $0x02, R19
-	BEQ skip297
-	MOVD R9, R10
-	FMOVD F1, 0(R10)
-	WORD $0x4ec17821 // ZIP2 V1, V1, V1
-	ADDS $+8, R9
-
-skip297:
-	MOVD 8(RSP), R19
-	TST $0x01, R19
-	BEQ skip298
-	MOVD R9, R10
-	FMOVS F1, 0(R10)
-	ADDS $+4, R9
-
-skip298:
+	BLT while295
 
 skip296:
+	MOVD 8(RSP), R19
+	CMP $+0, R19
+	BEQ skip297
+	FMOVQ 0(R9), F31
+	WORD $0x4e3f1c01 // AND V1, V0, V31
+	FMOVQ 0(R10), F31
+	WORD $0x4e3f1c02 // AND V2, V0, V31
+	FMOVQ 832(R20), F3
+	WORD $0x4ea2d463 // FSUB V3, V3, V2
+	WORD $0x6e23dc42 // FMUL V2, V2, V3
+	WORD $0x6e22dc21 // FMUL V1, V1, V2
+	ADD R11<<0, R1, R16
+	ADD $0, R16, R9
+	MOVD 8(RSP), R19
+	TST $0x02, R19
+	BEQ skip298
+	MOVD R9, R10
+	FMOVD F1, 0(R10)
+	WORD $0x4ec17821 // ZIP2 V1, V1, V1
+	ADDS $+8, R9
+
+skip298:
+	MOVD 8(RSP), R19
+	TST $0x01, R19
+	BEQ skip299
+	MOVD R9, R10
+	FMOVS F1, 0(R10)
+	ADDS $+4, R9
+
+skip299:
+
+skip297:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat289
-	B end287
+	BNE repeat290
+	B end288
 
-skip288:
+skip289:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -4728,148 +4739,33 @@ skip288:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat299:
+repeat300:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip300
+	BNE skip301
 	VLD1R (R9), [V1.S4]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
-
-skip300:
-	MOVD R7, R10
-	MOVD m_yRow+96(FP), R17
-	ADDS R17, R7
-	TST R6, R6
-	BNE skip301
-	VLD1R (R10), [V1.S4]
-	FMOVQ F1, 32(RSP)
-	ADD $32, RSP, R10
 
 skip301:
-	MOVD $+0, R11
-	ADD $-16, R0, R12
-	CMP R12, R11
-	BGE skip303
-
-while302:
-	FMOVQ 0(R9), F1
-	ADDS R2, R9
-	FMOVQ 0(R10), F2
-	ADDS R6, R10
-	FMOVQ 0(R9), F2
-	ADDS R2, R9
-	FMOVQ 0(R10), F3
-	ADDS R6, R10
-	FMOVQ 1024(R20), F31
-	WORD $0x6e3fdc21 // FMUL V1, V1, V31
-	FMOVQ 1024(R20), F31
-	WORD $0x6e3fdc42 // FMUL V2, V2, V31
-	ADD R11<<0, R1, R16
-	FMOVQ F1, 0(R16)
-	ADD R11<<0, R1, R16
-	FMOVQ F2, 16(R16)
-	ADDS $+32, R11
-	CMP R12, R11
-	BLT while302
-
-skip303:
-	CMP R0, R11
-	BGE skip305
-
-while304:
-	FMOVQ 0(R9), F1
-	ADDS R2, R9
-	FMOVQ 0(R10), F2
-	ADDS R6, R10
-	FMOVQ 1024(R20), F31
-	WORD $0x6e3fdc21 // FMUL V1, V1, V31
-	ADD R11<<0, R1, R16
-	FMOVQ F1, 0(R16)
-	ADDS $+16, R11
-	CMP R0, R11
-	BLT while304
-
-skip305:
-	MOVD 8(RSP), R19
-	CMP $+0, R19
-	BEQ skip306
-	FMOVQ 0(R9), F31
-	WORD $0x4e3f1c01 // AND V1, V0, V31
-	FMOVQ 0(R10), F31
-	WORD $0x4e3f1c02 // AND V2, V0, V31
-	FMOVQ 1024(R20), F31
-	WORD $0x6e3fdc21 // FMUL V1, V1, V31
-	ADD R11<<0, R1, R16
-	ADD $0, R16, R9
-	MOVD 8(RSP), R19
-	TST $0x02, R19
-	BEQ skip307
-	MOVD R9, R10
-	FMOVD F1, 0(R10)
-	WORD $0x4ec17821 // ZIP2 V1, V1, V1
-	ADDS $+8, R9
-
-skip307:
-	MOVD 8(RSP), R19
-	TST $0x01, R19
-	BEQ skip308
-	MOVD R9, R10
-	FMOVS F1, 0(R10)
-	ADDS $+4, R9
-
-skip308:
-
-skip306:
-	MOVD m_outRow+72(FP), R17
-	ADDS R17, R1
-	SUBS $1, R8
-	BNE repeat299
-
-end287:
-	B end285
-
-skip286:
-	CMP $+6, R1
-	BGE skip310
-	MOVD m_out_base+0(FP), R1
-	MOVD m_xCol+88(FP), R2
-	LSL $0x04, R2
-	MOVD m_x_base+24(FP), R3
-	MOVD m_yCol+104(FP), R6
-	LSL $0x04, R6
-	MOVD m_y_base+48(FP), R7
-	MOVD m_rows+112(FP), R8
-
-repeat311:
-	MOVD R3, R9
-	MOVD m_xRow+80(FP), R17
-	ADDS R17, R3
-	TST R2, R2
-	BNE skip312
-	VLD1R (R9), [V1.S4]
-	FMOVQ F1, 16(RSP)
-	ADD $16, RSP, R9
-
-skip312:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip313
+	BNE skip302
 	VLD1R (R10), [V1.S4]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip313:
+skip302:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip315
+	BGE skip304
 
-while314:
+while303:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4888,13 +4784,13 @@ while314:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while314
+	BLT while303
 
-skip315:
+skip304:
 	CMP R0, R11
-	BGE skip317
+	BGE skip306
 
-while316:
+while305:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -4905,12 +4801,12 @@ while316:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while316
+	BLT while305
 
-skip317:
+skip306:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip318
+	BEQ skip307
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -4921,30 +4817,34 @@ skip317:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip319
+	BEQ skip308
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
 	ADDS $+8, R9
 
-skip319:
+skip308:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip320
+	BEQ skip309
 	MOVD R9, R10
 	FMOVS F1, 0(R10)
 	ADDS $+4, R9
 
-skip320:
+skip309:
 
-skip318:
+skip307:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat311
-	B end309
+	BNE repeat300
 
-skip310:
+end288:
+	B end286
+
+skip287:
+	CMP $+6, R1
+	BGE skip311
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -4954,33 +4854,144 @@ skip310:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat321:
+repeat312:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip322
+	BNE skip313
+	VLD1R (R9), [V1.S4]
+	FMOVQ F1, 16(RSP)
+	ADD $16, RSP, R9
+
+skip313:
+	MOVD R7, R10
+	MOVD m_yRow+96(FP), R17
+	ADDS R17, R7
+	TST R6, R6
+	BNE skip314
+	VLD1R (R10), [V1.S4]
+	FMOVQ F1, 32(RSP)
+	ADD $32, RSP, R10
+
+skip314:
+	MOVD $+0, R11
+	ADD $-16, R0, R12
+	CMP R12, R11
+	BGE skip316
+
+while315:
+	FMOVQ 0(R9), F1
+	ADDS R2, R9
+	FMOVQ 0(R10), F2
+	ADDS R6, R10
+	FMOVQ 0(R9), F2
+	ADDS R2, R9
+	FMOVQ 0(R10), F3
+	ADDS R6, R10
+	FMOVQ 1024(R20), F31
+	WORD $0x6e3fdc21 // FMUL V1, V1, V31
+	FMOVQ 1024(R20), F31
+	WORD $0x6e3fdc42 // FMUL V2, V2, V31
+	ADD R11<<0, R1, R16
+	FMOVQ F1, 0(R16)
+	ADD R11<<0, R1, R16
+	FMOVQ F2, 16(R16)
+	ADDS $+32, R11
+	CMP R12, R11
+	BLT while315
+
+skip316:
+	CMP R0, R11
+	BGE skip318
+
+while317:
+	FMOVQ 0(R9), F1
+	ADDS R2, R9
+	FMOVQ 0(R10), F2
+	ADDS R6, R10
+	FMOVQ 1024(R20), F31
+	WORD $0x6e3fdc21 // FMUL V1, V1, V31
+	ADD R11<<0, R1, R16
+	FMOVQ F1, 0(R16)
+	ADDS $+16, R11
+	CMP R0, R11
+	BLT while317
+
+skip318:
+	MOVD 8(RSP), R19
+	CMP $+0, R19
+	BEQ skip319
+	FMOVQ 0(R9), F31
+	WORD $0x4e3f1c01 // AND V1, V0, V31
+	FMOVQ 0(R10), F31
+	WORD $0x4e3f1c02 // AND V2, V0, V31
+	FMOVQ 1024(R20), F31
+	WORD $0x6e3fdc21 // FMUL V1, V1, V31
+	ADD R11<<0, R1, R16
+	ADD $0, R16, R9
+	MOVD 8(RSP), R19
+	TST $0x02, R19
+	BEQ skip320
+	MOVD R9, R10
+	FMOVD F1, 0(R10)
+	WORD $0x4ec17821 // ZIP2 V1, V1, V1
+	ADDS $+8, R9
+
+skip320:
+	MOVD 8(RSP), R19
+	TST $0x01, R19
+	BEQ skip321
+	MOVD R9, R10
+	FMOVS F1, 0(R10)
+	ADDS $+4, R9
+
+skip321:
+
+skip319:
+	MOVD m_outRow+72(FP), R17
+	ADDS R17, R1
+	SUBS $1, R8
+	BNE repeat312
+	B end310
+
+skip311:
+	MOVD m_out_base+0(FP), R1
+	MOVD m_xCol+88(FP), R2
+	LSL $0x04, R2
+	MOVD m_x_base+24(FP), R3
+	MOVD m_yCol+104(FP), R6
+	LSL $0x04, R6
+	MOVD m_y_base+48(FP), R7
+	MOVD m_rows+112(FP), R8
+
+repeat322:
+	MOVD R3, R9
+	MOVD m_xRow+80(FP), R17
+	ADDS R17, R3
+	TST R2, R2
+	BNE skip323
 	VLD1R (R9), [V2.S4]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R9
 
-skip322:
+skip323:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip323
+	BNE skip324
 	VLD1R (R10), [V2.S4]
 	FMOVQ F2, 32(RSP)
 	ADD $32, RSP, R10
 
-skip323:
+skip324:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip325
+	BGE skip326
 
-while324:
+while325:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -5013,13 +5024,13 @@ while324:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while324
+	BLT while325
 
-skip325:
+skip326:
 	CMP R0, R11
-	BGE skip327
+	BGE skip328
 
-while326:
+while327:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -5037,12 +5048,12 @@ while326:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while326
+	BLT while327
 
-skip327:
+skip328:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip328
+	BEQ skip329
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	FMOVQ 0(R10), F31
@@ -5060,46 +5071,62 @@ skip327:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x02, R19
-	BEQ skip329
+	BEQ skip330
 	MOVD R9, R10
 	FMOVD F2, 0(R10)
 	WORD $0x4ec27842 // ZIP2 V2, V2, V2
 	ADDS $+8, R9
 
-skip329:
+skip330:
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip330
+	BEQ skip331
 	MOVD R9, R10
 	FMOVS F2, 0(R10)
 	ADDS $+4, R9
 
-skip330:
+skip331:
 
-skip328:
+skip329:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat321
+	BNE repeat322
 
-end309:
+end310:
 
-end285:
+end286:
 
-end249:
+end250:
 
-end237:
+end238:
 
-end225:
+end226:
 
-end201:
+end202:
 
-end154:
+end155:
 
-end1:
+end2:
+	MOVD m_outNext+136(FP), R1
+	MOVD m_out_base+0(FP), R19
+	ADDS R1, R19
+	MOVD R19, m_out_base+0(FP)
+	MOVD m_xNext+144(FP), R1
+	MOVD m_x_base+24(FP), R19
+	ADDS R1, R19
+	MOVD R19, m_x_base+24(FP)
+	MOVD m_yNext+152(FP), R1
+	MOVD m_y_base+48(FP), R19
+	ADDS R1, R19
+	MOVD R19, m_y_base+48(FP)
+	MOVD m_count+128(FP), R19
+	SUBS $1, R19
+	MOVD R19, m_count+128(FP)
+	BNE repeat1
 	RET
 
-TEXT ·mapNEONF64(SB), NOSPLIT, $40-160
+TEXT ·mapNEONF64(SB), NOSPLIT, $40-192
 	MOVD $constants<>(SB), R20
 	MOVD m_outRow+72(FP), R19
 	LSL $0x03, R19
@@ -5110,6 +5137,15 @@ TEXT ·mapNEONF64(SB), NOSPLIT, $40-160
 	MOVD m_yRow+96(FP), R19
 	LSL $0x03, R19
 	MOVD R19, m_yRow+96(FP)
+	MOVD m_outNext+136(FP), R19
+	LSL $0x03, R19
+	MOVD R19, m_outNext+136(FP)
+	MOVD m_xNext+144(FP), R19
+	LSL $0x03, R19
+	MOVD R19, m_xNext+144(FP)
+	MOVD m_yNext+152(FP), R19
+	LSL $0x03, R19
+	MOVD R19, m_yNext+152(FP)
 	MOVD m_cols+120(FP), R0
 	MOVD m_cols+120(FP), R1
 	ANDS $-2, R0
@@ -5122,97 +5158,99 @@ TEXT ·mapNEONF64(SB), NOSPLIT, $40-160
 	NEG R2, R2
 	ADD R2<<3, R1, R16
 	FMOVQ 32(R16), F0
-	MOVD $m_formula_a+136(FP), R16
+
+repeat1:
+	MOVD $m_formula_a+168(FP), R16
 	VLD1R (R16), [V1.D2]
-	MOVD $m_formula_b+144(FP), R16
+	MOVD $m_formula_b+176(FP), R16
 	VLD1R (R16), [V2.D2]
-	MOVD $m_formula_c+152(FP), R16
+	MOVD $m_formula_c+184(FP), R16
 	VLD1R (R16), [V3.D2]
-	MOVBU m_formula_function+128(FP), R1
+	MOVBU m_formula_function+160(FP), R1
 	CMP $+8, R1
-	BGE skip2
+	BGE skip3
 	CMP $+4, R1
-	BGE skip4
+	BGE skip5
 	CMP $+2, R1
-	BGE skip6
+	BGE skip7
 	CMP $+1, R1
-	BGE skip8
+	BGE skip9
 	MOVD m_out_base+0(FP), R1
 	MOVD m_rows+112(FP), R2
 
-repeat9:
+repeat10:
 	MOVD $+0, R3
 	ADD $-16, R0, R6
 	CMP R6, R3
-	BGE skip11
+	BGE skip12
 
-while10:
+while11:
 	ADD R3<<0, R1, R16
 	FMOVQ F3, 0(R16)
 	ADD R3<<0, R1, R16
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R3
 	CMP R6, R3
-	BLT while10
+	BLT while11
 
-skip11:
+skip12:
 	CMP R0, R3
-	BGE skip13
+	BGE skip14
 
-while12:
+while13:
 	ADD R3<<0, R1, R16
 	FMOVQ F3, 0(R16)
 	ADDS $+16, R3
 	CMP R0, R3
-	BLT while12
+	BLT while13
 
-skip13:
+skip14:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip14
-	VMOV V3.B16, V0.B16
+	BEQ skip15
+	VMOV V3.B16, V1.B16
 	ADD R3<<0, R1, R16
 	ADD $0, R16, R3
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip15
+	BEQ skip16
 	MOVD R3, R6
-	FMOVD F0, 0(R6)
+	FMOVD F1, 0(R6)
 	ADDS $+8, R3
 
-skip15:
+skip16:
 
-skip14:
+skip15:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R2
-	BNE repeat9
-	B end7
+	BNE repeat10
+	B end8
 
-skip8:
+skip9:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat16:
+repeat17:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip17
+	BNE skip18
 	VLD1R (R7), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip17:
+skip18:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip19
+	BGE skip20
 
-while18:
+while19:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -5223,73 +5261,73 @@ while18:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while18
+	BLT while19
 
-skip19:
+skip20:
 	CMP R0, R8
-	BGE skip21
+	BGE skip22
 
-while20:
+while21:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	ADD R8<<0, R1, R16
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while20
+	BLT while21
 
-skip21:
+skip22:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip22
+	BEQ skip23
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	ADD R8<<0, R1, R16
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip23
+	BEQ skip24
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS $+8, R7
 
-skip23:
+skip24:
 
-skip22:
+skip23:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat16
+	BNE repeat17
 
-end7:
-	B end5
+end8:
+	B end6
 
-skip6:
+skip7:
 	CMP $+3, R1
-	BGE skip25
+	BGE skip26
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat26:
+repeat27:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip27
+	BNE skip28
 	VLD1R (R7), [V2.D2]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R7
 
-skip27:
+skip28:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip29
+	BGE skip30
 
-while28:
+while29:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	FMOVQ 0(R7), F4
@@ -5306,13 +5344,13 @@ while28:
 	FMOVQ F4, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while28
+	BLT while29
 
-skip29:
+skip30:
 	CMP R0, R8
-	BGE skip31
+	BGE skip32
 
-while30:
+while31:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	VMOV V3.B16, V31.B16
@@ -5322,12 +5360,12 @@ while30:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while30
+	BLT while31
 
-skip31:
+skip32:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip32
+	BEQ skip33
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	VMOV V3.B16, V31.B16
@@ -5337,49 +5375,49 @@ skip31:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip33
+	BEQ skip34
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	ADDS $+8, R7
 
-skip33:
+skip34:
 
-skip32:
+skip33:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat26
-	B end24
+	BNE repeat27
+	B end25
 
-skip25:
-	MOVBU m_formula_kind+129(FP), R1
+skip26:
+	MOVBU m_formula_kind+161(FP), R1
 	CMP $+3, R1
-	BGE skip35
+	BGE skip36
 	CMP $+1, R1
-	BGE skip37
+	BGE skip38
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat38:
+repeat39:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip39
+	BNE skip40
 	VLD1R (R7), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip39:
+skip40:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip41
+	BGE skip42
 
-while40:
+while41:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -5390,71 +5428,71 @@ while40:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while40
+	BLT while41
 
-skip41:
+skip42:
 	CMP R0, R8
-	BGE skip43
+	BGE skip44
 
-while42:
+while43:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	ADD R8<<0, R1, R16
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while42
+	BLT while43
 
-skip43:
+skip44:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip44
+	BEQ skip45
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	ADD R8<<0, R1, R16
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip45
+	BEQ skip46
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS $+8, R7
 
-skip45:
+skip46:
 
-skip44:
+skip45:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat38
-	B end36
+	BNE repeat39
+	B end37
 
-skip37:
+skip38:
 	CMP $+2, R1
-	BGE skip47
+	BGE skip48
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat48:
+repeat49:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip49
+	BNE skip50
 	VLD1R (R7), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip49:
+skip50:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip51
+	BGE skip52
 
-while50:
+while51:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -5473,13 +5511,13 @@ while50:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while50
+	BLT while51
 
-skip51:
+skip52:
 	CMP R0, R8
-	BGE skip53
+	BGE skip54
 
-while52:
+while53:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -5490,12 +5528,12 @@ while52:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while52
+	BLT while53
 
-skip53:
+skip54:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip54
+	BEQ skip55
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -5506,44 +5544,44 @@ skip53:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip55
+	BEQ skip56
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS $+8, R7
 
-skip55:
+skip56:
 
-skip54:
+skip55:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat48
-	B end46
+	BNE repeat49
+	B end47
 
-skip47:
+skip48:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat56:
+repeat57:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip57
+	BNE skip58
 	VLD1R (R7), [V2.D2]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R7
 
-skip57:
+skip58:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip59
+	BGE skip60
 
-while58:
+while59:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	FMOVQ 0(R7), F3
@@ -5686,13 +5724,13 @@ while58:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while58
+	BLT while59
 
-skip59:
+skip60:
 	CMP R0, R8
-	BGE skip61
+	BGE skip62
 
-while60:
+while61:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	WORD $0x6e61dc42 // FMUL V2, V2, V1
@@ -5765,12 +5803,12 @@ while60:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while60
+	BLT while61
 
-skip61:
+skip62:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip62
+	BEQ skip63
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	WORD $0x6e61dc42 // FMUL V2, V2, V1
@@ -5843,52 +5881,52 @@ skip61:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip63
+	BEQ skip64
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	ADDS $+8, R7
 
-skip63:
+skip64:
 
-skip62:
+skip63:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat56
+	BNE repeat57
 
-end46:
+end47:
 
-end36:
-	B end34
+end37:
+	B end35
 
-skip35:
+skip36:
 	CMP $+5, R1
-	BGE skip65
+	BGE skip66
 	CMP $+4, R1
-	BGE skip67
+	BGE skip68
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat68:
+repeat69:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip69
+	BNE skip70
 	VLD1R (R7), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip69:
+skip70:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip71
+	BGE skip72
 
-while70:
+while71:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -6031,13 +6069,13 @@ while70:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while70
+	BLT while71
 
-skip71:
+skip72:
 	CMP R0, R8
-	BGE skip73
+	BGE skip74
 
-while72:
+while73:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 3840(R20), F31
@@ -6110,12 +6148,12 @@ while72:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while72
+	BLT while73
 
-skip73:
+skip74:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip74
+	BEQ skip75
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 3840(R20), F31
@@ -6188,44 +6226,44 @@ skip73:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip75
+	BEQ skip76
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS $+8, R7
 
-skip75:
+skip76:
 
-skip74:
+skip75:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat68
-	B end66
+	BNE repeat69
+	B end67
 
-skip67:
+skip68:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat76:
+repeat77:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip77
+	BNE skip78
 	VLD1R (R7), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip77:
+skip78:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip79
+	BGE skip80
 
-while78:
+while79:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -6258,13 +6296,13 @@ while78:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while78
+	BLT while79
 
-skip79:
+skip80:
 	CMP R0, R8
-	BGE skip81
+	BGE skip82
 
-while80:
+while81:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 1024(R20), F31
@@ -6282,12 +6320,12 @@ while80:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while80
+	BLT while81
 
-skip81:
+skip82:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip82
+	BEQ skip83
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 1024(R20), F31
@@ -6305,48 +6343,48 @@ skip81:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip83
+	BEQ skip84
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS $+8, R7
 
-skip83:
+skip84:
 
-skip82:
+skip83:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat76
+	BNE repeat77
 
-end66:
-	B end64
+end67:
+	B end65
 
-skip65:
+skip66:
 	CMP $+6, R1
-	BGE skip85
+	BGE skip86
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat86:
+repeat87:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip87
+	BNE skip88
 	VLD1R (R7), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip87:
+skip88:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip89
+	BGE skip90
 
-while88:
+while89:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -6385,13 +6423,13 @@ while88:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while88
+	BLT while89
 
-skip89:
+skip90:
 	CMP R0, R8
-	BGE skip91
+	BGE skip92
 
-while90:
+while91:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 1024(R20), F31
@@ -6412,12 +6450,12 @@ while90:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while90
+	BLT while91
 
-skip91:
+skip92:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip92
+	BEQ skip93
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 1024(R20), F31
@@ -6438,44 +6476,44 @@ skip91:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip93
+	BEQ skip94
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS $+8, R7
 
-skip93:
+skip94:
 
-skip92:
+skip93:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat86
-	B end84
+	BNE repeat87
+	B end85
 
-skip85:
+skip86:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat94:
+repeat95:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip95
+	BNE skip96
 	VLD1R (R7), [V2.D2]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R7
 
-skip95:
+skip96:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip97
+	BGE skip98
 
-while96:
+while97:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	FMOVQ 0(R7), F3
@@ -6508,13 +6546,13 @@ while96:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while96
+	BLT while97
 
-skip97:
+skip98:
 	CMP R0, R8
-	BGE skip99
+	BGE skip100
 
-while98:
+while99:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	FMOVQ 3712(R20), F3
@@ -6532,12 +6570,12 @@ while98:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while98
+	BLT while99
 
-skip99:
+skip100:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip100
+	BEQ skip101
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	FMOVQ 3712(R20), F3
@@ -6555,58 +6593,58 @@ skip99:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip101
+	BEQ skip102
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	ADDS $+8, R7
 
-skip101:
+skip102:
 
-skip100:
+skip101:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat94
+	BNE repeat95
 
-end84:
+end85:
 
-end64:
+end65:
 
-end34:
+end35:
 
-end24:
+end25:
 
-end5:
-	B end3
+end6:
+	B end4
 
-skip4:
+skip5:
 	CMP $+6, R1
-	BGE skip103
+	BGE skip104
 	CMP $+5, R1
-	BGE skip105
+	BGE skip106
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat106:
+repeat107:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip107
+	BNE skip108
 	VLD1R (R7), [V2.D2]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R7
 
-skip107:
+skip108:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip109
+	BGE skip110
 
-while108:
+while109:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	FMOVQ 0(R7), F3
@@ -6753,13 +6791,13 @@ while108:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while108
+	BLT while109
 
-skip109:
+skip110:
 	CMP R0, R8
-	BGE skip111
+	BGE skip112
 
-while110:
+while111:
 	FMOVQ 0(R7), F2
 	ADDS R2, R7
 	WORD $0x6e61dc42 // FMUL V2, V2, V1
@@ -6834,12 +6872,12 @@ while110:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while110
+	BLT while111
 
-skip111:
+skip112:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip112
+	BEQ skip113
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	WORD $0x6e61dc42 // FMUL V2, V2, V1
@@ -6914,44 +6952,44 @@ skip111:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip113
+	BEQ skip114
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	ADDS $+8, R7
 
-skip113:
+skip114:
 
-skip112:
+skip113:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat106
-	B end104
+	BNE repeat107
+	B end105
 
-skip105:
+skip106:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat114:
+repeat115:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip115
+	BNE skip116
 	VLD1R (R7), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip115:
+skip116:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip117
+	BGE skip118
 
-while116:
+while117:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -7124,13 +7162,13 @@ while116:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while116
+	BLT while117
 
-skip117:
+skip118:
 	CMP R0, R8
-	BGE skip119
+	BGE skip120
 
-while118:
+while119:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 4096(R20), F31
@@ -7218,12 +7256,12 @@ while118:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while118
+	BLT while119
 
-skip119:
+skip120:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip120
+	BEQ skip121
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 4096(R20), F31
@@ -7311,48 +7349,48 @@ skip119:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip121
+	BEQ skip122
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS $+8, R7
 
-skip121:
+skip122:
 
-skip120:
+skip121:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat114
+	BNE repeat115
 
-end104:
-	B end102
+end105:
+	B end103
 
-skip103:
+skip104:
 	CMP $+7, R1
-	BGE skip123
+	BGE skip124
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat124:
+repeat125:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip125
+	BNE skip126
 	VLD1R (R7), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip125:
+skip126:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip127
+	BGE skip128
 
-while126:
+while127:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -7365,13 +7403,13 @@ while126:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while126
+	BLT while127
 
-skip127:
+skip128:
 	CMP R0, R8
-	BGE skip129
+	BGE skip130
 
-while128:
+while129:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	WORD $0x6ee1f821 // FSQRT V1, V1
@@ -7379,12 +7417,12 @@ while128:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while128
+	BLT while129
 
-skip129:
+skip130:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip130
+	BEQ skip131
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	WORD $0x6ee1f821 // FSQRT V1, V1
@@ -7392,44 +7430,44 @@ skip129:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip131
+	BEQ skip132
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS $+8, R7
 
-skip131:
+skip132:
 
-skip130:
+skip131:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat124
-	B end122
+	BNE repeat125
+	B end123
 
-skip123:
+skip124:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat132:
+repeat133:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip133
+	BNE skip134
 	VLD1R (R7), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip133:
+skip134:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip135
+	BGE skip136
 
-while134:
+while135:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -7444,13 +7482,13 @@ while134:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while134
+	BLT while135
 
-skip135:
+skip136:
 	CMP R0, R8
-	BGE skip137
+	BGE skip138
 
-while136:
+while137:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 5504(R20), F31
@@ -7459,12 +7497,12 @@ while136:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while136
+	BLT while137
 
-skip137:
+skip138:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip138
+	BEQ skip139
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 5504(R20), F31
@@ -7473,56 +7511,56 @@ skip137:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip139
+	BEQ skip140
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS $+8, R7
 
-skip139:
+skip140:
 
-skip138:
+skip139:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat132
+	BNE repeat133
 
-end122:
+end123:
 
-end102:
+end103:
 
-end3:
-	B end1
+end4:
+	B end2
 
-skip2:
+skip3:
 	CMP $+12, R1
-	BGE skip141
+	BGE skip142
 	CMP $+10, R1
-	BGE skip143
+	BGE skip144
 	CMP $+9, R1
-	BGE skip145
+	BGE skip146
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
 	MOVD m_x_base+24(FP), R3
 	MOVD m_rows+112(FP), R6
 
-repeat146:
+repeat147:
 	MOVD R3, R7
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip147
+	BNE skip148
 	VLD1R (R7), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R7
 
-skip147:
+skip148:
 	MOVD $+0, R8
 	ADD $-16, R0, R9
 	CMP R9, R8
-	BGE skip149
+	BGE skip150
 
-while148:
+while149:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	FMOVQ 0(R7), F2
@@ -7765,13 +7803,13 @@ while148:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R8
 	CMP R9, R8
-	BLT while148
+	BLT while149
 
-skip149:
+skip150:
 	CMP R0, R8
-	BGE skip151
+	BGE skip152
 
-while150:
+while151:
 	FMOVQ 0(R7), F1
 	ADDS R2, R7
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -7894,12 +7932,12 @@ while150:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R8
 	CMP R0, R8
-	BLT while150
+	BLT while151
 
-skip151:
+skip152:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip152
+	BEQ skip153
 	FMOVQ 0(R7), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -8022,21 +8060,21 @@ skip151:
 	ADD $0, R16, R7
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip153
+	BEQ skip154
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS $+8, R7
 
-skip153:
+skip154:
 
-skip152:
+skip153:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R6
-	BNE repeat146
-	B end144
+	BNE repeat147
+	B end145
 
-skip145:
+skip146:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -8046,33 +8084,33 @@ skip145:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat154:
+repeat155:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip155
+	BNE skip156
 	VLD1R (R9), [V4.D2]
 	FMOVQ F4, 16(RSP)
 	ADD $16, RSP, R9
 
-skip155:
+skip156:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip156
+	BNE skip157
 	VLD1R (R10), [V4.D2]
 	FMOVQ F4, 32(RSP)
 	ADD $32, RSP, R10
 
-skip156:
+skip157:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip158
+	BGE skip159
 
-while157:
+while158:
 	FMOVQ 0(R9), F4
 	ADDS R2, R9
 	FMOVQ 0(R10), F5
@@ -8097,13 +8135,13 @@ while157:
 	FMOVQ F5, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while157
+	BLT while158
 
-skip158:
+skip159:
 	CMP R0, R11
-	BGE skip160
+	BGE skip161
 
-while159:
+while160:
 	FMOVQ 0(R9), F4
 	ADDS R2, R9
 	FMOVQ 0(R10), F5
@@ -8117,12 +8155,12 @@ while159:
 	FMOVQ F4, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while159
+	BLT while160
 
-skip160:
+skip161:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip161
+	BEQ skip162
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c04 // AND V4, V0, V31
 	FMOVQ 0(R10), F31
@@ -8136,25 +8174,25 @@ skip160:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip162
+	BEQ skip163
 	MOVD R9, R10
 	FMOVD F4, 0(R10)
 	ADDS $+8, R9
 
-skip162:
+skip163:
 
-skip161:
+skip162:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat154
+	BNE repeat155
 
-end144:
-	B end142
+end145:
+	B end143
 
-skip143:
+skip144:
 	CMP $+11, R1
-	BGE skip164
+	BGE skip165
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -8164,33 +8202,33 @@ skip143:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat165:
+repeat166:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip166
+	BNE skip167
 	VLD1R (R9), [V2.D2]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R9
 
-skip166:
+skip167:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip167
+	BNE skip168
 	VLD1R (R10), [V2.D2]
 	FMOVQ F2, 32(RSP)
 	ADD $32, RSP, R10
 
-skip167:
+skip168:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip169
+	BGE skip170
 
-while168:
+while169:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -8209,13 +8247,13 @@ while168:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while168
+	BLT while169
 
-skip169:
+skip170:
 	CMP R0, R11
-	BGE skip171
+	BGE skip172
 
-while170:
+while171:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -8226,12 +8264,12 @@ while170:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while170
+	BLT while171
 
-skip171:
+skip172:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip172
+	BEQ skip173
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	FMOVQ 0(R10), F31
@@ -8242,21 +8280,21 @@ skip171:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip173
+	BEQ skip174
 	MOVD R9, R10
 	FMOVD F2, 0(R10)
 	ADDS $+8, R9
 
-skip173:
+skip174:
 
-skip172:
+skip173:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat165
-	B end163
+	BNE repeat166
+	B end164
 
-skip164:
+skip165:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -8266,33 +8304,33 @@ skip164:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat174:
+repeat175:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip175
+	BNE skip176
 	VLD1R (R9), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip175:
+skip176:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip176
+	BNE skip177
 	VLD1R (R10), [V1.D2]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip176:
+skip177:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip178
+	BGE skip179
 
-while177:
+while178:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8309,13 +8347,13 @@ while177:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while177
+	BLT while178
 
-skip178:
+skip179:
 	CMP R0, R11
-	BGE skip180
+	BGE skip181
 
-while179:
+while180:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8325,12 +8363,12 @@ while179:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while179
+	BLT while180
 
-skip180:
+skip181:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip181
+	BEQ skip182
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -8340,29 +8378,29 @@ skip180:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip182
+	BEQ skip183
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	ADDS $+8, R9
 
-skip182:
+skip183:
 
-skip181:
+skip182:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat174
+	BNE repeat175
 
-end163:
+end164:
 
-end142:
-	B end140
+end143:
+	B end141
 
-skip141:
+skip142:
 	CMP $+14, R1
-	BGE skip184
+	BGE skip185
 	CMP $+13, R1
-	BGE skip186
+	BGE skip187
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -8372,33 +8410,33 @@ skip141:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat187:
+repeat188:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip188
+	BNE skip189
 	VLD1R (R9), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip188:
+skip189:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip189
+	BNE skip190
 	VLD1R (R10), [V1.D2]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip189:
+skip190:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip191
+	BGE skip192
 
-while190:
+while191:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8433,13 +8471,13 @@ while190:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while190
+	BLT while191
 
-skip191:
+skip192:
 	CMP R0, R11
-	BGE skip193
+	BGE skip194
 
-while192:
+while193:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8458,12 +8496,12 @@ while192:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while192
+	BLT while193
 
-skip193:
+skip194:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip194
+	BEQ skip195
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -8482,21 +8520,21 @@ skip193:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip195
+	BEQ skip196
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	ADDS $+8, R9
 
-skip195:
+skip196:
 
-skip194:
+skip195:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat187
-	B end185
+	BNE repeat188
+	B end186
 
-skip186:
+skip187:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -8506,33 +8544,33 @@ skip186:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat196:
+repeat197:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip197
+	BNE skip198
 	VLD1R (R9), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip197:
+skip198:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip198
+	BNE skip199
 	VLD1R (R10), [V1.D2]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip198:
+skip199:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip200
+	BGE skip201
 
-while199:
+while200:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8567,13 +8605,13 @@ while199:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while199
+	BLT while200
 
-skip200:
+skip201:
 	CMP R0, R11
-	BGE skip202
+	BGE skip203
 
-while201:
+while202:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8592,12 +8630,12 @@ while201:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while201
+	BLT while202
 
-skip202:
+skip203:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip203
+	BEQ skip204
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -8616,25 +8654,25 @@ skip202:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip204
+	BEQ skip205
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	ADDS $+8, R9
 
-skip204:
+skip205:
 
-skip203:
+skip204:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat196
+	BNE repeat197
 
-end185:
-	B end183
+end186:
+	B end184
 
-skip184:
+skip185:
 	CMP $+15, R1
-	BGE skip206
+	BGE skip207
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -8644,33 +8682,33 @@ skip184:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat207:
+repeat208:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip208
+	BNE skip209
 	VLD1R (R9), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip208:
+skip209:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip209
+	BNE skip210
 	VLD1R (R10), [V1.D2]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip209:
+skip210:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip211
+	BGE skip212
 
-while210:
+while211:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8691,13 +8729,13 @@ while210:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while210
+	BLT while211
 
-skip211:
+skip212:
 	CMP R0, R11
-	BGE skip213
+	BGE skip214
 
-while212:
+while213:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8709,12 +8747,12 @@ while212:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while212
+	BLT while213
 
-skip213:
+skip214:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip214
+	BEQ skip215
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -8726,23 +8764,23 @@ skip213:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip215
+	BEQ skip216
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	ADDS $+8, R9
 
-skip215:
+skip216:
 
-skip214:
+skip215:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat207
-	B end205
+	BNE repeat208
+	B end206
 
-skip206:
+skip207:
 	CMP $+16, R1
-	BGE skip217
+	BGE skip218
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -8752,33 +8790,33 @@ skip206:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat218:
+repeat219:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip219
+	BNE skip220
 	VLD1R (R9), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip219:
+skip220:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip220
+	BNE skip221
 	VLD1R (R10), [V1.D2]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip220:
+skip221:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip222
+	BGE skip223
 
-while221:
+while222:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8799,13 +8837,13 @@ while221:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while221
+	BLT while222
 
-skip222:
+skip223:
 	CMP R0, R11
-	BGE skip224
+	BGE skip225
 
-while223:
+while224:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8817,12 +8855,12 @@ while223:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while223
+	BLT while224
 
-skip224:
+skip225:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip225
+	BEQ skip226
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -8834,26 +8872,26 @@ skip224:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip226
+	BEQ skip227
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	ADDS $+8, R9
 
-skip226:
+skip227:
 
-skip225:
+skip226:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat218
-	B end216
+	BNE repeat219
+	B end217
 
-skip217:
-	MOVBU m_formula_kind+129(FP), R1
+skip218:
+	MOVBU m_formula_kind+161(FP), R1
 	CMP $+3, R1
-	BGE skip228
+	BGE skip229
 	CMP $+1, R1
-	BGE skip230
+	BGE skip231
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -8863,33 +8901,33 @@ skip217:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat231:
+repeat232:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip232
+	BNE skip233
 	VLD1R (R9), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip232:
+skip233:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip233
+	BNE skip234
 	VLD1R (R10), [V1.D2]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip233:
+skip234:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip235
+	BGE skip236
 
-while234:
+while235:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8904,13 +8942,13 @@ while234:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while234
+	BLT while235
 
-skip235:
+skip236:
 	CMP R0, R11
-	BGE skip237
+	BGE skip238
 
-while236:
+while237:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -8919,12 +8957,12 @@ while236:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while236
+	BLT while237
 
-skip237:
+skip238:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip238
+	BEQ skip239
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -8933,23 +8971,23 @@ skip237:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip239
+	BEQ skip240
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	ADDS $+8, R9
 
-skip239:
+skip240:
 
-skip238:
+skip239:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat231
-	B end229
+	BNE repeat232
+	B end230
 
-skip230:
+skip231:
 	CMP $+2, R1
-	BGE skip241
+	BGE skip242
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -8959,33 +8997,33 @@ skip230:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat242:
+repeat243:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip243
+	BNE skip244
 	VLD1R (R9), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip243:
+skip244:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip244
+	BNE skip245
 	VLD1R (R10), [V1.D2]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip244:
+skip245:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip246
+	BGE skip247
 
-while245:
+while246:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -9010,13 +9048,13 @@ while245:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while245
+	BLT while246
 
-skip246:
+skip247:
 	CMP R0, R11
-	BGE skip248
+	BGE skip249
 
-while247:
+while248:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -9030,12 +9068,12 @@ while247:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while247
+	BLT while248
 
-skip248:
+skip249:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip249
+	BEQ skip250
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -9049,21 +9087,21 @@ skip248:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip250
+	BEQ skip251
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	ADDS $+8, R9
 
-skip250:
+skip251:
 
-skip249:
+skip250:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat242
-	B end240
+	BNE repeat243
+	B end241
 
-skip241:
+skip242:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -9073,33 +9111,33 @@ skip241:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat251:
+repeat252:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip252
+	BNE skip253
 	VLD1R (R9), [V2.D2]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R9
 
-skip252:
+skip253:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip253
+	BNE skip254
 	VLD1R (R10), [V2.D2]
 	FMOVQ F2, 32(RSP)
 	ADD $32, RSP, R10
 
-skip253:
+skip254:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip255
+	BGE skip256
 
-while254:
+while255:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -9128,13 +9166,13 @@ while254:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while254
+	BLT while255
 
-skip255:
+skip256:
 	CMP R0, R11
-	BGE skip257
+	BGE skip258
 
-while256:
+while257:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -9150,12 +9188,12 @@ while256:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while256
+	BLT while257
 
-skip257:
+skip258:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip258
+	BEQ skip259
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	FMOVQ 0(R10), F31
@@ -9171,29 +9209,29 @@ skip257:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip259
+	BEQ skip260
 	MOVD R9, R10
 	FMOVD F2, 0(R10)
 	ADDS $+8, R9
 
-skip259:
+skip260:
 
-skip258:
+skip259:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat251
+	BNE repeat252
 
-end240:
+end241:
 
-end229:
-	B end227
+end230:
+	B end228
 
-skip228:
+skip229:
 	CMP $+5, R1
-	BGE skip261
+	BGE skip262
 	CMP $+4, R1
-	BGE skip263
+	BGE skip264
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -9203,33 +9241,33 @@ skip228:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat264:
+repeat265:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip265
+	BNE skip266
 	VLD1R (R9), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
 
-skip265:
+skip266:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip266
+	BNE skip267
 	VLD1R (R10), [V1.D2]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip266:
+skip267:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip268
+	BGE skip269
 
-while267:
+while268:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -9252,13 +9290,13 @@ while267:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while267
+	BLT while268
 
-skip268:
+skip269:
 	CMP R0, R11
-	BGE skip270
+	BGE skip271
 
-while269:
+while270:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -9271,39 +9309,39 @@ while269:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while269
-
-skip270:
-	MOVD 8(RSP), R19
-	CMP $+0, R19
-	BEQ skip271
-	FMOVQ 0(R9), F31
-	WORD $0x4e3f1c01 // AND V1, V0, V31
-	FMOVQ 0(R10), F31
-	WORD $0x4e3f1c02 // AND V2, V0, V31
-	FMOVQ 3712(R20), F3
-	WORD $0x4ee2d463 // FSUB V3, V3, V2
-	WORD $0x6e63dc42 // FMUL V2, V2, V3
-	WORD $0x6e62dc21 // FMUL V1, V1, V2
-	ADD R11<<0, R1, R16
-	ADD $0, R16, R9
-	MOVD 8(RSP), R19
-	TST $0x01, R19
-	BEQ skip272
-	MOVD R9, R10
-	FMOVD F1, 0(R10)
-	ADDS $+8, R9
-
-skip272:
+	BLT while270
 
 skip271:
+	MOVD 8(RSP), R19
+	CMP $+0, R19
+	BEQ skip272
+	FMOVQ 0(R9), F31
+	WORD $0x4e3f1c01 // AND V1, V0, V31
+	FMOVQ 0(R10), F31
+	WORD $0x4e3f1c02 // AND V2, V0, V31
+	FMOVQ 3712(R20), F3
+	WORD $0x4ee2d463 // FSUB V3, V3, V2
+	WORD $0x6e63dc42 // FMUL V2, V2, V3
+	WORD $0x6e62dc21 // FMUL V1, V1, V2
+	ADD R11<<0, R1, R16
+	ADD $0, R16, R9
+	MOVD 8(RSP), R19
+	TST $0x01, R19
+	BEQ skip273
+	MOVD R9, R10
+	FMOVD F1, 0(R10)
+	ADDS $+8, R9
+
+skip273:
+
+skip272:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat264
-	B end262
+	BNE repeat265
+	B end263
 
-skip263:
+skip264:
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -9313,139 +9351,33 @@ skip263:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat273:
+repeat274:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip274
+	BNE skip275
 	VLD1R (R9), [V1.D2]
 	FMOVQ F1, 16(RSP)
 	ADD $16, RSP, R9
-
-skip274:
-	MOVD R7, R10
-	MOVD m_yRow+96(FP), R17
-	ADDS R17, R7
-	TST R6, R6
-	BNE skip275
-	VLD1R (R10), [V1.D2]
-	FMOVQ F1, 32(RSP)
-	ADD $32, RSP, R10
 
 skip275:
-	MOVD $+0, R11
-	ADD $-16, R0, R12
-	CMP R12, R11
-	BGE skip277
-
-while276:
-	FMOVQ 0(R9), F1
-	ADDS R2, R9
-	FMOVQ 0(R10), F2
-	ADDS R6, R10
-	FMOVQ 0(R9), F2
-	ADDS R2, R9
-	FMOVQ 0(R10), F3
-	ADDS R6, R10
-	FMOVQ 1024(R20), F31
-	WORD $0x6e7fdc21 // FMUL V1, V1, V31
-	FMOVQ 1024(R20), F31
-	WORD $0x6e7fdc42 // FMUL V2, V2, V31
-	ADD R11<<0, R1, R16
-	FMOVQ F1, 0(R16)
-	ADD R11<<0, R1, R16
-	FMOVQ F2, 16(R16)
-	ADDS $+32, R11
-	CMP R12, R11
-	BLT while276
-
-skip277:
-	CMP R0, R11
-	BGE skip279
-
-while278:
-	FMOVQ 0(R9), F1
-	ADDS R2, R9
-	FMOVQ 0(R10), F2
-	ADDS R6, R10
-	FMOVQ 1024(R20), F31
-	WORD $0x6e7fdc21 // FMUL V1, V1, V31
-	ADD R11<<0, R1, R16
-	FMOVQ F1, 0(R16)
-	ADDS $+16, R11
-	CMP R0, R11
-	BLT while278
-
-skip279:
-	MOVD 8(RSP), R19
-	CMP $+0, R19
-	BEQ skip280
-	FMOVQ 0(R9), F31
-	WORD $0x4e3f1c01 // AND V1, V0, V31
-	FMOVQ 0(R10), F31
-	WORD $0x4e3f1c02 // AND V2, V0, V31
-	FMOVQ 1024(R20), F31
-	WORD $0x6e7fdc21 // FMUL V1, V1, V31
-	ADD R11<<0, R1, R16
-	ADD $0, R16, R9
-	MOVD 8(RSP), R19
-	TST $0x01, R19
-	BEQ skip281
-	MOVD R9, R10
-	FMOVD F1, 0(R10)
-	ADDS $+8, R9
-
-skip281:
-
-skip280:
-	MOVD m_outRow+72(FP), R17
-	ADDS R17, R1
-	SUBS $1, R8
-	BNE repeat273
-
-end262:
-	B end260
-
-skip261:
-	CMP $+6, R1
-	BGE skip283
-	MOVD m_out_base+0(FP), R1
-	MOVD m_xCol+88(FP), R2
-	LSL $0x04, R2
-	MOVD m_x_base+24(FP), R3
-	MOVD m_yCol+104(FP), R6
-	LSL $0x04, R6
-	MOVD m_y_base+48(FP), R7
-	MOVD m_rows+112(FP), R8
-
-repeat284:
-	MOVD R3, R9
-	MOVD m_xRow+80(FP), R17
-	ADDS R17, R3
-	TST R2, R2
-	BNE skip285
-	VLD1R (R9), [V1.D2]
-	FMOVQ F1, 16(RSP)
-	ADD $16, RSP, R9
-
-skip285:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip286
+	BNE skip276
 	VLD1R (R10), [V1.D2]
 	FMOVQ F1, 32(RSP)
 	ADD $32, RSP, R10
 
-skip286:
+skip276:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip288
+	BGE skip278
 
-while287:
+while277:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -9464,13 +9396,13 @@ while287:
 	FMOVQ F2, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while287
+	BLT while277
 
-skip288:
+skip278:
 	CMP R0, R11
-	BGE skip290
+	BGE skip280
 
-while289:
+while279:
 	FMOVQ 0(R9), F1
 	ADDS R2, R9
 	FMOVQ 0(R10), F2
@@ -9481,12 +9413,12 @@ while289:
 	FMOVQ F1, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while289
+	BLT while279
 
-skip290:
+skip280:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip291
+	BEQ skip281
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c01 // AND V1, V0, V31
 	FMOVQ 0(R10), F31
@@ -9497,21 +9429,25 @@ skip290:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip292
+	BEQ skip282
 	MOVD R9, R10
 	FMOVD F1, 0(R10)
 	ADDS $+8, R9
 
-skip292:
+skip282:
 
-skip291:
+skip281:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat284
-	B end282
+	BNE repeat274
 
-skip283:
+end263:
+	B end261
+
+skip262:
+	CMP $+6, R1
+	BGE skip284
 	MOVD m_out_base+0(FP), R1
 	MOVD m_xCol+88(FP), R2
 	LSL $0x04, R2
@@ -9521,33 +9457,135 @@ skip283:
 	MOVD m_y_base+48(FP), R7
 	MOVD m_rows+112(FP), R8
 
-repeat293:
+repeat285:
 	MOVD R3, R9
 	MOVD m_xRow+80(FP), R17
 	ADDS R17, R3
 	TST R2, R2
-	BNE skip294
+	BNE skip286
+	VLD1R (R9), [V1.D2]
+	FMOVQ F1, 16(RSP)
+	ADD $16, RSP, R9
+
+skip286:
+	MOVD R7, R10
+	MOVD m_yRow+96(FP), R17
+	ADDS R17, R7
+	TST R6, R6
+	BNE skip287
+	VLD1R (R10), [V1.D2]
+	FMOVQ F1, 32(RSP)
+	ADD $32, RSP, R10
+
+skip287:
+	MOVD $+0, R11
+	ADD $-16, R0, R12
+	CMP R12, R11
+	BGE skip289
+
+while288:
+	FMOVQ 0(R9), F1
+	ADDS R2, R9
+	FMOVQ 0(R10), F2
+	ADDS R6, R10
+	FMOVQ 0(R9), F2
+	ADDS R2, R9
+	FMOVQ 0(R10), F3
+	ADDS R6, R10
+	FMOVQ 1024(R20), F31
+	WORD $0x6e7fdc21 // FMUL V1, V1, V31
+	FMOVQ 1024(R20), F31
+	WORD $0x6e7fdc42 // FMUL V2, V2, V31
+	ADD R11<<0, R1, R16
+	FMOVQ F1, 0(R16)
+	ADD R11<<0, R1, R16
+	FMOVQ F2, 16(R16)
+	ADDS $+32, R11
+	CMP R12, R11
+	BLT while288
+
+skip289:
+	CMP R0, R11
+	BGE skip291
+
+while290:
+	FMOVQ 0(R9), F1
+	ADDS R2, R9
+	FMOVQ 0(R10), F2
+	ADDS R6, R10
+	FMOVQ 1024(R20), F31
+	WORD $0x6e7fdc21 // FMUL V1, V1, V31
+	ADD R11<<0, R1, R16
+	FMOVQ F1, 0(R16)
+	ADDS $+16, R11
+	CMP R0, R11
+	BLT while290
+
+skip291:
+	MOVD 8(RSP), R19
+	CMP $+0, R19
+	BEQ skip292
+	FMOVQ 0(R9), F31
+	WORD $0x4e3f1c01 // AND V1, V0, V31
+	FMOVQ 0(R10), F31
+	WORD $0x4e3f1c02 // AND V2, V0, V31
+	FMOVQ 1024(R20), F31
+	WORD $0x6e7fdc21 // FMUL V1, V1, V31
+	ADD R11<<0, R1, R16
+	ADD $0, R16, R9
+	MOVD 8(RSP), R19
+	TST $0x01, R19
+	BEQ skip293
+	MOVD R9, R10
+	FMOVD F1, 0(R10)
+	ADDS $+8, R9
+
+skip293:
+
+skip292:
+	MOVD m_outRow+72(FP), R17
+	ADDS R17, R1
+	SUBS $1, R8
+	BNE repeat285
+	B end283
+
+skip284:
+	MOVD m_out_base+0(FP), R1
+	MOVD m_xCol+88(FP), R2
+	LSL $0x04, R2
+	MOVD m_x_base+24(FP), R3
+	MOVD m_yCol+104(FP), R6
+	LSL $0x04, R6
+	MOVD m_y_base+48(FP), R7
+	MOVD m_rows+112(FP), R8
+
+repeat294:
+	MOVD R3, R9
+	MOVD m_xRow+80(FP), R17
+	ADDS R17, R3
+	TST R2, R2
+	BNE skip295
 	VLD1R (R9), [V2.D2]
 	FMOVQ F2, 16(RSP)
 	ADD $16, RSP, R9
 
-skip294:
+skip295:
 	MOVD R7, R10
 	MOVD m_yRow+96(FP), R17
 	ADDS R17, R7
 	TST R6, R6
-	BNE skip295
+	BNE skip296
 	VLD1R (R10), [V2.D2]
 	FMOVQ F2, 32(RSP)
 	ADD $32, RSP, R10
 
-skip295:
+skip296:
 	MOVD $+0, R11
 	ADD $-16, R0, R12
 	CMP R12, R11
-	BGE skip297
+	BGE skip298
 
-while296:
+while297:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -9580,13 +9618,13 @@ while296:
 	FMOVQ F3, 16(R16)
 	ADDS $+32, R11
 	CMP R12, R11
-	BLT while296
+	BLT while297
 
-skip297:
+skip298:
 	CMP R0, R11
-	BGE skip299
+	BGE skip300
 
-while298:
+while299:
 	FMOVQ 0(R9), F2
 	ADDS R2, R9
 	FMOVQ 0(R10), F3
@@ -9604,12 +9642,12 @@ while298:
 	FMOVQ F2, 0(R16)
 	ADDS $+16, R11
 	CMP R0, R11
-	BLT while298
+	BLT while299
 
-skip299:
+skip300:
 	MOVD 8(RSP), R19
 	CMP $+0, R19
-	BEQ skip300
+	BEQ skip301
 	FMOVQ 0(R9), F31
 	WORD $0x4e3f1c02 // AND V2, V0, V31
 	FMOVQ 0(R10), F31
@@ -9627,32 +9665,48 @@ skip299:
 	ADD $0, R16, R9
 	MOVD 8(RSP), R19
 	TST $0x01, R19
-	BEQ skip301
+	BEQ skip302
 	MOVD R9, R10
 	FMOVD F2, 0(R10)
 	ADDS $+8, R9
 
-skip301:
+skip302:
 
-skip300:
+skip301:
 	MOVD m_outRow+72(FP), R17
 	ADDS R17, R1
 	SUBS $1, R8
-	BNE repeat293
+	BNE repeat294
 
-end282:
+end283:
 
-end260:
+end261:
 
-end227:
+end228:
 
-end216:
+end217:
 
-end205:
+end206:
 
-end183:
+end184:
 
-end140:
+end141:
 
-end1:
+end2:
+	MOVD m_outNext+136(FP), R1
+	MOVD m_out_base+0(FP), R19
+	ADDS R1, R19
+	MOVD R19, m_out_base+0(FP)
+	MOVD m_xNext+144(FP), R1
+	MOVD m_x_base+24(FP), R19
+	ADDS R1, R19
+	MOVD R19, m_x_base+24(FP)
+	MOVD m_yNext+152(FP), R1
+	MOVD m_y_base+48(FP), R19
+	ADDS R1, R19
+	MOVD R19, m_y_base+48(FP)
+	MOVD m_count+128(FP), R19
+	SUBS $1, R19
+	MOVD R19, m_count+128(FP)
+	BNE repeat1
 	RET

@@ -32,8 +32,12 @@ func (pk *packer[T]) pack(dst []T, b grid[T], k, n, stride int) {
 		pk.kernel(dst, b.data, b.row, k, n, stride)
 		return
 	}
-	for c := 0; c < n; c += pk.panel {
-		pk.copy(grid[T]{dst[c/pk.panel*stride:], pk.panel, 1}, b.sub(0, c), k, min(pk.panel, n-c))
+	for c, start := 0, 0; c < n; c, start = c+pk.panel, start+stride {
+		if b.row == 1 && pk.transpose != nil {
+			pk.transpose(dst[start:], b.data[c*b.col:], pk.panel, b.col, min(pk.panel, n-c), k)
+		} else {
+			pk.copy(grid[T]{dst[start:], pk.panel, 1}, b.sub(0, c), k, min(pk.panel, n-c))
+		}
 	}
 }
 
@@ -142,9 +146,9 @@ func (mu *multiplier[T]) groups(thread int, call *block[T], t tile, strips grid[
 	}
 }
 
-// oneCall reports whether the kernel can do a whole product from the operands as they lie.
+// oneCall reports whether the kernel can do a whole product at once.
 func (mu *multiplier[T]) oneCall() bool {
-	return mu.k <= mu.depth && mu.packedA.size+mu.packedB.size == 0 && mu.group == mu.m && mu.width >= mu.n
+	return mu.k <= mu.depth && mu.packedA.size == 0 && mu.group == mu.m && mu.width >= mu.n
 }
 
 // planWhole hands the kernel as many products at once as it can.
@@ -159,12 +163,35 @@ func (mu *multiplier[T]) planWhole(p *planner) task {
 		mu.out.fuse(&call, tile{batch: lo})
 		return call
 	}
-	if mu.batch == 1 {
+	switch {
+	case mu.packedB.size > 0:
+		return mu.planWholePacked(p, callFor)
+	case mu.batch == 1:
 		call := callFor(0, 1)
 		return func() { mu.out.run(&call, tile{rows: mu.m, cols: mu.n}) }
 	}
 	return p.spread(mu.batch, mu.cost()+64, func(_, lo, hi int) {
 		call := callFor(lo, hi)
 		mu.out.run(&call, tile{batch: lo, rows: mu.m, cols: mu.n})
+	})
+}
+
+// planWholePacked packs as many B as the first-level cache holds for each call.
+func (mu *multiplier[T]) planWholePacked(p *planner, callFor func(lo, hi int) block[T]) task {
+	stride := mu.panelStride()
+	size, room := ceilDiv(mu.n, mu.panel)*stride, mu.packedB
+	group := max(min(stagedSize/size, mu.batch), 1)
+	if group > 1 {
+		room = reservePerThread[T](p, group*size)
+	}
+	return p.spread(mu.batch, mu.cost()+512, func(thread, first, end int) {
+		for lo := first; lo < end; lo += group {
+			call := callFor(lo, min(lo+group, end))
+			call.b, call.bRow, call.bPanel, call.bNext = room.part(thread), mu.panel, stride, size
+			for i := range call.count {
+				mu.pack(call.b[i*size:], grid[T]{mu.b.data[(lo+i)*mu.b.batch:], mu.b.row, mu.b.col}, mu.k, mu.n, stride)
+			}
+			mu.out.run(&call, tile{batch: lo, rows: mu.m, cols: mu.n})
+		}
 	})
 }

@@ -483,11 +483,11 @@ repeat6:
 repeat7:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
-	VMOVUPS   (R10)(BX*1), Z3
-	VMAXPS    Z0, Z3, Z0
-	VCMPPS    $0x03, Z3, Z3, K2
-	VBLENDMPS Z3, Z0, K2, Z1
-	VMOVUPS   Z1, Z0
+	VMOVUPS   (R10)(BX*1), Z1
+	VMAXPS    Z0, Z1, Z0
+	VCMPPS    $0x03, Z1, Z1, K2
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS   Z0, Z0
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
 	JNE       repeat7
@@ -515,11 +515,11 @@ repeat9:
 repeat10:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
-	VMOVUPS   (R10)(BX*1), Z3
-	VMAXPS    Z0, Z3, Z0
-	VCMPPS    $0x03, Z3, Z3, K2
-	VBLENDMPS Z3, Z0, K2, Z2
-	VMOVUPS   Z2, Z0
+	VMOVUPS   (R10)(BX*1), Z1
+	VMAXPS    Z0, Z1, Z0
+	VCMPPS    $0x03, Z1, Z1, K2
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS   Z0, Z0
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
 	JNE       repeat10
@@ -654,11 +654,11 @@ repeat6:
 repeat7:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
-	VMOVUPD   (R10)(BX*1), Z3
-	VMAXPD    Z0, Z3, Z0
-	VCMPPD    $0x03, Z3, Z3, K2
-	VBLENDMPD Z3, Z0, K2, Z1
-	VMOVUPD   Z1, Z0
+	VMOVUPD   (R10)(BX*1), Z1
+	VMAXPD    Z0, Z1, Z0
+	VCMPPD    $0x03, Z1, Z1, K2
+	VBLENDMPD Z1, Z0, K2, Z0
+	VMOVUPD   Z0, Z0
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
 	JNE       repeat7
@@ -686,11 +686,11 @@ repeat9:
 repeat10:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
-	VMOVUPD   (R10)(BX*1), Z3
-	VMAXPD    Z0, Z3, Z0
-	VCMPPD    $0x03, Z3, Z3, K2
-	VBLENDMPD Z3, Z0, K2, Z2
-	VMOVUPD   Z2, Z0
+	VMOVUPD   (R10)(BX*1), Z1
+	VMAXPD    Z0, Z1, Z0
+	VCMPPD    $0x03, Z1, Z1, K2
+	VBLENDMPD Z1, Z0, K2, Z0
+	VMOVUPD   Z0, Z0
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
 	JNE       repeat10
@@ -1329,12 +1329,12 @@ while4:
 	VMOVUPS   (SI)(BX*1), Z0
 	MOVQ      p_dy_base+72(FP), SI
 	ADDQ      DX, SI
-	VMOVUPS   (SI)(BX*1), Z3
+	VMOVUPS   (SI)(BX*1), Z1
 	CMPB      p_relu+149(FP), $0x00
 	JE        skip6
 	VCMPPS    $0x1e, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPS.Z Z3, K2, Z3
-	VMOVUPS   Z3, Z3
+	VMOVUPS.Z Z1, K2, Z1
+	VMOVUPS   Z1, Z1
 
 skip6:
 	MOVQ CX, SI
@@ -1348,18 +1348,18 @@ repeat8:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
 	VCMPPS    $0x00, (R10)(BX*1), Z0, K2
-	VMOVUPS.Z Z3, K2, Z4
+	VMOVUPS.Z Z1, K2, Z2
 	MOVQ      p_dx_base+48(FP), R10
 	ADDQ      R8, R10
-	VMOVUPS   Z4, Z4
+	VMOVUPS   Z2, Z2
 	CMPB      p_accumulate+150(FP), $0x00
 	JE        skip9
-	VADDPS    (R10)(BX*1), Z4, Z4
+	VADDPS    (R10)(BX*1), Z2, Z2
 
 skip9:
-	VMOVUPS   Z4, (R10)(BX*1)
-	VBLENDMPS x0000000000000000<>+0(SB), Z3, K2, Z1
-	VMOVUPS   Z1, Z3
+	VMOVUPS   Z2, (R10)(BX*1)
+	VBLENDMPS x0000000000000000<>+0(SB), Z1, K2, Z1
+	VMOVUPS   Z1, Z1
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
 	JNE       repeat8
@@ -1378,12 +1378,12 @@ skip5:
 	VMOVUPS.Z (SI)(BX*1), K1, Z0
 	MOVQ      p_dy_base+72(FP), SI
 	ADDQ      DX, SI
-	VMOVUPS.Z (SI)(BX*1), K1, Z3
+	VMOVUPS.Z (SI)(BX*1), K1, Z1
 	CMPB      p_relu+149(FP), $0x00
 	JE        skip11
 	VCMPPS    $0x1e, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPS.Z Z3, K2, Z3
-	VMOVUPS   Z3, Z3
+	VMOVUPS.Z Z1, K2, Z1
+	VMOVUPS   Z1, Z1
 
 skip11:
 	MOVQ CX, SI
@@ -1397,20 +1397,20 @@ repeat13:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
 	VCMPPS    $0x00, (R10)(BX*1), Z0, K2
-	VMOVUPS.Z Z3, K2, Z4
+	VMOVUPS.Z Z1, K2, Z2
 	MOVQ      p_dx_base+48(FP), R10
 	ADDQ      R8, R10
-	VMOVUPS   Z4, Z4
+	VMOVUPS   Z2, Z2
 	CMPB      p_accumulate+150(FP), $0x00
 	JE        skip14
-	VADDPS    (R10)(BX*1), Z4, Z4
+	VADDPS    (R10)(BX*1), Z2, Z2
 
 skip14:
-	VMOVUPS   Z4, Z4
+	VMOVUPS   Z2, Z2
 	LEAQ      (R10)(BX*1), R10
-	VMOVUPS   Z4, K1, (R10)
-	VBLENDMPS x0000000000000000<>+0(SB), Z3, K2, Z2
-	VMOVUPS   Z2, Z3
+	VMOVUPS   Z2, K1, (R10)
+	VBLENDMPS x0000000000000000<>+0(SB), Z1, K2, Z1
+	VMOVUPS   Z1, Z1
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
 	JNE       repeat13
@@ -1542,12 +1542,12 @@ while4:
 	VMOVUPD   (SI)(BX*1), Z0
 	MOVQ      p_dy_base+72(FP), SI
 	ADDQ      DX, SI
-	VMOVUPD   (SI)(BX*1), Z3
+	VMOVUPD   (SI)(BX*1), Z1
 	CMPB      p_relu+153(FP), $0x00
 	JE        skip6
 	VCMPPD    $0x1e, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPD.Z Z3, K2, Z3
-	VMOVUPD   Z3, Z3
+	VMOVUPD.Z Z1, K2, Z1
+	VMOVUPD   Z1, Z1
 
 skip6:
 	MOVQ CX, SI
@@ -1561,18 +1561,18 @@ repeat8:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
 	VCMPPD    $0x00, (R10)(BX*1), Z0, K2
-	VMOVUPD.Z Z3, K2, Z4
+	VMOVUPD.Z Z1, K2, Z2
 	MOVQ      p_dx_base+48(FP), R10
 	ADDQ      R8, R10
-	VMOVUPD   Z4, Z4
+	VMOVUPD   Z2, Z2
 	CMPB      p_accumulate+154(FP), $0x00
 	JE        skip9
-	VADDPD    (R10)(BX*1), Z4, Z4
+	VADDPD    (R10)(BX*1), Z2, Z2
 
 skip9:
-	VMOVUPD   Z4, (R10)(BX*1)
-	VBLENDMPD x0000000000000000<>+0(SB), Z3, K2, Z1
-	VMOVUPD   Z1, Z3
+	VMOVUPD   Z2, (R10)(BX*1)
+	VBLENDMPD x0000000000000000<>+0(SB), Z1, K2, Z1
+	VMOVUPD   Z1, Z1
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
 	JNE       repeat8
@@ -1591,12 +1591,12 @@ skip5:
 	VMOVUPD.Z (SI)(BX*1), K1, Z0
 	MOVQ      p_dy_base+72(FP), SI
 	ADDQ      DX, SI
-	VMOVUPD.Z (SI)(BX*1), K1, Z3
+	VMOVUPD.Z (SI)(BX*1), K1, Z1
 	CMPB      p_relu+153(FP), $0x00
 	JE        skip11
 	VCMPPD    $0x1e, x0000000000000000<>+0(SB), Z0, K2
-	VMOVUPD.Z Z3, K2, Z3
-	VMOVUPD   Z3, Z3
+	VMOVUPD.Z Z1, K2, Z1
+	VMOVUPD   Z1, Z1
 
 skip11:
 	MOVQ CX, SI
@@ -1610,20 +1610,20 @@ repeat13:
 	MOVQ      p_x_base+0(FP), R10
 	ADDQ      R8, R10
 	VCMPPD    $0x00, (R10)(BX*1), Z0, K2
-	VMOVUPD.Z Z3, K2, Z4
+	VMOVUPD.Z Z1, K2, Z2
 	MOVQ      p_dx_base+48(FP), R10
 	ADDQ      R8, R10
-	VMOVUPD   Z4, Z4
+	VMOVUPD   Z2, Z2
 	CMPB      p_accumulate+154(FP), $0x00
 	JE        skip14
-	VADDPD    (R10)(BX*1), Z4, Z4
+	VADDPD    (R10)(BX*1), Z2, Z2
 
 skip14:
-	VMOVUPD   Z4, Z4
+	VMOVUPD   Z2, Z2
 	LEAQ      (R10)(BX*1), R10
-	VMOVUPD   Z4, K1, (R10)
-	VBLENDMPD x0000000000000000<>+0(SB), Z3, K2, Z2
-	VMOVUPD   Z2, Z3
+	VMOVUPD   Z2, K1, (R10)
+	VBLENDMPD x0000000000000000<>+0(SB), Z1, K2, Z1
+	VMOVUPD   Z1, Z1
 	ADDQ      p_channels+104(FP), R8
 	DECQ      R9
 	JNE       repeat13

@@ -72,7 +72,7 @@ func planSoftmax[T float](p *planner, op device.Softmax) task {
 				}
 			}
 			softmax(thread, out, x, tops, sums, n, scale)
-			apply(mapping[T]{out: sums, x: sums, xCol: 1, rows: 1, cols: n, formula: formula[T]{function: device.Log}})
+			apply(mapping[T]{out: sums, x: sums, xCol: 1, rows: 1, cols: n, count: 1, formula: formula[T]{function: device.Log}})
 			for r, label := range labels {
 				if losses[r] = sums[r] + (tops[r] - losses[r]); uint(label) < uint(cols) {
 					out[r*cols+int(label)] -= scale

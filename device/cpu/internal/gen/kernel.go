@@ -255,11 +255,16 @@ func (k *kernel) while(a, b op, body func()) {
 	})
 }
 
+// function returns the code so far.
+func (k *kernel) function() *ir.Function {
+	functions := must(k.Result()).Functions()
+	return functions[len(functions)-1]
+}
+
 // interleave emits n bodies without branches, an instruction of each in turn. A processor looks too short a way
 // ahead to overlap long chains of arithmetic that follow each other.
 func (k *kernel) interleave(n int, body func(i int)) {
-	functions := must(k.Result()).Functions()
-	f := functions[len(functions)-1]
+	f := k.function()
 	start, bodies, total := len(f.Nodes), make([][]ir.Node, n), 0
 	for i := range bodies {
 		body(i)

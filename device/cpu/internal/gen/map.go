@@ -6,10 +6,20 @@ func init() { define("map", "mapKernel", generateMap) }
 type formula func(x, y register) register
 
 func generateMap(k *kernel) {
-	k.inBytes("outRow", "xRow", "yRow")
+	k.inBytes("outRow", "xRow", "yRow", "outNext", "xNext", "yNext")
 	row := k.newRow(k.arg("cols"))
-	a, b, c := k.splat(k.arg("a")), k.splat(k.arg("b")), k.splat(k.arg("c"))
 	splats := k.AllocLocal(2 * k.bytes)
+	k.repeat(k.arg("count"), func() {
+		mapMatrix(row, splats)
+		for _, name := range []string{"out", "x", "y"} {
+			k.advance(name, name+"Next")
+		}
+	})
+}
+
+func mapMatrix(row row, splats mem) {
+	k := row.kernel
+	a, b, c := k.splat(k.arg("a")), k.splat(k.arg("b")), k.splat(k.arg("c"))
 	over := func(inputs int, f formula) func() { return func() { mapRows(row, splats, inputs, f) } }
 	byKind := func(inputs int, formulas map[string]formula) func() {
 		cases := map[string]func(){}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mmcloughlin/avo/attr"
+	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -174,10 +175,12 @@ func (k *kernel) matches(value register, p predicate, from mem, vectors int) reg
 
 // pick returns yes in the lanes of the mask, and no in the others.
 func (k *kernel) pick(mask register, yes op, no register) register {
-	if k.wide() {
-		return k.result("VBLENDM", yes, no, mask)
+	if !k.wide() {
+		return k.result("VBLENDV", mask, yes, no)
 	}
-	return k.result("VBLENDV", mask, yes, no)
+	v, nodes := k.result("VBLENDM", yes, no, mask), &k.function().Nodes
+	(*nodes)[len(*nodes)-1].(*ir.Instruction).Inputs = []op{yes, no, mask} // avo thinks that it reads v, which would then always be live
+	return v
 }
 
 // keep returns v in the lanes of the mask, and zero in the others.
