@@ -18,7 +18,7 @@ import (
 type Cloud struct {
 	// Points has one point a row, in the file's order. Rows that are not finite stay in place.
 	Points *mat.Dense
-	// Notes says what was assumed or passed over in reading the file, for showing to the user.
+	// Notes says what was assumed or passed over in reading the file or, after Move, what could not move. It is for showing to the user.
 	Notes []string
 
 	fields []Field
@@ -32,6 +32,7 @@ type source struct {
 	encoding Encoding
 	dropped  []string // what no format, not even its own, is given back
 	comments []string
+	moved    bool
 
 	ply  []plyElement // besides vertices and faces
 	pcd  pcdLayout
@@ -63,6 +64,10 @@ func (c *Cloud) WithField(name string, values []float64) (*Cloud, error) {
 	with := *c
 	with.fields = append(without(c.fields, name), numberField(name, values))
 	return &with, nil
+}
+
+func (c *Cloud) noteSurplus(bytes int) {
+	c.Notes = append(c.Notes, fmt.Sprintf("%d bytes after the data that the header declares were passed over", bytes))
 }
 
 func (c *Cloud) len() int {
@@ -123,47 +128,6 @@ func (c *Cloud) setFields(fields []Field) error {
 }
 
 func isAxis(name, axis string) bool { return len(name) == 1 && name[0]|' ' == axis[0] }
-
-// exactType returns the smaller type that holds every coordinate exactly. Text always takes float64,
-// since the shortest digits of a float32 are another number to a program that reads them as float64.
-func (c *Cloud) exactType(encoding Encoding) numeric.Type {
-	if encoding != ASCII && c.singleError() == 0 {
-		return numeric.Float32
-	}
-	return numeric.Float64
-}
-
-// closeType is for formats whose readers expect float32. It returns that unless rounding would move a point by more than
-// a millionth of the cloud's size or, since a stray point inflates the size, a thousandth of the usual step between points.
-func (c *Cloud) closeType() numeric.Type {
-	var steps []float64
-	for i := 1; i < c.len(); i += 1 + c.len()/1000 {
-		if step := distance(c.point(i-1), c.point(i)); step > 0 {
-			steps = append(steps, step)
-		}
-	}
-	slices.Sort(steps)
-	bound := 0.0
-	if len(steps) > 0 {
-		bound = min(1e-6*distance(c.bounds()), 1e-3*steps[len(steps)/2])
-	}
-	if c.singleError() <= bound {
-		return numeric.Float32
-	}
-	return numeric.Float64
-}
-
-// singleError returns the most that rounding to float32 changes a coordinate.
-func (c *Cloud) singleError() (worst float64) {
-	for i := range c.len() {
-		for _, v := range c.Points.RawRowView(i) {
-			if e := math.Abs(v - float64(float32(v))); e > worst {
-				worst = e
-			}
-		}
-	}
-	return worst
-}
 
 // bounds returns the corners of the box around the finite points.
 func (c *Cloud) bounds() (low, high [3]float64) {

@@ -2,6 +2,7 @@ package pointcloud
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -35,8 +36,8 @@ type lasHeader struct {
 	Returns                  [15]uint64
 }
 
-// lasHeaderSizes has the size of the header of each minor version.
-var lasHeaderSizes = []int{227, 227, 227, 235, 375}
+// lasHeaderSizes has how much of lasHeader each minor version has. What 1.5 adds is about times, and is only copied.
+var lasHeaderSizes = []int{227, 227, 227, 235, 375, 375}
 
 // lasRecord is a variable-length record.
 type lasRecord struct {
@@ -69,6 +70,12 @@ func (f *lasFile) hasOtherRecords() bool {
 	return f.header.Extended > 0 || slices.ContainsFunc(f.records, func(r lasRecord) bool { return !r.describesExtraBytes() })
 }
 
+func (f *lasFile) hasCoordinateSystem() bool {
+	const user = "LASF_Projection"
+	return bytes.Contains(f.afterPoints, []byte(user)) ||
+		slices.ContainsFunc(f.records, func(r lasRecord) bool { return cString(r.head.User[:]) == user })
+}
+
 func cString(b []byte) string {
 	before, _, _ := bytes.Cut(b, []byte{0})
 	return string(before)
@@ -93,8 +100,16 @@ func decodeLAS(data []byte, _ request) (*Cloud, error) {
 	for k, field := range withStandardNames(c.fields) {
 		f.columns[k].name = field.Name
 	}
+	if h.ExtendedAt == 0 && h.WaveformsAt == 0 && len(f.afterPoints) >= stride {
+		c.noteSurplus(len(f.afterPoints))
+	}
+	if withheld := bytes.Count(find(c.fields, "withheld")[0].values.Data, []byte{1}); withheld > 0 {
+		c.Notes = append(c.Notes, fmt.Sprintf("%d points are flagged as withheld, and are treated like the others", withheld))
+	}
 	return c, nil
 }
+
+func (h *lasHeader) count() uint64 { return cmp.Or(h.Points, uint64(h.LegacyPoints)) }
 
 func (h *lasHeader) coordinate(axis int, steps float64) float64 {
 	return float64(steps*h.Scale[axis]) + h.Offset[axis] // the conversion keeps the two roundings that other readers make
@@ -109,17 +124,14 @@ func parseLAS(data []byte) (f *lasFile, points int, err error) {
 	if len(data) < lasHeaderSizes[0] {
 		return nil, 0, errTruncatedHeader
 	}
-	if data[24] != 1 || data[25] > 4 {
-		return nil, 0, fmt.Errorf("LAS %d.%d is not read, only 1.0 to 1.4", data[24], data[25])
+	if data[24] != 1 || int(data[25]) >= len(lasHeaderSizes) {
+		return nil, 0, fmt.Errorf("LAS %d.%d is not read, only 1.0 to 1.5", data[24], data[25])
 	}
 	known := lasHeaderSizes[data[25]]
 	padded := make([]byte, lasHeaderSizes[4])
 	copy(padded[:known], data)
 	_, _ = binary.Decode(padded, le, h)
-	count := uint64(h.LegacyPoints)
-	if h.Points != 0 {
-		count = h.Points
-	}
+	count := h.count()
 	s := scanner{text: input.String(data), at: min(int(h.PointsAt), len(data))}
 	switch {
 	case h.Format >= 64:
@@ -129,6 +141,8 @@ func parseLAS(data []byte) (f *lasFile, points int, err error) {
 		return nil, 0, fmt.Errorf("point format %d is not one of LAS's 0 to 10", h.Format)
 	case int(h.Size) < known || h.PointsAt < uint32(h.Size):
 		return nil, 0, fmt.Errorf("the header's size (%d) and the offset of the points (%d) do not fit LAS 1.%d", h.Size, h.PointsAt, h.Minor)
+	case h.LegacyPoints != 0 && uint64(h.LegacyPoints) != count:
+		return nil, 0, fmt.Errorf("the header counts both %d and %d points: repair it with `lasinfo -repair`", h.LegacyPoints, count)
 	case count == 0:
 		return nil, 0, errNoPoints
 	case slices.Contains(h.Scale[:], 0) || !isFinite(h.Scale) || !isFinite(h.Offset):

@@ -12,11 +12,12 @@ import (
 type lasColumn struct {
 	name          string
 	stored        numeric.Type
-	bits          int     // for a part of a byte
-	width         int     // for several numbers
-	scale, offset float64 // if scale is not zero, the value is the stored number × scale + offset
-	undescribed   bool    // extra bytes that no record describes
-	at            int     // in bits
+	bits          int      // for a part of a byte
+	width         int      // for several numbers
+	scale, offset float64  // if scale is not zero, the value is the stored number × scale + offset
+	noData        *float64 // the stored number that stands for NaN, if there is one
+	undescribed   bool     // extra bytes that no record describes
+	at            int      // in bits
 }
 
 func lasBits(name string, n int) lasColumn {
@@ -79,7 +80,12 @@ func (c *lasColumn) read(records []byte, stride, n int) Field {
 			stored.Data[i] = b >> shift & mask
 		}
 	} else if c.scale != 0 {
-		f.values = numeric.Generate(numeric.Float64, n, func(i int) float64 { return stored.At(i)*c.scale + c.offset })
+		f.values = numeric.Generate(numeric.Float64, n, func(i int) float64 {
+			if v := stored.At(i); c.noData == nil || v != *c.noData {
+				return v*c.scale + c.offset
+			}
+			return math.NaN()
+		})
 	}
 	return f
 }
@@ -91,6 +97,9 @@ func (c *lasColumn) encode(f Field) (stored numeric.Array, ok bool) {
 	}
 	stored = numeric.Generate(c.stored, f.values.Len(), func(i int) float64 {
 		v := f.values.At(i)
+		if c.noData != nil && math.IsNaN(v) {
+			return *c.noData
+		}
 		if c.scale != 0 {
 			if v = (v - c.offset) / c.scale; c.stored.Kind() != 'f' {
 				v = math.Round(v)
@@ -117,9 +126,9 @@ func (c *lasColumn) write(records []byte, stride int, stored numeric.Array, firs
 const (
 	lasDescriptor = 192
 
-	lasTypeAt, lasOptionsAt, lasNameAt, lasScaleAt, lasOffsetAt = 2, 3, 4, 112, 136
-	lasNameLength                                               = 32
-	lasHasScale, lasHasOffset                                   = 1 << 3, 1 << 4
+	lasTypeAt, lasOptionsAt, lasNameAt, lasNameLength = 2, 3, 4, 32
+	lasNoDataAt, lasScaleAt, lasOffsetAt              = 40, 112, 136
+	lasHasNoData, lasHasScale, lasHasOffset           = 1 << 0, 1 << 3, 1 << 4
 )
 
 func describedColumns(descriptor []byte) (columns []lasColumn) {
@@ -135,6 +144,10 @@ func describedColumns(descriptor []byte) (columns []lasColumn) {
 		c := lasColumn{name: name, stored: numeric.Type((code-1)%10 + 1)}
 		if code > 10 {
 			c.name = fmt.Sprintf("%s_%d", name, k)
+		}
+		if options&lasHasNoData != 0 && (c.stored < numeric.Uint64 || c.stored.Kind() == 'f') { // float64 would round the longest integers
+			wide := numeric.Array{Type: numeric.TypeOf(c.stored.Kind(), 8), Data: descriptor}
+			c.scale, c.noData = 1, new(wide.At(lasNoDataAt/8+k))
 		}
 		if options&lasHasOffset != 0 {
 			c.scale, c.offset = 1, numbers.At(lasOffsetAt/8+k)

@@ -1,12 +1,12 @@
 package pointcloud
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/warpfit/warpfit/internal/numeric"
 )
@@ -24,12 +24,18 @@ func encodeLAS(c *Cloud, r request) (func(io.Writer), error) {
 	} else {
 		f, fields = newLASFile(fields, c.len())
 	}
-	oldEnd := uint64(f.header.PointsAt) + max(f.header.Points, uint64(f.header.LegacyPoints))*uint64(f.header.RecordLength)
+	oldEnd := uint64(f.header.PointsAt) + f.header.count()*uint64(f.header.RecordLength)
 	stored := f.store(fields, r.lost)
+	if err := f.header.fitGrid(c, r.lost); err != nil {
+		return nil, err
+	}
+	if !r.native {
+		f.header.sign("OTHER")
+	} else if c.source.moved {
+		f.header.sign("TRANSFORMATION")
+	}
 	return func(w io.Writer) {
-		h := &f.header
-		h.fitGrid(c)
-		h.countPoints(c.len(), stored[1])
+		f.header.countPoints(c.len(), stored[1])
 		_, _ = w.Write(f.encodeHead(oldEnd, c.len()))
 		f.writePoints(w, c, stored)
 		_, _ = w.Write(f.afterPoints)
@@ -62,8 +68,6 @@ func (c *Cloud) finitePart(lost *losses) *Cloud {
 // newLASFile starts a LAS 1.4 file, and gives the fields the names and ranges that it expects.
 func newLASFile(fields []Field, n int) (lasFile, []Field) {
 	f := lasFile{header: lasHeader{Signature: [4]byte([]byte("LASF")), Major: 1, Minor: 4, Format: 6, GlobalEncoding: 1 << 4}}
-	copy(f.header.System[:], "OTHER")
-	copy(f.header.Software[:], "Warpfit")
 	colours, fields := takeScaledColours(fields, numeric.Uint16, math.MaxUint16)
 	if colours != nil {
 		f.header.Format = 7
@@ -120,34 +124,13 @@ func (f *lasFile) store(fields []Field, lost *losses) []numeric.Array {
 	return stored
 }
 
-// fitGrid keeps an axis's scale and offset if the points lie on their grid, as unmoved ones do. Otherwise it centres the axis and takes
-// the finest power of ten at which its extent fits 31 bits, so that rounding adds as little as it can to the error of the old grid.
-func (h *lasHeader) fitGrid(c *Cloud) {
-	low, high := c.bounds()
-	least := cmp.Or(1e-3*distance(low, high), 1) // gives a flat axis a scale like the others'
-	for j := range 3 {
-		if !h.isOnGrid(c, j) {
-			extent := min(max(high[j]-low[j], least, 1e-5*math.Abs(low[j]), 1e-30), math.MaxFloat64)
-			scale := math.Pow10(int(math.Ceil(math.Log10(extent / 2e9))))
-			h.Scale[j], h.Offset[j] = scale, math.Round((low[j]/2+high[j]/2)/(1e6*scale))*1e6*scale
-		}
-		a, b := h.coordinate(j, h.steps(j, low[j])), h.coordinate(j, h.steps(j, high[j]))
-		h.Bounds[j].Min, h.Bounds[j].Max = min(a, b), max(a, b)
-	}
-}
-
-func (h *lasHeader) steps(axis int, v float64) float64 {
-	return math.Round((v - h.Offset[axis]) / h.Scale[axis])
-}
-
-func (h *lasHeader) isOnGrid(c *Cloud, axis int) bool {
-	for i := range c.len() {
-		v := c.point(i)[axis]
-		if steps := h.steps(axis, v); !numeric.Int32.Holds(steps) || h.coordinate(axis, steps) != v {
-			return false
-		}
-	}
-	return true
+// sign says how, by what and when the file was made.
+func (h *lasHeader) sign(operation string) {
+	h.System, h.Software = [32]byte{}, [32]byte{}
+	copy(h.System[:], operation)
+	copy(h.Software[:], "Warpfit")
+	now := time.Now().UTC()
+	h.Day, h.Year = uint16(now.YearDay()), uint16(now.Year())
 }
 
 func (h *lasHeader) countPoints(n int, returnNumbers numeric.Array) {

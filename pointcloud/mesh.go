@@ -94,6 +94,29 @@ func (m *mesh) surface(lost *losses) mesh {
 	return faces
 }
 
+// mirrored returns the mesh with the corners of its polygons in the opposite order, which keeps a mirror image's outside out.
+func (m *mesh) mirrored() mesh {
+	reverse := func(list Field, width int) Field {
+		old := list
+		list.values.Data = slices.Clone(old.values.Data)
+		for i := range list.Len() {
+			if to, size := list.row(i).Data, width*list.values.Type.Size(); isPolygon(m.kind(i)) && len(to)%size == 0 {
+				for item := range slices.Chunk(old.row(i).Data, size) {
+					to = to[:len(to)-copy(to[len(to)-size:], item)]
+				}
+			}
+		}
+		return list
+	}
+	result := mesh{reverse(m.cells, 1), m.kinds, slices.Clone(m.fields)}
+	for k, f := range m.fields {
+		if width := map[string]int{cornerTexture: 2, cornerNormals: 3}[f.Name]; width > 0 && f.starts != nil {
+			result.fields[k] = reverse(f, width)
+		}
+	}
+	return result
+}
+
 // drop records the loss of the whole mesh.
 func (m *mesh) drop(lost *losses) { lost.addCount(m.surface(lost).cells.Len(), "face") }
 

@@ -2,6 +2,7 @@ package pointcloud
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,7 +37,9 @@ func decodeOBJ(data []byte, _ request) (*Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.text = strings.ReplaceAll(s.text, "\\\n", "  ")
+	if strings.Contains(s.text, "\\\n") {
+		s.text = regexp.MustCompile(`(?m)^([^#\n]*)\\\n`).ReplaceAllString(s.text, "$1 ") // a backslash continues all but a comment
+	}
 	c := &Cloud{mesh: mesh{cells: newCells()}}
 	r := objReader{scanner: s, cloud: c}
 	var numbers []float64

@@ -86,6 +86,8 @@ func encodeOBJ(c *Cloud, r request) (func(io.Writer), error) {
 				line = strconv.AppendInt(append(line, ' '), int64(point+1), 10)
 				if isPolygon(m.kind(i)) {
 					line = appendOBJReferences(line, textures.at(i, k, corners), normals.at(i, k, corners))
+				} else if m.kind(i) >= kindLine {
+					line = appendOBJReferences(line, textures.at(i, k, corners), 0)
 				}
 			}
 			return append(line, '\n')

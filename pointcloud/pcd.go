@@ -1,7 +1,6 @@
 package pointcloud
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,15 +16,13 @@ import (
 // pcdLayout is what a PCD header says besides its fields.
 type pcdLayout struct {
 	width, height int
-	viewpoint     string
+	viewpoint     []float64 // a place and a quaternion, w first; nil for pcdOrigin, which programs write when they know none
 }
 
-const (
-	pcdOrigin  = "0 0 0 1 0 0 0"
-	pcdPadding = "_"
-)
+const pcdPadding = "_"
 
 var (
+	pcdOrigin  = []float64{0, 0, 0, 1, 0, 0, 0}
 	pcdFormats = map[Encoding]string{ASCII: "ascii", Binary: "binary", Compressed: "binary_compressed"}
 	pcdKeys    = []string{"VERSION", "FIELDS", "COLUMNS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "VIEWPOINT", "POINTS", "DATA"}
 )
@@ -50,6 +47,9 @@ func decodePCD(data []byte, _ request) (*Cloud, error) {
 		s.stop(unpackPCD(fields, data[s.at:], n))
 	case s.holds(n, recordSize(fields), "points"):
 		splitRecords(fields, data[s.at:], n)
+		if s.at += n * recordSize(fields); s.more() { // PCL pads with zeros, which are passed over as blanks
+			c.noteSurplus(s.left())
+		}
 	}
 	if s.err != nil {
 		return nil, s.err
@@ -102,11 +102,23 @@ func (s *scanner) pcdHeader(src *source) (fields []Field, n int) {
 			fields = append(fields, f)
 		}
 	}
-	src.pcd = pcdLayout{s.count(entry("WIDTH", 0, "0")), s.count(entry("HEIGHT", 0, "1")), strings.Clone(strings.Join(header["VIEWPOINT"], " "))}
+	src.pcd = pcdLayout{s.count(entry("WIDTH", 0, "0")), s.count(entry("HEIGHT", 0, "1")), s.pcdViewpoint(header["VIEWPOINT"])}
 	if src.encoding = keyOf(pcdFormats, header["DATA"][0]); src.encoding == "" {
 		s.fail("DATA %s is not ascii, binary or binary_compressed", input.Quote(header["DATA"][0]))
 	}
 	return fields, s.count(entry("POINTS", 0, strconv.Itoa(src.pcd.width*src.pcd.height)))
+}
+
+func (s *scanner) pcdViewpoint(words []string) []float64 {
+	line := scanner{text: strings.Join(words, " ")}
+	pose := line.lineOfNumbers(nil)
+	if words != nil && (line.err != nil || len(pose) != len(pcdOrigin)) {
+		s.stop(fmt.Errorf("VIEWPOINT %s is not a place and a quaternion, 7 numbers in all", input.Quote(line.text)))
+	}
+	if slices.Equal(pose, pcdOrigin) {
+		return nil
+	}
+	return pose
 }
 
 // pcdText reads the rows. PCL has written a colour of type F both as the float with its bits and as the integer.
@@ -160,6 +172,9 @@ func encodePCD(c *Cloud, r request) (func(io.Writer), error) {
 	if layout.width*layout.height != c.len() {
 		layout.width, layout.height = c.len(), 1
 	}
+	if layout.viewpoint == nil {
+		layout.viewpoint = pcdOrigin
+	}
 	return func(w io.Writer) {
 		fields := append(c.axes(t), fields...)
 		var names, sizes, types, counts string
@@ -171,7 +186,7 @@ func encodePCD(c *Cloud, r request) (func(io.Writer), error) {
 		}
 		fmt.Fprintf(w, "# .PCD v0.7 - Point Cloud Data file format\nVERSION 0.7\nFIELDS%s\nSIZE%s\nTYPE%s\nCOUNT%s\n", names, sizes, types, counts)
 		fmt.Fprintf(w, "WIDTH %d\nHEIGHT %d\nVIEWPOINT %s\nPOINTS %d\nDATA %s\n",
-			layout.width, layout.height, cmp.Or(layout.viewpoint, pcdOrigin), c.len(), pcdFormats[r.encoding])
+			layout.width, layout.height, appendNumbers(nil, numberField("", layout.viewpoint).values), c.len(), pcdFormats[r.encoding])
 		switch r.encoding {
 		case ASCII:
 			writeText(w, "", append(c.axes(numeric.Float64), fields[3:]...), c.len()) // text has room for every digit, whatever the type

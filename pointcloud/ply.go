@@ -1,9 +1,9 @@
 package pointcloud
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -28,6 +28,10 @@ var (
 )
 
 func decodePLY(data []byte, _ request) (*Cloud, error) {
+	if end := bytes.Index(data[:min(len(data), 1<<16)], []byte("\rend_header\r")); end >= 0 { // the format's own document ends lines so
+		header := data[:end+len("\rend_header\r")]
+		copy(header, bytes.ReplaceAll(header, []byte("\r"), []byte("\n")))
+	}
 	s, err := newScanner(data)
 	if err != nil {
 		return nil, err
@@ -42,7 +46,7 @@ func decodePLY(data []byte, _ request) (*Cloud, error) {
 		}
 	}
 	if c.source.encoding != ASCII && s.more() {
-		c.Notes = append(c.Notes, fmt.Sprintf("%d bytes after the data that the header declares were passed over", s.left()))
+		c.noteSurplus(s.left())
 	} else if err := s.end(); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,8 @@ var samples = []struct{ extension, content, want string }{
 		"property float X\r\nend_header\r\n\xff\xfe\x00\x02\x07\x08\x3f\xc0\x00\x00", "[1.5 -2] [] l=[7 8]"},
 	{".ply", "\ufeffply\nformat ascii 1.0\nelement vertex 1\nproperty float x\nproperty float y\nproperty uint64 t\nend_header\n" +
 		"500000.001 4000000.002 18446744073709551615\n", "[500000.001 4.000000002e+06] [] t=[18446744073709551615]"},
+	{".ply", "ply\rformat binary_little_endian 1.0\relement vertex 1\rproperty uchar x\rproperty uchar y\rend_header\r\n\r", "[10 13] []"},
+	{".obj", "# from C:\\scans\\\nv 1 2 3\nv 4 5 6\n", "[1 2 3 4 5 6] []"},
 	{".pcd", "# .PCD v.5\nFIELDS x y z _ rgb h\nSIZE 4 4 4 1 4 2\nTYPE F F F U F I\nCOUNT 1 1 1 2 1 2\nWIDTH 2\nDATA ascii\n" +
 		"1 2 3 0 0 9.25571649e-41 4 5\nnan nan nan 0 0 4278256131 6 7\n", "[1 2 3 NaN NaN NaN] [] red=[1 1] green=[2 2] blue=[3 3] h=[4 5 6 7]"},
 	{".pcd", "FIELDS x y\nSIZE 1 1\nTYPE U U\nPOINTS 3\nDATA binary_compressed\n\x06\x00\x00\x00\x06\x00\x00\x00\x00\x05\x40\x00\x00\x09",
@@ -101,6 +103,8 @@ func TestErrorsNameTheFileAndCause(t *testing.T) {
 		{"a.ply", plyHead + "element face 1\nproperty list uchar int vertex_indices\nend_header\n" + corners + "3 0 1 3", "face 1 uses point 3"},
 		{"a.pcd", pcdHead + "POINTS 1000000000\nDATA binary\n1234", "truncated"},
 		{"a.pcd", pcdHead + "POINTS 300000000\nDATA binary_compressed\n\x01\x00\x00\x00\x00\xa4\x93\xd6\x00", "damaged"},
+		{"a.pcd", pcdHead + "VIEWPOINT 1 2 3\nPOINTS 1\nDATA ascii\n1 2 3", "7 numbers"},
+		{"a.npy", "\x93NUMPY\x04\x00\x00\x00\x00\x00", "version 4.0"},
 		{"a.obj", "v 1 2 3\nv 1 2\n", "line 2: a vertex has 2 numbers"},
 		{"a.obj", "v 1 2 3\nf 1 1 -2\n", `line 2: "-2"`},
 		{"a.stl", strings.Repeat(" ", 80) + "\xff\xff\xff\x00", "truncated: 16777215 triangles"},
@@ -117,6 +121,12 @@ func TestErrorsNameTheFileAndCause(t *testing.T) {
 		require.ErrorContains(t, err, c.want)
 		require.ErrorContains(t, err, "pointcloud: "+path+": ")
 	}
+}
+
+func TestSurplusBytesAreNoted(t *testing.T) {
+	const one = pcdHead + "POINTS 1\nDATA binary\n123456789012"
+	require.Empty(t, parse(t, ".pcd", one+"\x00\x00").Notes)
+	require.Contains(t, parse(t, ".pcd", one+"123456789012").Notes[0], "12 bytes after")
 }
 
 func TestDimensionsOption(t *testing.T) {

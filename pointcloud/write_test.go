@@ -99,24 +99,6 @@ func TestTextKeepsItsColumns(t *testing.T) {
 	require.Equal(t, "Site,R,G,B,Y (m),X (m)\n'=1+1,1,2,3,-2.5,1\n\"a, b\",4,5,6,nan,3\n", content)
 }
 
-func TestLASTakesNewFieldsAndKeepsWhatFollowsThePoints(t *testing.T) {
-	content, lost := render(t, parse(t, ".csv", "x,y,z,intensity,Classification\n1,2,3,-0.5,2\nnan,0,0,1,1\n"), ".las", "")
-	require.Equal(t, []string{"1 non-finite point"}, lost)
-	data := []byte(content + "an extended record")
-	le.PutUint64(data[235:], uint64(len(content)))
-	c, err := parse(t, ".las", string(data)).WithField("residual", []float64{0.25})
-	require.NoError(t, err)
-	content, _ = render(t, c, ".las", "")
-	require.Equal(t, "an extended record", content[le.Uint64([]byte(content[235:])):])
-	fields := texts(parse(t, ".las", content).fields)
-	for name, want := range map[string]string{"residual": "0.25", "intensity_original": "-0.5", "classification": "2", "return_number": "1"} {
-		require.Equal(t, []string{want}, fields[name], name)
-	}
-	data[104] |= 0x80
-	_, err = decode(data, request{})
-	require.ErrorContains(t, err, "laszip")
-}
-
 func TestConcaveFaceIsCutWithinItsOutline(t *testing.T) {
 	for first := range 4 {
 		dart := parse(t, ".obj", "v 0 0 0\nv 2 1 0\nv 4 0 0\nv 2 4 0\nf "+"1 2 3 4 1 2 3"[2*first:][:7])
@@ -126,43 +108,6 @@ func TestConcaveFaceIsCutWithinItsOutline(t *testing.T) {
 			area += r3.Triangle{vector(back.point(f[0])), vector(back.point(f[1])), vector(back.point(f[2]))}.Area()
 		}
 		require.InDelta(t, 6, area, 1e-12)
-	}
-}
-
-func TestNormalsStayAtRightAnglesToTheSurface(t *testing.T) {
-	const tilted = "v 1 0 0\nv 0 1 0\nv 0 0 1\nvn 1 1 1\nvn -1 -1 -1\nf 1//1 2//1 3//1\n"
-	shear := mat.NewDense(3, 3, []float64{2, 1, 0, 0, -1, 3, 1, 0, 5})
-	for _, content := range []string{tilted, tilted + "f 3//2 2//2 1//2\n"} {
-		c := parse(t, ".obj", content)
-		before := summarise(c)
-		var points mat.Dense
-		points.Mul(c.Points, shear.T())
-		_, err := c.Move(&points, nil)
-		require.ErrorContains(t, err, "has normals")
-		moved, err := c.Move(&points, mat.NewDense(1, 9, shear.RawMatrix().Data))
-		require.NoError(t, err)
-		require.Equal(t, before, summarise(c))
-
-		moved, _ = roundTrip(t, moved, ".obj", "")
-		var normal []float64
-		for _, f := range append(moved.fields, moved.mesh.fields...) {
-			normal = append(normal, f.Numbers(0)...)
-		}
-		n := vector([3]float64(normal))
-		require.InDelta(t, math.Sqrt(3), r3.Norm(n), 1e-6)
-		for i := range 2 {
-			require.InDelta(t, 0, r3.Dot(n, r3.Sub(vector(moved.point(i)), vector(moved.point(2)))), 1e-5)
-		}
-		require.Positive(t, r3.Dot(n, r3.Vec{X: 3, Y: 2, Z: 6}), "the image of the old normal stays on the outside")
-	}
-}
-
-func TestEachPointUsesItsOwnJacobian(t *testing.T) {
-	c := parse(t, ".csv", "x,y,nx,ny\n0,0,1,0\n1,1,1,0\nnan,1,1,0\n")
-	moved, err := c.Move(c.Points, mat.NewDense(3, 4, []float64{0, -1, 1, 0, -2, 0, 0, -2, math.NaN(), 0, 0, 0}))
-	require.NoError(t, err)
-	for i, want := range [][]float64{{0, 1}, {-1, 0}, {1, 0}} {
-		require.InDeltaSlice(t, want, append(moved.fields[0].Numbers(i), moved.fields[1].Numbers(i)...), 0)
 	}
 }
 

@@ -103,6 +103,9 @@ func split(data []byte) (header string, body []byte, err error) {
 	if !Is(data) || len(data) < 12 {
 		return "", nil, errors.New("this is not an NPY file, or it is truncated")
 	}
+	if data[6] < 1 || data[6] > 3 {
+		return "", nil, fmt.Errorf("NPY version %d.%d is not read, only 1.0 to 3.0", data[6], data[7])
+	}
 	start, length := 10, int(binary.LittleEndian.Uint16(data[8:]))
 	if data[6] > 1 {
 		start, length = 12, int(binary.LittleEndian.Uint32(data[8:]))
