@@ -2,7 +2,6 @@ package nn
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/warpfit/warpfit/device"
 	"github.com/warpfit/warpfit/tensor"
@@ -86,8 +85,6 @@ func (activationKernel[T]) Forward(q *device.Queue, s Signals[T]) {
 }
 
 func (activationKernel[T]) Backward(q *device.Queue, s Signals[T]) { tensor.Copy(q, s.DX, s.DY) }
-
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 func checkAmount(name string, value float64) error {
 	if value < 0 || !finite(value) {

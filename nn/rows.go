@@ -75,41 +75,53 @@ func scaleRows[T tensor.Float](dst []T, m mat.Matrix, rows []int32, s scale, cha
 
 // scaleRow is scaleRows for one row. It works in float64, so that a large offset costs no accuracy.
 func scaleRow[T, S tensor.Float](dst []T, src []S, s scale, channels int, name string, row int) error {
-	if channels == 1 && len(s.Factor) == 1 { // the loop below gives the same, at half the speed
-		shift, factor, dst := s.Shift[0], s.Factor[0], dst[:len(src)]
-		for j, v := range src {
-			z := T((float64(v) - shift) * factor)
-			if dst[j] = z; !finite(float64(z)) {
-				return rowFault[T](src, s, name, row)
-			}
-		}
-		return nil
-	}
 	area := len(src) / channels
 	for channel := range channels {
-		for pixel, v := range src[channel*area:][:area] {
-			z := T(s.apply(channel*area+pixel, float64(v)))
-			if dst[pixel*channels+channel] = z; !finite(float64(z)) {
-				return rowFault[T](src, s, name, row)
-			}
+		if !scaleRun(dst[channel:], channels, src[channel*area:][:area], s.from(channel*area)) {
+			return rowFault[T](src, s, name, row)
 		}
 	}
 	return nil
 }
 
+// scaleRun sets every stride-th element of dst, and reports whether all are finite. It takes much of a small model's prediction.
+func scaleRun[T, S tensor.Float](dst []T, stride int, src []S, s scale) bool {
+	if len(s.Factor) == 1 {
+		shift, factor := s.Shift[0], s.Factor[0]
+		for j, v := range src {
+			z := T((float64(v) - shift) * factor)
+			if dst[j*stride] = z; !finite(z) {
+				return false
+			}
+		}
+		return true
+	}
+	shift, factor := s.Shift[:len(src)], s.Factor[:len(src)]
+	for j, v := range src {
+		z := T((float64(v) - shift[j]) * factor[j])
+		if dst[j*stride] = z; !finite(z) {
+			return false
+		}
+	}
+	return true
+}
+
 // rowFault names the first value of a row that is not finite once it is scaled, or returns nil.
 func rowFault[T, S tensor.Float](src []S, s scale, name string, row int) error {
 	for column, v := range src {
-		if !finite(float64(v)) {
+		if !finite(v) {
 			return fmt.Errorf("nn: row %d, column %d of %s is %v, but values must be finite", row, column, name, v)
 		}
-		if z := T(s.apply(column, float64(v))); !finite(float64(z)) {
+		if z := T(s.apply(column, float64(v))); !finite(z) {
 			return fmt.Errorf("nn: row %d, column %d of %s is %v, which is too large for the model's %T", row, column, name, v, z)
 		}
 	}
 	return nil
 }
 
+// finite is quick in either precision: 0 times an infinity or a NaN is NaN.
+func finite[T tensor.Float](v T) bool { return v*0 == 0 }
+
 func allFinite[T tensor.Float](values []T) bool {
-	return !slices.ContainsFunc(values, func(v T) bool { return !finite(float64(v)) })
+	return !slices.ContainsFunc(values, func(v T) bool { return !finite(v) })
 }

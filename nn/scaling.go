@@ -52,6 +52,12 @@ func (s scale) undo(column int, z float64) float64 {
 	return z/s.Factor[column] + s.Shift[column]
 }
 
+// from returns the scale of the columns from the given one on.
+func (s scale) from(column int) scale {
+	column = min(column, len(s.Shift)-1)
+	return scale{s.Shift[column:], s.Factor[column:]}
+}
+
 func (s scale) isIdentity() bool { return len(s.Shift) == 1 && s.Shift[0] == 0 && s.Factor[0] == 1 }
 
 func (s scale) valid(columns int) bool {
