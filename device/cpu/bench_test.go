@@ -42,6 +42,17 @@ func BenchmarkGEMM(b *testing.B) {
 	}
 }
 
+func BenchmarkNearestCentre(b *testing.B) {
+	const points, dimensions, centres = 8192, 16, 64
+	measure(b, "8192x16k64", 2*points*dimensions*centres, func(w workbench) []device.Op {
+		scores := w.matrix(points, centres)
+		return []device.Op{
+			device.GEMM{C: scores, A: w.matrix(points, dimensions), B: w.matrix(centres, dimensions).T(), Alpha: -2, Bias: w.matrix(1, centres)},
+			device.Reduce{Reduction: device.ArgMin, Out: w.ints(1, points), X: scores},
+		}
+	})
+}
+
 func BenchmarkGram(b *testing.B) {
 	for _, s := range [][2]int{{882, 122}, {200000, 64}, {8000, 784}, {500000, 10}} {
 		measureOp(b, fmt.Sprintf("%dx%d", s[0], s[1]), 2*s[0]*s[1]*s[1], func(w workbench) device.Op {

@@ -11,24 +11,23 @@ import (
 
 // New returns a device that works on as many threads as GOMAXPROCS allows. Close it to stop them.
 func New() *device.Device {
-	sets := supported()
-	return open(sets[len(sets)-1], runtime.GOMAXPROCS(0))
+	memory := availableMemory()
+	return open(fastest(), runtime.GOMAXPROCS(0), memory-memory/8) // the rest of the process needs some too
 }
 
-func open(set instructionSet, threads int) *device.Device {
-	return device.New(&backend{set: set, team: newTeam(threads), memory: usableMemory()})
+func open(set instructionSet, threads int, memory int64) *device.Device {
+	info := device.Info{Name: "cpu", Hardware: describe(set, threads), Memory: memory}
+	return device.New(&backend{set: set, team: newTeam(threads), info: info})
 }
 
 // backend implements [device.Backend].
 type backend struct {
-	set    instructionSet
-	team   *team
-	memory int64
+	set  instructionSet
+	team *team
+	info device.Info
 }
 
-func (b *backend) Info() device.Info {
-	return device.Info{Name: "cpu", Hardware: describe(b.set, b.team.size()), Memory: b.memory}
-}
+func (b *backend) Info() device.Info { return b.info }
 
 func (b *backend) Alloc(bytes int) (device.Memory, error) { return allocate(bytes) }
 

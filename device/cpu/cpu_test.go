@@ -100,7 +100,7 @@ func TestRefusedMemoryIsAnError(t *testing.T) {
 	_, err := allocate(math.MaxInt / 2)
 	require.ErrorIs(t, err, device.ErrOutOfMemory)
 
-	dev := device.New(&backend{set: plain, team: newTeam(64), memory: 1 << 20})
+	dev := open(plain, 64, 1<<20)
 	defer dev.Close()
 	w := newWorkbench(t, dev, device.Float32)
 	w.q.Alloc(device.Float32, 1<<20)

@@ -1,6 +1,10 @@
 package cpu
 
-import "github.com/warpfit/warpfit/device"
+import (
+	"math"
+
+	"github.com/warpfit/warpfit/device"
+)
 
 // folding is a reduction of a matrix with dense rows, in its own precision.
 type folding[T float] struct {
@@ -82,4 +86,4 @@ func beats[T float](search device.Reduction, v, best T) bool {
 	return !(v >= best) && !isNaN(best)
 }
 
-func isNaN[T float](x T) bool { return x != x }
+func isNaN[T float](x T) bool { return math.IsNaN(float64(x)) }

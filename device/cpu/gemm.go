@@ -62,8 +62,7 @@ func planDistances[T float](p *planner, op device.Distances) task {
 	out := bareOutput[T](p, op.H)
 	out.kernel = blockKernel[T](choose(p, distanceKernel[T](distancePortable[T])))
 	if op.Gamma > 0 {
-		// Any kind above ReLU keeps the formula out of the block kernel.
-		out.activation = formula[T]{function: device.Exp, kind: device.Logistic, a: T(-op.Gamma)}
+		out.activation = formula[T]{function: device.Exp, a: T(-op.Gamma)}
 	}
 	return planDirect(p, factorsOf[T](op.X, op.Y.T()), out)
 }

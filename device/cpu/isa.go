@@ -29,7 +29,7 @@ func (set instructionSet) vectorBytes() int { return [...]int{16, 32, 64, 16}[se
 // supported returns the sets that this processor runs, the fastest last.
 func supported() []instructionSet {
 	sets := []instructionSet{plain}
-	if x := cpu.X86; runtime.GOARCH == "amd64" && x.HasAVX2 && x.HasFMA && x.HasBMI2 {
+	if x := cpu.X86; runtime.GOARCH == "amd64" && x.HasAVX2 && x.HasFMA && x.HasBMI1 && x.HasBMI2 {
 		sets = append(sets, avx2)
 		if x.HasAVX512F && x.HasAVX512DQ && x.HasAVX512VL && x.HasAVX512BW {
 			sets = append(sets, avx512)
@@ -39,6 +39,11 @@ func supported() []instructionSet {
 		sets = append(sets, neon)
 	}
 	return sets
+}
+
+func fastest() instructionSet {
+	sets := supported()
+	return sets[len(sets)-1]
 }
 
 func describe(set instructionSet, threads int) string {

@@ -37,7 +37,7 @@ func bareOutput[T float](p *planner, c device.View) *output[T] {
 
 // fused reports whether a block kernel can apply the activation and the gate.
 func (o *output[T]) fused() bool {
-	return o.activation.kind <= device.ReLU && o.derivative.kind <= device.ReLU
+	return o.activation.function == device.Activate && o.activation.kind <= device.ReLU && o.derivative.kind <= device.ReLU
 }
 
 // fuse gives a block that completes a tile as much of the epilogue as its kernel can do.
@@ -60,7 +60,7 @@ func (o *output[T]) complete(t tile, piece grid[T]) {
 }
 
 func (o *output[T]) activate(t tile, piece grid[T]) {
-	if o.activation.kind != device.Linear {
+	if o.activation.function != device.Activate || o.activation.kind != device.Linear {
 		o.apply.to(o.activation, piece, piece, grid[T]{}, t.rows, t.cols)
 	}
 	if o.gate.data != nil {

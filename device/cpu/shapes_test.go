@@ -94,7 +94,8 @@ func drawImages(t *rapid.T) scenario {
 	return func(w workbench) ([]device.Op, []device.View) {
 		pixels := window.OutH * window.OutW
 		x, dy, filters := w.batch(images, side*side, in), w.batch(images, pixels, out), w.batch(out, kernel*kernel, in)
-		y, dx, dw, spread := w.batch(images, pixels, out), w.batch(images, side*side, in), w.batch(out, kernel*kernel, in), w.batch(images, side*side, in)
+		y, dx, dw := w.batch(images, pixels, out), w.batch(images, side*side, in), w.batch(out, kernel*kernel, in)
+		spread := w.batch(images, side*side, in)
 		pool := device.Pool{Window: window, X: x, Y: w.batch(images, pixels, in), Average: average}
 		return []device.Op{
 			device.Conv{Window: window, Y: y, X: x, W: filters, Bias: w.matrix(1, out), Activation: activation},

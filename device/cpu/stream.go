@@ -68,7 +68,7 @@ func (s *stream) growScratch(size int) error {
 	if size == 0 || s.scratch != nil && size <= len(s.scratch.bytes) {
 		return nil
 	}
-	if int64(size) > s.memory {
+	if int64(size) > s.info.Memory {
 		return device.ErrOutOfMemory
 	}
 	larger, err := allocate(size)

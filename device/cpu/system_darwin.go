@@ -9,13 +9,13 @@ import (
 
 func adviseHugePages([]byte) {}
 
-// usableMemory returns the machine's memory, less a share for the rest of the process.
-func usableMemory() int64 {
+// availableMemory returns the machine's memory.
+func availableMemory() int64 {
 	bytes, err := unix.SysctlUint64("hw.memsize")
 	if err != nil {
 		return math.MaxInt64
 	}
-	return int64(bytes - bytes/8)
+	return int64(bytes)
 }
 
 func processorName() string {

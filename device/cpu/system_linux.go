@@ -1,15 +1,15 @@
 package cpu
 
 import (
+	"bufio"
+	"cmp"
 	"io/fs"
 	"math"
 	"os"
 	"path"
-	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,10 +20,9 @@ func adviseHugePages(bytes []byte) {
 	}
 }
 
-// usableMemory returns the least of the machine's memory and the limits on this process, less a share for the rest of it.
-func usableMemory() int64 {
-	root := os.DirFS("/")
-	limit := cgroupLimit(root)
+// availableMemory returns the least of the machine's memory and the limits on this process.
+func availableMemory() int64 {
+	limit := cgroupLimit(os.DirFS("/"))
 	var info unix.Sysinfo_t
 	if unix.Sysinfo(&info) == nil {
 		limit = min(limit, int64(info.Totalram)*int64(info.Unit))
@@ -31,11 +30,11 @@ func usableMemory() int64 {
 	for resource, field := range map[int]string{unix.RLIMIT_AS: "VmSize", unix.RLIMIT_DATA: "VmData"} {
 		var r unix.Rlimit
 		if unix.Getrlimit(resource, &r) == nil && r.Cur < math.MaxInt64 {
-			kB, _ := strconv.ParseInt(strings.TrimSuffix(procField(root, "proc/self/status", field), " kB"), 10, 64)
+			kB, _ := strconv.ParseInt(strings.TrimSuffix(procField("/proc/self/status", field), " kB"), 10, 64)
 			limit = min(limit, max(int64(r.Cur)-kB<<10, 0))
 		}
 	}
-	return limit - limit/8
+	return limit
 }
 
 // cgroupLimit returns the tightest memory limit of this process's control groups and their ancestors.
@@ -62,17 +61,18 @@ func cgroupLimit(root fs.FS) int64 {
 }
 
 // procField returns the value in a file's first line of the form "name: value", or "".
-func procField(root fs.FS, file, name string) string {
-	text, _ := fs.ReadFile(root, file)
-	if match := regexp.MustCompile(`(?m)^` + name + `\s*:\s*(.*)$`).FindSubmatch(text); match != nil {
-		return string(match[1])
+func procField(file, name string) string {
+	f, err := os.Open(file)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	for lines := bufio.NewScanner(f); lines.Scan(); { // stops early, as all of cpuinfo is slow to read on a large machine
+		if key, value, _ := strings.Cut(lines.Text(), ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
+		}
 	}
 	return ""
 }
 
-var processorName = sync.OnceValue(func() string {
-	if name := procField(os.DirFS("/"), "proc/cpuinfo", "model name"); name != "" {
-		return name
-	}
-	return runtime.GOARCH
-})
+func processorName() string { return cmp.Or(procField("/proc/cpuinfo", "model name"), runtime.GOARCH) }

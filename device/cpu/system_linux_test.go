@@ -20,5 +20,5 @@ func TestTheTightestControlGroupCounts(t *testing.T) {
 		"proc/self/cgroup":                           file("3:cpu:/x\n4:memory:/hidden/by/the/container"),
 		"sys/fs/cgroup/memory/memory.limit_in_bytes": file("3000"),
 	}))
-	assert.EqualValues(t, int64(math.MaxInt64), cgroupLimit(fstest.MapFS{}))
+	assert.Equal(t, int64(math.MaxInt64), cgroupLimit(fstest.MapFS{}))
 }

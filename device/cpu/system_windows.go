@@ -24,8 +24,8 @@ func unmapMemory(mapping []byte) error {
 
 func adviseHugePages([]byte) {}
 
-// usableMemory returns the machine's memory, less a share for the rest of the process.
-func usableMemory() int64 {
+// availableMemory returns the machine's memory.
+func availableMemory() int64 {
 	status := struct { // MEMORYSTATUSEX
 		length, load uint32
 		physical     uint64
@@ -35,7 +35,7 @@ func usableMemory() int64 {
 	if ok, _, _ := query.Call(uintptr(unsafe.Pointer(&status))); ok == 0 {
 		return math.MaxInt64
 	}
-	return int64(status.physical - status.physical/8)
+	return int64(status.physical)
 }
 
 func processorName() string { return cmp.Or(os.Getenv("PROCESSOR_IDENTIFIER"), runtime.GOARCH) }

@@ -102,7 +102,7 @@ func (t *team) run(l *loop) {
 
 func (t *team) share(l *loop, first, chunks int) {
 	members := t.members[:min(t.size(), chunks)]
-	for i := len(members) - 1; i >= 0; i-- {
+	for i := range members {
 		m, lo, hi := &members[i], uint64(first+chunks*i/len(members)), uint64(first+chunks*(i+1)/len(members))
 		t.dealt[i] += hi - lo
 		m.loop = l

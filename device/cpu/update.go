@@ -85,7 +85,7 @@ func (u *updater[T]) begin() {
 
 // apply updates rows of the parameters, which start at first and lie stride apart.
 func (u *updater[T]) apply(first, stride int, g grid[T], rows, cols int) {
-	if cols == stride && cols == g.row {
+	if cols == stride && g.continues(cols) {
 		rows, cols = 1, rows*cols
 	}
 	u.kernel(stepping[T]{u.w[first:], from(u.m, first), from(u.v, first), g.data, rows, cols, stride, g.row, u.coefficients})
@@ -93,7 +93,8 @@ func (u *updater[T]) apply(first, stride int, g grid[T], rows, cols int) {
 
 func planUpdate[T float](p *planner, op device.Update) task {
 	u, g := newUpdater[T](p, op), elements[T](op.G)
-	update := p.parallel(len(g), roundUp(ceilDiv(len(g), p.shares(4*len(g))), 16), func(_, lo, hi int) { u.apply(lo, 0, grid[T]{data: g[lo:]}, 1, hi-lo) })
+	grain := roundUp(ceilDiv(len(g), p.shares(4*len(g))), 16)
+	update := p.parallel(len(g), grain, func(_, lo, hi int) { u.apply(lo, 0, grid[T]{g[lo:], 0, 1}, 1, hi-lo) })
 	return func() {
 		u.begin()
 		update()

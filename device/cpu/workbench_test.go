@@ -16,12 +16,10 @@ type workbench struct {
 }
 
 func openForTest(t testing.TB, set instructionSet, threads int) *device.Device {
-	dev := open(set, threads)
+	dev := open(set, threads, availableMemory())
 	t.Cleanup(func() { assert.NoError(t, dev.Close()) })
 	return dev
 }
-
-func fastest() instructionSet { return supported()[len(supported())-1] }
 
 func newWorkbench(t require.TestingT, dev *device.Device, dtype device.DType) workbench {
 	q, err := dev.NewQueue()
