@@ -95,7 +95,7 @@ func parseIDX(data []byte) (*npy.Array, error) {
 	return a, nil
 }
 
-// Notes says which lines above a table's data were passed over, for showing to the user.
+// Notes says which lines around a table's data were passed over, for showing to the user.
 func (d *Data) Notes() []string {
 	if d.table == nil {
 		return nil
@@ -143,52 +143,4 @@ func (d *Data) withoutHeader() *Data {
 		return nil
 	}
 	return &Data{path: d.path, table: d.table.WithoutHeader()}
-}
-
-// row is one sample, as either text or numbers.
-type row struct {
-	table   *table.Table
-	cells   []string
-	numbers []float64
-}
-
-// number returns the value in column j, which is NaN if it is missing, and false if it is text.
-func (r *row) number(j int) (float64, bool) {
-	if r.numbers != nil {
-		return r.numbers[j], true
-	}
-	return r.table.Number(r.cells[j])
-}
-
-func (r *row) text(j int) string {
-	if r.numbers != nil {
-		return string(numeric.AppendFloat(nil, r.numbers[j], 64))
-	}
-	return r.cells[j]
-}
-
-// scan calls visit for each row until it returns an error, and adds the file and the place to that.
-func (d *Data) scan(visit func(r *row) error) error {
-	if d.table != nil {
-		r := &row{table: d.table}
-		return d.blame(d.table.Scan(func(cells []string) error {
-			r.cells = cells
-			return visit(r)
-		}))
-	}
-	r, width := &row{table: new(table.Table)}, d.width()
-	if d.array.Text == nil {
-		r.numbers = make([]float64, width)
-	}
-	for i := range d.array.Shape[0] {
-		if r.numbers != nil {
-			numeric.Decode(r.numbers, 1, d.array.Values.Slice(i*width, (i+1)*width))
-		} else {
-			r.cells = d.array.Text[i*width:][:width]
-		}
-		if err := visit(r); err != nil {
-			return d.blame(fmt.Errorf("row %d: %w", i+1, err))
-		}
-	}
-	return nil
 }

@@ -89,6 +89,7 @@ func TestSavedSchemaTreatsLaterTablesAlike(t *testing.T) {
 		require.NoError(t, err, content)
 		require.Equal(t, []float32{0, 1, 11, 6.5, 0, 0, 12, 5.5}, x.Float32s())
 		require.Contains(t, notes[0], `"west"`)
+		require.Equal(t, strings.HasPrefix(content, "7,,"), strings.Contains(notes[len(notes)-1], "column 2 was taken to be the target"))
 	}
 	set, err := s.Samples(parse(t, "species,site,mass g,wing\nOwl,north,1,1\nROBIN.,north,2,2\n"), nil)
 	require.NoError(t, err)
@@ -113,7 +114,8 @@ func TestTask(t *testing.T) {
 		classes []string
 	}{
 		{"1 2 3", "", nil}, {"10 2 1", Classification, []string{"1", "2", "10"}}, {"-1 1 1.0", "", []string{"-1", "1"}}, {"0 1 1", Regression, nil},
-		{"b a B", "", []string{"B", "a", "b"}}, {"+ - +", "", []string{"+", "-"}}, {"None Low None", "", []string{"Low", "None"}},
+		{"Aa aa AA", "", []string{"AA", "Aa", "aa"}}, {"Y n Y N y N", "", []string{"N", "Y"}}, {"a A a", "", []string{"A", "a"}},
+		{"+ - +", "", []string{"+", "-"}}, {"None Low None", "", []string{"Low", "None"}},
 	} {
 		content := []byte("x,y\n")
 		for i, target := range strings.Fields(c.targets) {
@@ -141,10 +143,39 @@ func TestAwkwardColumns(t *testing.T) {
 	require.Equal(t, []float32{1, 0, 0, 1, 0, 1, 1, 0}, x.Float32s())
 }
 
+func TestPercentagesAreNotMixedWithPlainNumbers(t *testing.T) {
+	s, set := fit(t, "share,y\n12%,a\n0,b\n5.5 %,a\n", Options{})
+	require.Equal(t, []float32{12, 0, 5.5}, set.X.Float32s())
+	_, _, err := s.Features(parse(t, "share\n7%\n0.12\n"))
+	require.ErrorContains(t, err, `line 3: "0.12" in column "share"`)
+}
+
+func TestLinesPassedOverAmongRowsAreNoted(t *testing.T) {
+	s, _ := fit(t, "kind,v,y\nbig_cat,1,a\ndog,2,b\n", Options{})
+	x, notes, err := s.Features(parse(t, "kind,v\n\nBig Cat,1\n,\n% fat,5\ndog,2\n\n"))
+	require.NoError(t, err)
+	require.Equal(t, []float32{1, 0, 1, 0, 1, 2}, x.Float32s())
+	require.Equal(t, []string{"blank lines or comments among the rows were passed over: 3, from line 2"}, notes)
+}
+
+func TestIDXTypesAreBigEndian(t *testing.T) {
+	for code, values := range map[byte]string{
+		0x09: "\xfe", 0x0b: "\xff\xfe", 0x0c: "\xff\xff\xff\xfe", 0x0d: "\xc0\x00\x00\x00", 0x0e: "\xc0\x00\x00\x00\x00\x00\x00\x00",
+	} {
+		x, _, err := Plain([]int{1}).Features(parse(t, string([]byte{0, 0, code, 1, 0, 0, 0, 1})+values))
+		require.NoError(t, err)
+		require.Equal(t, []float32{-2}, x.Float32s())
+	}
+}
+
 func TestFitErrors(t *testing.T) {
 	names := []byte("x,name\n")
 	for i := range 30 {
 		names = fmt.Appendf(names, "%d,p%d\n", i, i)
+	}
+	limits := []byte("dose,y\n")
+	for i := range 12 {
+		limits = fmt.Appendf(limits, "%d,a\n<1,b\n", i+1)
 	}
 	for _, c := range []struct {
 		content string
@@ -160,6 +191,7 @@ func TestFitErrors(t *testing.T) {
 		{"x,y\n1.5,a\n2,b\n3,a\n4,b\n5..1,a\n", Options{}, `line 6: "5..1" in column "x"`},
 		{"x,y\n1,1.5\n2,2\n3,3\n4,4\n5,o.5\n", Options{}, `line 6: "o.5" in column "y"`},
 		{"x,y\n1,a\ninf,b\n", Options{}, "line 3"},
+		{string(limits), Options{}, `line 3: "<1" in column "dose"`},
 		{string(names), Options{}, "unlikely to be classes"},
 		{idx([]byte{1, 2}, 2, 1, 1), Options{}, "give a labels file"},
 	} {

@@ -25,16 +25,21 @@ func (s *Schema) newEncoder(c *Column, d *Data, h header) (e encoder, err error)
 	return e, err
 }
 
-// encode reports false if a cell that should be a number is not one, or is too large.
-func (e *encoder) encode(features []float32, r *row) bool {
+func (e *encoder) encode(features []float32, d *Data, r *row) error {
 	if e.categories == nil {
 		v, ok := r.number(e.from)
-		if math.IsNaN(v) {
+		switch {
+		case !ok || math.Abs(v-e.Offset) > math.MaxFloat32:
+			return errNotFeature(d, r, e.from)
+		case math.IsNaN(v):
 			v = e.Fill
 			e.missing++
+		case r.isPercentage(e.from) != e.Percent && v != 0 && d.table != nil: // 12% could stand beside either 12 or 0.12
+			return fmt.Errorf("%s in %s and most of its numbers in training differ in having a %% sign: write them all alike",
+				input.Quote(r.text(e.from)), table.Label(d.names(), e.from))
 		}
 		features[e.to] = float32(v - e.Offset)
-		return ok && math.Abs(v-e.Offset) <= math.MaxFloat32
+		return nil
 	}
 	if name := r.category(e.from); name != "" {
 		if k := e.categories.index(name); k >= 0 {
@@ -43,7 +48,7 @@ func (e *encoder) encode(features []float32, r *row) bool {
 			e.unseen.add(name)
 		}
 	}
-	return true
+	return nil
 }
 
 func errNotFeature(d *Data, r *row, j int) error {
@@ -53,7 +58,7 @@ func errNotFeature(d *Data, r *row, j int) error {
 	return fmt.Errorf("%s in %s is too large for float32: correct it, or leave the cell empty", input.Quote(r.text(j)), table.Label(d.names(), j))
 }
 
-func describeGaps(d *Data, encoders []encoder) (notes []string) {
+func describeMissing(d *Data, encoders []encoder) (notes []string) {
 	var gaps []string
 	missing := 0
 	for _, e := range encoders {

@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/warpfit/warpfit/internal/input"
-	"github.com/warpfit/warpfit/internal/numeric"
 	"github.com/warpfit/warpfit/internal/table"
 )
 
@@ -80,47 +78,6 @@ func newColumn(h header, j int) *Column {
 	return &Column{Name: strings.Clone(h.names[j]), Index: j, Repeat: slices.Index(h.exact[h.names[j]], j)}
 }
 
-// profile sums up the cells of a column.
-type profile struct {
-	rows, numbers, texts int
-	sum, low, high, last float64
-	fractions, skips     bool  // some number is not whole; some is not one above the one before
-	names                tally // only where they are needed
-}
-
-func (p *profile) add(r *row, j int) {
-	p.rows++
-	switch v, ok := r.number(j); {
-	case !ok:
-		p.texts++
-	case !math.IsNaN(v):
-		if p.numbers == 0 || v < p.low {
-			p.low = v
-		}
-		if p.numbers == 0 || v > p.high {
-			p.high = v
-		}
-		p.skips = p.skips || p.numbers > 0 && v != p.last+1
-		p.fractions = p.fractions || v != math.Trunc(v)
-		p.numbers, p.sum, p.last = p.numbers+1, p.sum+v, v
-	}
-}
-
-// isMistyped reports whether a column with some text holds measurements, and not categories such as 0, 1, 2 and "3+".
-func (p *profile) isMistyped() bool {
-	different := 0
-	for name := range p.names {
-		if _, ok := numeric.Parse(name); ok {
-			different++
-		}
-	}
-	return 4*p.texts <= p.numbers && (different > 10 || p.fractions || p.texts == 1)
-}
-
-// identifierName matches the names of columns that number the rows: "id", "PassengerId" and "row_no", but not "acid".
-var identifierName = regexp.MustCompile(`^(?i:|#|unnamed: ?0|id|idx|index|no\.?|nr\.?|row|row ?(names?|number))$|` +
-	`[ _.-](?i:id|no|nr)$|[a-z](Id|ID)$`)
-
 func (s *Schema) fitColumns(d *Data, answered []bool) error {
 	profiles, err := profileColumns(d, answered)
 	if err != nil {
@@ -139,11 +96,12 @@ func (s *Schema) fitColumns(d *Data, answered []bool) error {
 		case p.texts == 0 && p.low == p.high, p.texts == p.rows && len(p.names.merged()) == 1:
 			constant = append(constant, table.Label(h.names, j))
 		case p.texts > 0:
-			s.addCategories(newColumn(h, j), table.Label(h.names, j), p.names)
+			s.addCategories(newColumn(h, j), table.Label(h.names, j), p)
 		case p.isIdentifier(h, j, d.width()):
 			s.note("%s was left out: it only numbers the rows", table.Label(h.names, j))
 		default:
 			c := newColumn(h, j)
+			c.Percent = p.percentages > 0
 			if c.Fill = p.sum / float64(p.numbers); math.Abs(c.Fill) > 1e3*(p.high-p.low) {
 				c.Offset = c.Fill
 			}
@@ -153,17 +111,26 @@ func (s *Schema) fitColumns(d *Data, answered []bool) error {
 	if constant != nil {
 		s.note("columns that are empty or never change were left out: %s", listColumns(constant))
 	}
+	var categorical []string
+	for _, c := range s.Columns {
+		if c.Categories != nil {
+			categorical = append(categorical, fmt.Sprintf("%s (%d)", table.Label(h.names, c.Index), len(c.Categories)))
+		}
+	}
+	if categorical != nil {
+		s.note("columns with text were taken as categories: %s", listColumns(categorical))
+	}
 	if s.Columns == nil {
 		return d.blame(errors.New(strings.Join(append([]string{"there is no column to learn from besides the target"}, s.Notes...), "; ")))
 	}
 	return nil
 }
 
-func (s *Schema) addCategories(c *Column, label string, spellings tally) {
-	categories := spellings.merged()
+func (s *Schema) addCategories(c *Column, label string, p *profile) {
+	spellings, categories := p.names, p.names.merged()
 	names := categories.commonest()
 	if len(names) > 10 && (2*len(names) > categories.total() || len(spellings) == maxSpellings) {
-		s.note("%s was left out: its text, such as %s, seldom repeats", label, input.Quote(names[0]))
+		s.note("%s was left out: its text, such as %s, seldom repeats", label, input.Quote(p.word))
 		return
 	}
 	if len(names) > maxCategories {
@@ -172,50 +139,6 @@ func (s *Schema) addCategories(c *Column, label string, spellings tally) {
 	c.Categories = sortNames(names[:min(len(names), maxCategories)])
 	s.noteSpellings(label, spellings, categories)
 	s.Columns = append(s.Columns, *c)
-}
-
-// isIdentifier reports whether column j, of numbers, only identifies the rows. That would leak the target of a sorted file.
-func (p *profile) isIdentifier(h header, j, width int) bool {
-	if p.fractions || p.numbers < 5 || width < 3 {
-		return false
-	}
-	if h.names == nil {
-		return j == 0 && !p.skips && width > 3
-	}
-	return identifierName.MatchString(h.names[j]) && (len(p.names) == p.numbers || len(p.names) == maxSpellings)
-}
-
-// profileColumns sums up the rows that have a target. A second pass counts the names in columns that have text or could be identifiers.
-func profileColumns(d *Data, answered []bool) ([]profile, error) {
-	profiles := make([]profile, d.width())
-	scan := func(visit func(r *row)) error {
-		i := -1
-		return d.scan(func(r *row) error {
-			if i++; answered[i] {
-				visit(r)
-			}
-			return nil
-		})
-	}
-	err := scan(func(r *row) {
-		for j := range profiles {
-			profiles[j].add(r, j)
-		}
-	})
-	var named []int
-	for j := range profiles {
-		if profiles[j].texts > 0 || d.names() != nil && identifierName.MatchString(d.names()[j]) {
-			profiles[j].names, named = tally{}, append(named, j)
-		}
-	}
-	if err != nil || named == nil {
-		return profiles, err
-	}
-	return profiles, scan(func(r *row) {
-		for _, j := range named {
-			profiles[j].names.add(r.category(j))
-		}
-	})
 }
 
 func (s *Schema) note(format string, args ...any) {

@@ -33,7 +33,7 @@ func (r *row) category(j int) string {
 // categoryKey is the same for names that differ only in their Unicode form, spacing, a final full stop or letter case.
 // Case is kept in names of one or two letters, where it tells things apart: the letters a and A, or the genotypes Aa and aa.
 func categoryKey(name string) string {
-	key := strings.Join(strings.Fields(norm.NFKC.String(name)), " ")
+	key := strings.Join(strings.Fields(norm.NFKC.String(strings.ReplaceAll(name, "_", " "))), " ")
 	if utf8.RuneCountInString(key) <= 2 && !strings.EqualFold(key, "no") {
 		return key
 	}
@@ -79,11 +79,22 @@ func (t tally) add(name string) {
 	}
 }
 
-// merged returns the tally with each name under its commonest spelling.
+// merged returns the tally with each name under its commonest spelling. Case does not count in two or three initials, such as Y and N.
 func (t tally) merged() tally {
+	merged := t.mergedBy(categoryKey)
+	if len(merged) > 6 || slices.ContainsFunc(merged.commonest(), func(name string) bool { return utf8.RuneCountInString(name) > 1 }) {
+		return merged
+	}
+	if initials := merged.mergedBy(strings.ToLower); len(initials) == 2 || len(initials) == 3 {
+		return initials
+	}
+	return merged
+}
+
+func (t tally) mergedBy(keyOf func(name string) string) tally {
 	chosen, merged := map[string]string{}, tally{}
 	for _, name := range t.commonest() {
-		key := categoryKey(name)
+		key := keyOf(name)
 		chosen[key] = cmp.Or(chosen[key], strings.Clone(name))
 		merged[chosen[key]] += t[name]
 	}

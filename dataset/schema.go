@@ -45,8 +45,9 @@ type Column struct {
 	Index      int      `json:"index"`            // from zero
 	Repeat     int      `json:"repeat,omitempty"` // how many columns before it had the same name
 	Categories []string `json:"categories,omitempty"`
-	Fill       float64  `json:"fill,omitempty"`   // stands in for a missing number
-	Offset     float64  `json:"offset,omitempty"` // is subtracted, where float32 would lose the differences between values
+	Fill       float64  `json:"fill,omitempty"`    // stands in for a missing number
+	Percent    bool     `json:"percent,omitempty"` // the numbers have a % sign
+	Offset     float64  `json:"offset,omitempty"`  // is subtracted, where float32 would lose the differences between values
 }
 
 func (c *Column) features() int { return max(len(c.Categories), 1) }
@@ -96,6 +97,14 @@ func (s *Schema) check() error {
 // Features returns the features of every row of d, and notes for the user on the cells that were missing or new.
 // Columns are found by name, in any order and letter case, or by position if either file has no header. The target may be absent.
 func (s *Schema) Features(d *Data) (x *Matrix, notes []string, err error) {
+	x, notes, err = s.features(d)
+	if err == nil && s.Target != nil && s.align(d).names() == nil && d.width() == s.Width { // an index in its place would shift them all
+		notes = append(notes, fmt.Sprintf("with no header, column %d was taken to be the target, as in training, and not used", s.Target.Index+1))
+	}
+	return x, notes, err
+}
+
+func (s *Schema) features(d *Data) (x *Matrix, notes []string, err error) {
 	if err := s.check(); err != nil {
 		return nil, nil, err
 	}
@@ -115,19 +124,24 @@ func (s *Schema) Features(d *Data) (x *Matrix, notes []string, err error) {
 	if x, err = newMatrix(d.maxRows(), width); err != nil {
 		return nil, nil, d.blame(err)
 	}
+	var passed gaps
 	err = d.scan(func(r *row) error {
 		features := x.addRow()
 		for k := range encoders {
-			if e := &encoders[k]; !e.encode(features, r) {
-				return errNotFeature(d, r, e.from)
+			if err := encoders[k].encode(features, d, r); err != nil {
+				return err
 			}
 		}
+		passed = r.gaps
 		return nil
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	return x, describeGaps(d, encoders), nil
+	if notes = describeMissing(d, encoders); passed.count > 0 { // answers would no longer stand beside their lines
+		notes = append(notes, fmt.Sprintf("blank lines or comments among the rows were passed over: %d, from line %d", passed.count, passed.first))
+	}
+	return x, notes, nil
 }
 
 // align settles whether the first row of a table with no numbers is a header, by what training saw.
@@ -174,7 +188,7 @@ func (s *Schema) position(c *Column, d *Data) (int, error) {
 // Samples returns the features and answers of those rows of d that have an answer. The answers are in labels or, if that is nil,
 // in the target's column. A row whose class did not occur in training is left out, with a note.
 func (s *Schema) Samples(d, labels *Data) (*Set, error) {
-	x, notes, err := s.Features(d)
+	x, notes, err := s.features(d)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -30,55 +29,9 @@ type textLayout struct {
 	header []string
 }
 
-var (
-	unitsPattern = regexp.MustCompile(`\s*[(\[].*$|[\s_/-]+(in[\s_])?([kcmµun]?m|ft|px|in|deg|met(er|re)s?)$`)
-	axisPattern  = regexp.MustCompile(`^(?:pos|position|coord|coordinate|point|pt|centroid|cent(?:er|re)|location|loc|vertex)?s?` +
-		`([xyz])(?:pos|position|coord|coordinate|axis|value)?$|^points([012])$`)
-	indexPattern = regexp.MustCompile(`^(|unnamed0|(point|pt|vertex|row|landmark)?(id|index|idx|no|nr|num|number)|point|pt|row|landmark)$`)
-
-	// axisWords are other names for x, y and z, in falling order of preference.
-	axisWords = [][]string{
-		{"easting", "east", "longitude", "lon", "long", "lng"},
-		{"northing", "north", "latitude", "lat"},
-		{"elevation", "elev", "height", "altitude", "alt", "h", "depth", "level", "rl", "up"},
-	}
-)
-
-// plainName reduces "X (mm)" and the like to "x".
-func plainName(name string) string {
-	return cmp.Or(squash(unitsPattern.ReplaceAllString(strings.ToLower(name), "")), squash(name))
-}
-
-// namedAxes returns the columns that a header names as x, y and perhaps z, or nil.
-func namedAxes(header []string) (axes []int, err error) {
-	names := make([]string, len(header))
-	for j, name := range header {
-		names[j] = plainName(name)
-		if m := axisPattern.FindStringSubmatch(names[j]); m != nil && m[1] != names[j] {
-			names[j] = "the " + cmp.Or(m[1], axisNames[strings.Index("012", m[2])])
-		}
-	}
-	for axis, letter := range axisNames {
-		words := append([]string{letter, "the " + letter}, axisWords[axis]...)
-		at := slices.IndexFunc(words, func(word string) bool { return slices.Contains(names, word) })
-		if at < 0 {
-			continue
-		}
-		j := slices.Index(names, words[at])
-		if other := slices.Index(names[j+1:], words[at]); other >= 0 {
-			return nil, fmt.Errorf("columns %d and %d are both named as %s: rename one", j+1, j+other+2, letter)
-		}
-		axes = append(axes, j)
-	}
-	if len(axes) < 2 {
-		return nil, nil
-	}
-	return axes, nil
-}
-
 // chooseAxes returns the columns that are coordinates, the names of all columns, and what the user should know of the choice.
 func (g *grid) chooseAxes(r request) (axes []int, names, notes []string, err error) {
-	_, width := g.values.Dims()
+	rows, width := g.values.Dims()
 	names = append(slices.Clone(g.header), make([]string, width-len(g.header))...)
 	if axes, err = namedAxes(g.header); err != nil || axes != nil {
 		axes, notes = g.completeAxes(axes, r.dimensions)
@@ -91,22 +44,23 @@ func (g *grid) chooseAxes(r request) (axes []int, names, notes []string, err err
 		notes = append(notes, table.Label(g.header, axes[0])+" numbers the points, and is not a coordinate")
 		axes = axes[1:]
 	}
-	if len(axes) == 0 {
-		return nil, nil, nil, errNoPoints
+	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	switch n := len(axes); {
+	case r.dimensions > 0:
+		axes = axes[:min(r.dimensions, n)]
+	case n < 3 && len(g.numeric) < width:
+		note("only %d of %d columns hold numbers, so the points are %d-D", len(g.numeric), width, n)
+	case n == 3 && g.header == nil && g.isCounter(axes[0]):
+		note("column %d counts up, but was taken as a coordinate: if it numbers the points, ask for 2 dimensions", axes[0]+1)
+	case n > 16 && (rows == 2 || rows == 3):
+		return nil, nil, nil, fmt.Errorf("there are %d rows of %d numbers, but each point should be a row: save the transpose", rows, n)
+	case n > 3 && (g.nameExtras(axes[:3], axes[3:], names, r.extension) || slices.Contains(spatialText, r.extension)):
+		note("the first 3 of %d columns of numbers were taken as the coordinates", n)
+		axes = axes[:3]
+	case n > 3:
+		note("all %d columns of numbers were taken as coordinates: if only some are, name them x, y and z, or ask for 3 dimensions", n)
 	}
-	d := min(cmp.Or(r.dimensions, 3), len(axes))
-	if r.dimensions == 0 && len(axes) < 3 && len(g.numeric) < width {
-		notes = append(notes, fmt.Sprintf("only %d of %d columns hold numbers, so the points are %d-D", len(g.numeric), width, d))
-	}
-	if r.dimensions == 0 && len(axes) > 3 {
-		if g.nameExtras(axes[:3], axes[3:], names, r.extension) || slices.Contains(spatialText, r.extension) {
-			notes = append(notes, fmt.Sprintf("the first 3 of %d columns of numbers were taken as the coordinates", len(axes)))
-		} else {
-			d = len(axes)
-			notes = append(notes, fmt.Sprintf("all %d columns of numbers were taken as coordinates: if only some are, name them x, y and z", d))
-		}
-	}
-	return axes[:d], names, notes, nil
+	return axes, names, notes, nil
 }
 
 // completeAxes gives the named axes the dimension that was asked for, if any, and notes a choice that the user may not have meant.
@@ -125,20 +79,36 @@ func (g *grid) completeAxes(axes []int, dimensions int) (_ []int, notes []string
 	return axes, notes
 }
 
-// isIndex reports whether column j numbers the rows: by its name or, without a header, by whole numbers that rise beside fractions.
+// isIndex reports whether column j numbers the rows: by its name or, without a header, by counting up or by being whole numbers that
+// all differ, beside fractions. Surveyors put names such as CP1 among those.
 func (g *grid) isIndex(j int) bool {
 	if g.header != nil {
 		return indexPattern.MatchString(plainName(g.header[j])) && !g.hasFractions(j)
 	}
+	if g.isCounter(j) {
+		return true
+	}
+	if first := g.values.At(0, j); math.Abs(first-math.Trunc(first)) > 0 { // spares most files the copy
+		return false
+	}
+	ids := slices.DeleteFunc(mat.Col(nil, j, g.values), math.IsNaN)
+	isFraction := func(v float64) bool { return v != math.Trunc(v) }
+	if len(ids) < 3 || slices.ContainsFunc(ids, isFraction) || !slices.ContainsFunc(g.numeric[1:], g.hasFractions) {
+		return false
+	}
+	slices.Sort(ids)
+	return ids[0] >= 0 && len(slices.Compact(ids)) == len(ids)
+}
+
+// isCounter reports whether column j holds whole numbers, each one above the last.
+func (g *grid) isCounter(j int) bool {
 	rows, _ := g.values.Dims()
-	consecutive := true
-	for i := 1; i < rows; i++ {
-		step := g.values.At(i, j) - g.values.At(i-1, j)
-		if consecutive = consecutive && step == 1; !(step > 0) {
+	for i := range rows {
+		if g.values.At(i, j) != math.Abs(math.Trunc(g.values.At(0, j)))+float64(i) {
 			return false
 		}
 	}
-	return rows > 2 && g.isWhole(j, 0, math.Inf(1)) && (consecutive || slices.ContainsFunc(g.numeric, g.hasFractions))
+	return rows > 2
 }
 
 func (g *grid) hasFractions(j int) bool { return !g.isWhole(j, math.Inf(-1), math.Inf(1)) }
@@ -174,26 +144,31 @@ func (g *grid) nameExtras(axes, extras []int, names []string, extension string) 
 	spatial := slices.Contains(spatialText, extension)
 	// Whole numbers are a sign of something other than coordinates only where the coordinates have fractions.
 	telling := spatial || slices.ContainsFunc(axes, g.hasFractions)
-	isByte := func(j int) bool { return g.isWhole(j, 0, math.MaxUint8) }
-	for len(extras) > 0 {
-		var found []string
-		switch {
-		case len(extras) >= 3 && extension != ".xyzrgb" && (extension == ".xyzn" || g.areNormals(extras)):
-			found = normalNames
-		case len(extras)%3 == 1 && (spatial || telling && !g.hasFractions(extras[0])):
-			found = []string{"intensity"}
-		case len(extras) >= 3 && (extension == ".xyzrgb" || telling && isByte(extras[0]) && isByte(extras[1]) && isByte(extras[2])):
-			found = colourNames[:3]
-		}
-		if found == nil || slices.Contains(names, found[0]) {
-			return false
-		}
-		for k, name := range found {
-			names[extras[k]] = name
-		}
-		extras = extras[len(found):]
+	areColours := func(columns []int) bool {
+		return extension == ".xyzrgb" || telling && !slices.ContainsFunc(columns, func(j int) bool { return !g.isWhole(j, 0, math.MaxUint8) })
 	}
-	return true
+	// claim names the last run of columns that passes a test, since PTS puts an intensity before the colours.
+	extras = slices.Clone(extras)
+	claim := func(group []string, test func(columns []int) bool) bool {
+		for end := len(extras); end >= len(group); end-- {
+			if run := extras[end-len(group) : end]; test(run) {
+				for k, j := range run {
+					names[j] = group[k]
+				}
+				extras = slices.Delete(extras, end-len(group), end)
+				return true
+			}
+		}
+		return false
+	}
+	claim(normalNames, func(run []int) bool { return extension == ".xyzn" || extension != ".xyzrgb" && g.areNormals(run) })
+	if extension == ".pts" || !claim(colourNames, func(run []int) bool { return g.isWhole(run[3], 255, 255) && areColours(run) }) {
+		claim(colourNames[:3], areColours)
+	}
+	claim([]string{"intensity"}, func(run []int) bool {
+		return len(extras) == 1 && (spatial || slices.Contains(names, "red") || slices.Contains(names, "nx") || telling && !g.hasFractions(run[0]))
+	})
+	return len(extras) == 0
 }
 
 // cloud makes points of the given columns and fields of the others.

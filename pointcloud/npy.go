@@ -15,12 +15,8 @@ func decodeNPY(data []byte, r request) (*Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, width := values.Dims()
-	if rows <= 3 && rows > 1 && width > 16 && r.dimensions == 0 {
-		return nil, fmt.Errorf("the array is %d × %d, but each point should be a row: save its transpose", rows, width)
-	}
 	g := &grid{values: values}
-	for j := range width {
+	for j := range values.RawMatrix().Cols {
 		g.numeric = append(g.numeric, j)
 	}
 	r.extension = ".npy"

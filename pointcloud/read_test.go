@@ -55,6 +55,12 @@ var samples = []struct{ extension, content, want string }{
 	{".csv", ",0,1\n0,5.5,6\n1,7,8\n", "[5.5 6 7 8] [] id=[0 1]"},
 	{".csv", "101,.5,2,3,tree\n103,4,5,6,post\n107,7,8,9,post\n", "[0.5 2 3 4 5 6 7 8 9] [] id=[101 103 107] column_5=[tree post post]"},
 	{".txt", "1.5 2 3 0 0.6 0.8 10 20 30\n", "[1.5 2 3] [] nx=[0] ny=[0.6] nz=[0.8] red=[10] green=[20] blue=[30]"},
+	{".csv", "7,.5,2,3\nCP1,4,5,6\n2,7,8,9\n5,1,1,1\n", "[0.5 2 3 4 5 6 7 8 9 1 1 1] [] id=[7 CP1 2 5]"},
+	{".csv", "label,l,p,s,visible\nF-1,1,2,3,1\n", "[1 2 3] [] label=[F-1] visible=[1]"},
+	{".csv", "N,E,Z\n2,1,3\n", "[1 2 3] []"},
+	{".txt", "1.5 2 3 10 20 30 255\n", "[1.5 2 3] [] red=[10] green=[20] blue=[30] alpha=[255]"},
+	{".txt", "1.5 2 3 10 20 30 0.5\n", "[1.5 2 3] [] red=[10] green=[20] blue=[30] intensity=[0.5]"},
+	{".xyz", "1 2 3 7.5 8.5 0 0.6 0.8\n", "[1 2 3] [] column_4=[7.5] column_5=[8.5] nx=[0] ny=[0.6] nz=[0.8]"},
 	{".txt", "1.5 2 3 4.5 5\n", "[1.5 2 3 4.5 5] []"},
 	{".txt", "nan 1 2\n", "[NaN 1 2] []"},
 	{".txt", "1 2 3 4\n", "[1 2 3 4] []"},
@@ -113,6 +119,8 @@ func TestErrorsNameTheFileAndCause(t *testing.T) {
 		{"a.vtk", vtkHead + "POLYGONS 2000000000 4\n3 0 1 2\n", "do not fit"},
 		{"a.vtk", "# vtk DataFile Version 2.0\n\nASCII\nDATASET STRUCTURED_POINTS\n", "line 4: a data set of kind"},
 		{"a.csv", "x,y\n1,2\n3,four\n5,6\n7,8\n", `line 3: "four" in column "y" is not a number`},
+		{"a.txt", "P1: 1.5, 2, 3\nP2: 4.5, 5, 6\n", `line 1: "P1: 1.5" in column 1 is not a number`},
+		{"a.csv", strings.Repeat(strings.Repeat("1.5,", 19)+"1\n", 3), "save the transpose"},
 		{"a.csv", "x,y,X\n1,2,3\n", "both named as x"},
 		{"a.e57", "ASTM-E57\x00\x00", "not named as PLY"},
 	} {
@@ -121,6 +129,14 @@ func TestErrorsNameTheFileAndCause(t *testing.T) {
 		require.ErrorContains(t, err, c.want)
 		require.ErrorContains(t, err, "pointcloud: "+path+": ")
 	}
+}
+
+func TestCountingColumnOfThreeIsNoted(t *testing.T) {
+	const outline = "1 0.5 2\n2 4 5\n3 7 8\n"
+	require.Contains(t, parse(t, ".txt", outline).Notes[0], "ask for 2 dimensions")
+	c, err := decode([]byte(outline), request{dimensions: 2})
+	require.NoError(t, err)
+	require.Equal(t, []float64{0.5, 2}, c.Points.RawRowView(0))
 }
 
 func TestSurplusBytesAreNoted(t *testing.T) {

@@ -78,10 +78,10 @@ func (s *scanner) readText(fields []Field, n int, things string) {
 				s.appendText(&f.values, f.count())
 				continue
 			}
-			if length := s.number(); length != 0 {
-				s.appendText(&f.values, s.listLength(length, f))
+			length := s.listLength(s.number(), f)
+			if f.starts = append(f.starts, f.starts[i]+int32(length)); length > 0 {
+				s.appendText(&f.values, length)
 			}
-			f.endRow()
 		}
 	}
 }

@@ -1,7 +1,10 @@
 package pointcloud
 
 import (
+	"cmp"
+	"errors"
 	"math"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -24,9 +27,13 @@ func decodeText(data []byte, r request) (*Cloud, error) {
 		return nil, err
 	}
 	if slices.Contains(isText, true) {
-		if err := g.readText(t, isText, axes); err != nil {
+		named, _ := namedAxes(g.header)
+		if err := g.readText(t, isText, axes, named == nil && len(axes) < cmp.Or(r.dimensions, 3)); err != nil {
 			return nil, err
 		}
+	}
+	if len(axes) == 0 {
+		return nil, errors.New("no column holds numbers")
 	}
 	c := g.cloud(axes, names)
 	c.Notes = slices.Concat(t.Notes, notes)
@@ -101,8 +108,12 @@ func readGrid(t *table.Table) (g *grid, isText []bool, err error) {
 	return g, isText, nil
 }
 
+// fraction matches text with a number in it, such as "1.5 mm", but not a date.
+var fraction = regexp.MustCompile(`(^|[^\d.])\d+\.\d+($|[^\d.])`)
+
 // readText keeps the cells of the columns of text, and checks that the coordinates hold none.
-func (g *grid) readText(t *table.Table, isText []bool, axes []int) error {
+// If those are few, it also checks that no other column is a coordinate that could not be read.
+func (g *grid) readText(t *table.Table, isText []bool, axes []int, few bool) error {
 	g.text = make([][]string, len(isText))
 	isAxis := make([]bool, len(isText))
 	for _, j := range axes {
@@ -115,8 +126,11 @@ func (g *grid) readText(t *table.Table, isText []bool, axes []int) error {
 			}
 			if !isAxis[j] {
 				g.text[j] = append(g.text[j], cell)
-			} else if _, ok := t.Number(cell); !ok {
-				return table.NotNumber(t.Names, j, cell)
+			}
+			if isAxis[j] || few && len(g.text[j]) == 1 && fraction.MatchString(cell) {
+				if _, ok := t.Number(cell); !ok {
+					return table.NotNumber(t.Names, j, cell)
+				}
 			}
 		}
 		return nil

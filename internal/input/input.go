@@ -19,10 +19,11 @@ import (
 )
 
 const (
-	maxBytes     = 8 << 30   // of a file, after any unpacking
-	maxPiped     = 512 << 20 // of a stream, whose size is not known beforehand
-	freeBytes    = 64 << 20  // what a gzip file may unpack to whatever its size
-	maxExpansion = 200       // beyond freeBytes; real data packs up to about 50 times, and a bomb 1,000
+	maxBytes      = 8 << 30   // of a file, after any unpacking
+	maxPiped      = 512 << 20 // of a stream, whose size is not known beforehand
+	freeBytes     = 64 << 20  // what a gzip file may unpack to whatever its size
+	maxExpansion  = 200       // beyond freeBytes; real data packs up to about 50 times, and a bomb 1,000
+	workingCopies = 3         // the content, and its numbers in two forms
 )
 
 // Load returns the content of a file, unpacked if it is gzipped. Its errors leave naming the file to the caller.
@@ -49,9 +50,24 @@ func read(path string) ([]byte, error) {
 		return nil, errors.New("it is a folder, not a file")
 	case info.Size() > maxBytes:
 		return nil, fmt.Errorf("the file is larger than the limit of %d GiB: split it", maxBytes>>30)
-	case info.Mode().IsRegular():
-		return os.ReadFile(path)
+	case !info.Mode().IsRegular():
+		return readStream(path)
 	}
+	if err := checkRoom(info.Size()); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+}
+
+// checkRoom refuses content that could not be held and decoded, since Go cannot recover once it is out of memory.
+func checkRoom(size int64) error {
+	if need := workingCopies * size; size > 8<<20 && !hasRoom(need) {
+		return fmt.Errorf("reading it takes about %d MiB of memory or more, which is above this process's limit", need>>20)
+	}
+	return nil
+}
+
+func readStream(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -59,6 +75,9 @@ func read(path string) ([]byte, error) {
 	defer f.Close()
 	var pieces [][]byte // joined at the end, since a buffer that doubles would need twice the limit to find it exceeded
 	for size := 0; size <= maxPiped; {
+		if err := checkRoom(int64(size)); err != nil {
+			return nil, err
+		}
 		piece := make([]byte, 1<<20)
 		n, err := io.ReadFull(f, piece)
 		pieces, size = append(pieces, piece[:n]), size+n
@@ -78,6 +97,9 @@ func gunzip(packed []byte) ([]byte, error) {
 		size = 0
 	}
 	for {
+		if err := checkRoom(size); err != nil {
+			return nil, err
+		}
 		data := make([]byte, size)
 		total, err := unpack(data, packed)
 		if err != nil {

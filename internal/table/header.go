@@ -2,40 +2,11 @@ package table
 
 import (
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
-
-// shape counts the kinds of cell in a row. Missing ones are neither.
-type shape struct{ numbers, texts int }
-
-func (t *Table) shape(cells []string) (s shape) {
-	for _, cell := range cells {
-		if v, ok := t.Number(cell); !ok {
-			s.texts++
-		} else if !math.IsNaN(v) {
-			s.numbers++
-		}
-	}
-	return s
-}
-
-// inNumericColumns returns those of a row's cells that stand above numbers.
-func (t *Table) inNumericColumns(cells []string) (chosen []string) {
-	for j, cell := range cells[:min(len(cells), t.Columns())] {
-		if t.Numeric[j] {
-			chosen = append(chosen, cell)
-		}
-	}
-	return chosen
-}
-
-func (t *Table) fits(cells []string) bool {
-	return len(cells) >= t.Columns() && usedCells(cells) <= t.Columns()
-}
 
 // findBody finds the columns, their names, and where the rows of data start.
 func (t *Table) findBody(sample []record) error {
@@ -48,7 +19,7 @@ func (t *Table) findBody(sample []record) error {
 		return err
 	}
 	for i, r := range sample {
-		switch s := t.shape(r.cells); {
+		switch {
 		case i == header:
 			t.Names = t.names(r, sample[i+1:])[:t.Columns()]
 		case t.Columns() > 1 && usedCells(r.cells) == 1 && isCount(r.cells[0]) && i > header && (len(r.cells) == 1 || i == 0):
@@ -57,15 +28,23 @@ func (t *Table) findBody(sample []record) error {
 		case i > header && !t.isPreamble(r.cells, header >= 0):
 			t.findCommentedHeader(r)
 			return nil
-		case header < 0 && t.separator != blanks && s.texts > 1 && !strings.ContainsAny(strings.Join(r.cells, ""), " :0123456789"):
-			return fmt.Errorf("line %d: the header has %d names, but the rows have %d cells: %s",
+		case header < 0 && t.isShortHeader(r.cells, sample[i+1:]):
+			return fmt.Errorf("line %d: the header has %d names, but the rows have %d cells: name each column, and use decimal points: %s",
 				r.start.line+1, usedCells(r.cells), t.Columns(), r.start.quote())
 		default:
-			t.Notes = append(t.Notes, fmt.Sprintf("line %d is not data and was passed over: %s", r.start.line+1, r.start.quote()))
+			t.pass(r.start)
 		}
 		t.body = r.end
 	}
 	return nil
+}
+
+// isShortHeader reports whether a row that does not fit the others is a header, and no title. One word is if it stands above such as 6,5.
+func (t *Table) isShortHeader(cells []string, below []record) bool {
+	if t.separator == blanks || strings.ContainsAny(strings.Join(cells, ""), " :=0123456789") {
+		return false
+	}
+	return t.shape(cells).texts > 1 || t.separator == ',' && t.Columns() == 2 && len(cells) == 1 && !slices.ContainsFunc(below, isNotWhole)
 }
 
 // findColumns sets Numeric, leaving out the empty columns that trailing separators make.
@@ -146,9 +125,7 @@ func (t *Table) findNumberedHeader(sample []record, i int) (int, error) {
 	for j, cell := range numbered {
 		counts = counts && cell == strconv.Itoa(j)
 	}
-	whole := func(r record) bool {
-		return !slices.ContainsFunc(r.cells, func(s string) bool { return s != "" && !isDigits(strings.TrimPrefix(s, "-")) })
-	}
+	whole := func(r record) bool { return !isNotWhole(r) }
 	mixed := func(cell string) bool { return !isDigits(cell) && strings.ContainsAny(cell, "0123456789") }
 	rising := func(r record) bool { return t.risingNumbers(r.cells) > 1 }
 	s := t.shape(t.inNumericColumns(cells))
@@ -165,27 +142,13 @@ func (t *Table) findNumberedHeader(sample []record, i int) (int, error) {
 	return -1, nil
 }
 
-// risingNumbers counts the numbers among cells if each is above the one before, and returns zero otherwise.
-func (t *Table) risingNumbers(cells []string) (count int) {
-	previous := math.Inf(-1)
-	for _, cell := range cells {
-		if v, ok := t.Number(cell); ok && !math.IsNaN(v) {
-			if v <= previous {
-				return 0
-			}
-			previous, count = v, count+1
-		}
-	}
-	return count
-}
-
 // names returns the cells of a row as they would name the columns.
 func (t *Table) names(r record, below []record) []string {
 	cells := r.cells
-	if t.separator == blanks && len(cells) > t.Columns() { // X (mm) Y (mm)
+	if t.separator == blanks && len(cells) > t.Columns() { // "X (mm) Y (mm)", or "X Y Z Scalar field"
 		cells = nil
 		for i, cell := range r.cells {
-			if i > 0 && strings.IndexAny(cell, "([") == 0 {
+			if i > 0 && (strings.IndexAny(cell, "([") == 0 || i > 3 && r.cells[0] == "X" && cell == strings.ToLower(cell)) {
 				cells[len(cells)-1] += " " + cell
 			} else {
 				cells = append(cells, cell)
@@ -193,7 +156,8 @@ func (t *Table) names(r record, below []record) []string {
 		}
 	}
 	quoted := func(r record) bool { return r.start.text[0] == '"' }
-	if len(cells) > 1 && len(cells) == t.Columns()-1 && quoted(r) && len(below) > 0 && quoted(below[0]) {
+	numbered := len(below) > 1 && below[0].cells[0] == "1" && below[1].cells[0] == "2" && t.shape(cells).numbers == 0
+	if len(cells) > 1 && len(cells) == t.Columns()-1 && (numbered || quoted(r) && len(below) > 0 && quoted(below[0])) {
 		return append([]string{""}, cells...) // R gives its column of row names no name
 	}
 	return cells

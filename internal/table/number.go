@@ -2,7 +2,6 @@ package table
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -69,7 +68,8 @@ func bare(cell string) string {
 	if strings.ContainsAny(cell, "([") != strings.ContainsAny(cell, ")]") { // both together are an accountant's minus sign
 		cell = cmp.Or(strings.Trim(cell, "([)]"), cell)
 	}
-	return strings.TrimFunc(cell, func(r rune) bool { return r == '%' || r == ' ' || unicode.Is(unicode.Sc, r) })
+	unsigned := strings.TrimPrefix(cell, "-") // as in -$5
+	return cell[:len(cell)-len(unsigned)] + strings.TrimFunc(unsigned, func(r rune) bool { return r == '%' || r == ' ' || unicode.Is(unicode.Sc, r) })
 }
 
 // decimalMark returns the decimal mark that a number shows, by using it or by grouping its digits with the other one.
@@ -100,8 +100,7 @@ func parseWithMark(s string, mark byte) (float64, bool) {
 	}
 	whole, fraction, hasFraction := strings.Cut(s, string(rune(mark)))
 	if strings.ContainsAny(whole, "., '’") {
-		// Blanks alone do not group, so that the row "1 234 567" stays three numbers; with a decimal comma they do.
-		if !grouped.MatchString(whole) || mark == '.' && strings.Contains(whole, " ") {
+		if !grouped.MatchString(whole) {
 			return 0, false
 		}
 		whole = strings.Map(func(r rune) rune {
@@ -115,45 +114,6 @@ func parseWithMark(s string, mark byte) (float64, bool) {
 		whole += "." + fraction
 	}
 	return numeric.Parse(whole)
-}
-
-// chooseDecimal settles how to read numbers such as 1,234 from the numbers that can be read in one way only.
-func (t *Table) chooseDecimal() error {
-	if !strings.Contains(t.body.text, ",") || t.separator == ',' && !strings.Contains(t.body.text, `"`) {
-		return nil
-	}
-	const enough = 1000
-	votes, doubtful, done := map[byte]int{}, "", errors.New("done")
-	err := t.Scan(func(cells []string) error {
-		for j, cell := range cells {
-			if !t.Numeric[j] || !strings.ContainsAny(cell, ".,") {
-				continue
-			}
-			cell = bare(cell)
-			mark, ambiguous := decimalMark(cell)
-			if ambiguous && doubtful == "" && strings.Contains(cell, ",") {
-				doubtful = cell
-			} else if _, ok := parseWithMark(cell, mark); ok && mark != 0 {
-				votes[mark]++
-			}
-		}
-		if votes['.']+votes[','] >= enough {
-			return done
-		}
-		return nil
-	})
-	points, commas := votes['.'] > 0, votes[','] > 0
-	switch {
-	case err != nil && !errors.Is(err, done):
-		return err
-	case !points && (commas || doubtful != "" && t.separator == ';'):
-		t.commas = true
-	case points == commas && doubtful != "":
-		line := t.body.line + input.Line(t.body.text, max(strings.Index(t.body.text, doubtful), 0))
-		return fmt.Errorf("line %d: the comma in %s could mark decimals or thousands: save the numbers with decimal points, ungrouped",
-			line, input.Quote(doubtful))
-	}
-	return nil
 }
 
 // NotNumber returns the error for a cell of column j that should be a number.

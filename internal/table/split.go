@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/warpfit/warpfit/internal/input"
-	"github.com/warpfit/warpfit/internal/numeric"
 )
 
 // blanks, as a separator, stands for any run of spaces and tabs.
@@ -122,25 +121,4 @@ func isComment(line string) bool {
 // couldBeCell reports whether text that starts with a comment mark goes on without a gap.
 func couldBeCell(s string) bool {
 	return len(s) > 1 && !strings.ContainsAny(s[1:2], commentMarks+" \t\n")
-}
-
-// Escape keeps a spreadsheet from running a cell as a formula, by an apostrophe before it. Numbers and lone signs are left alone.
-func Escape(cell string) string {
-	s := strings.TrimSpace(cell)
-	if len(s) < 2 || !strings.ContainsAny(s[:1], "=+-@") {
-		return cell
-	}
-	if _, ok := numeric.Parse(s); ok {
-		return cell
-	}
-	return "'" + cell
-}
-
-// AppendCell appends text as one cell that both Scan and a spreadsheet read as that text.
-func AppendCell(dst []byte, text string, separator byte) []byte {
-	text = Escape(text)
-	if text != "" && !isComment(text) && !strings.ContainsAny(text, "\",;\t\r\n"+string(rune(separator))) {
-		return append(dst, text...)
-	}
-	return append(append(append(dst, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
 }

@@ -22,7 +22,7 @@ var ErrNoRows = errors.New("the file has no rows of data")
 type Table struct {
 	Names   []string // of the columns; nil if there is no header
 	Numeric []bool   // for each column, whether it holds mostly numbers near the top
-	Notes   []string // lines above the data that were passed over
+	Notes   []string // lines above and below the data that were passed over
 
 	body      cursor
 	header    cursor // where the header stands, if nothing but its not recurring says that it is one
@@ -46,7 +46,28 @@ func Parse(data []byte) (*Table, error) {
 	if err := t.findBody(sample); err != nil {
 		return nil, err
 	}
+	t.dropTotals()
 	return t, t.chooseDecimal()
+}
+
+// dropTotals passes over a last row that sums up the others, as spreadsheets have.
+func (t *Table) dropTotals() {
+	text := t.body.text
+	start := strings.LastIndexByte(strings.TrimRight(text, "\n \t,;|"), '\n') + 1
+	last := cursor{text: text[start:]}
+	cells, _ := last.split(nil, t.separator)
+	if len(cells) < 2 || start == 0 || !slices.Contains(t.Numeric, true) {
+		return
+	}
+	name := strings.TrimSuffix(strings.ToLower(cells[0]), ":")
+	if slices.Contains([]string{"total", "totals", "grand total", "sum", "mean"}, name) && !strings.Contains(text[:start], cells[0]) {
+		t.pass(cursor{text[start:], t.body.line + strings.Count(text[:start], "\n")})
+		t.body.text = text[:start]
+	}
+}
+
+func (t *Table) pass(line cursor) {
+	t.Notes = append(t.Notes, fmt.Sprintf("line %d is not data and was passed over: %s", line.line+1, line.quote()))
 }
 
 // Columns returns the number of cells in each row.
@@ -84,13 +105,17 @@ func (t *Table) Parts() (parts []*Table) {
 }
 
 // Scan calls visit for each row until it returns an error, and adds the line to that. The slice is reused, but not the strings in it.
-func (t *Table) Scan(visit func(cells []string) error) error {
+func (t *Table) Scan(visit func(cells []string) error) error { return t.ScanGaps(visit, func(int) {}) }
+
+// ScanGaps is Scan that also calls gap with the number of each line that it passes over, as blank or as a comment.
+func (t *Table) ScanGaps(visit func(cells []string) error, gap func(line int)) error {
 	var cells []string
 	rows, promised, width := 0, 0, t.Columns()
 	for c := t.body; c.text != ""; {
 		start := c
 		if isComment(c.text) && !t.isMarkedRow(c) {
 			c.skipLine()
+			gap(c.line)
 			continue
 		}
 		var err error
@@ -98,7 +123,8 @@ func (t *Table) Scan(visit func(cells []string) error) error {
 		used := usedCells(cells)
 		switch {
 		case err != nil:
-		case used == 0:
+		case used == 0 && (width > 1 || start.text[0] != '"'): // pandas writes "" for a missing value in a single column
+			gap(c.line)
 		case t.counted && used == 1 && isCount(cells[0]):
 			count, _ := t.Number(cells[0])
 			promised += int(count)

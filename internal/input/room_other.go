@@ -1,0 +1,5 @@
+//go:build !unix
+
+package input
+
+func hasRoom(int64) bool { return true }

@@ -1,0 +1,64 @@
+package pointcloud
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	unitsPattern = regexp.MustCompile(`\s*[(\[].*$|[\s_/-]+(in[\s_])?([kcmµun]?m|ft|px|in|deg|met(er|re)s?)$`)
+	axisPattern  = regexp.MustCompile(`^(?:pos|position|coord|coordinate|point|pt|centroid|cent(?:er|re)|location|loc|vertex)?s?` +
+		`([xyz])(?:pos|position|coord|coordinate|axis|value)?$|^points([012])$`)
+	indexPattern = regexp.MustCompile(`^(|unnamed0|(point|pt|vertex|row|landmark)?(id|index|idx|no|nr|num|number)|point|pt|row|landmark)$`)
+
+	// axisInitials name x, y and z only together: east and north, and the anatomical axes of 3D Slicer.
+	axisInitials = []string{"enz", "enh", "lps", "ras"}
+
+	// axisWords are other names for x, y and z, in falling order of preference.
+	axisWords = [][]string{
+		{"easting", "east", "longitude", "lon", "long", "lng"},
+		{"northing", "north", "latitude", "lat"},
+		{"elevation", "elev", "height", "altitude", "alt", "h", "depth", "level", "rl", "up"},
+	}
+)
+
+// plainName reduces "X (mm)" and the like to "x".
+func plainName(name string) string {
+	return cmp.Or(squash(unitsPattern.ReplaceAllString(strings.ToLower(name), "")), squash(name))
+}
+
+// namedAxes returns the columns that a header names as x, y and perhaps z, or nil.
+func namedAxes(header []string) (axes []int, err error) {
+	names := make([]string, len(header))
+	for j, name := range header {
+		names[j] = plainName(name)
+		if m := axisPattern.FindStringSubmatch(names[j]); m != nil && m[1] != names[j] {
+			names[j] = "the " + cmp.Or(m[1], axisNames[strings.Index("012", m[2])])
+		}
+	}
+	for axis, letter := range axisNames {
+		words := append([]string{letter, "the " + letter}, axisWords[axis]...)
+		at := slices.IndexFunc(words, func(word string) bool { return slices.Contains(names, word) })
+		if at < 0 {
+			continue
+		}
+		j := slices.Index(names, words[at])
+		if other := slices.Index(names[j+1:], words[at]); other >= 0 {
+			return nil, fmt.Errorf("columns %d and %d are both named as %s: rename one", j+1, j+other+2, letter)
+		}
+		axes = append(axes, j)
+	}
+	if len(axes) >= 2 {
+		return axes, nil
+	}
+	for _, initials := range axisInitials {
+		axes = []int{slices.Index(names, initials[:1]), slices.Index(names, initials[1:2]), slices.Index(names, initials[2:])}
+		if slices.Min(axes) >= 0 {
+			return axes, nil
+		}
+	}
+	return nil, nil
+}
