@@ -23,6 +23,14 @@ func scaling(d int, scale float64) affine {
 
 func identity(d int) affine { return scaling(d, 1) }
 
+// planeTurn returns the rotation by an angle in the plane of axes k and k+1.
+func planeTurn(d, k int, angle float64) affine {
+	a := identity(d)
+	sin, cos := math.Sincos(angle)
+	a.row(k)[k], a.row(k)[k+1], a.row(k + 1)[k], a.row(k + 1)[k+1] = cos, -sin, sin, cos
+	return a
+}
+
 func (a affine) row(k int) []float64 { return a.m[k*(a.d+1):][:a.d+1] }
 
 func (a affine) clone() affine { return affine{a.d, slices.Clone(a.m)} }

@@ -22,9 +22,6 @@ func (p *problem) shapesAgree() bool {
 	if share+lead < sureShare {
 		share = max(share, shareOn(target, source))
 	}
-	if tune("verdict", 0) == 1 {
-		print(" lead ", int(100*p.lead), " share ", int(100*share))
-	}
 	if share+lead >= sureShare {
 		return true
 	}
@@ -34,10 +31,7 @@ func (p *problem) shapesAgree() bool {
 	}
 	needed := 0.42 + 1.5*shareOn(p.target.out.after(aside).after(p.target.into).applyAll(source), target)
 	if p.Method == NonRigid { // bending buys agreement
-		needed += tune("bend", 0.3)
-	}
-	if tune("verdict", 0) == 1 {
-		print(" needed ", int(100*needed))
+		needed += 0.3
 	}
 	return share+lead >= needed
 }
@@ -83,7 +77,7 @@ func belongs(x []float64, few points) bool {
 		covariance.row(r)[d] = v
 	}
 	covariance.solve(mean)
-	return dot(mean, offset) < tune("maha", 3)*float64(d)
+	return dot(mean, offset) < 3*float64(d)
 }
 
 // nearestPoints returns the k points of a set that are nearest to x, in order.

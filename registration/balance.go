@@ -23,7 +23,7 @@ func (b *batch[T]) blurredPull(step eStep[T], fits []*fit, centres tensor.Tensor
 	step.idle(len(b.problems))
 	for _, f := range fits {
 		blurred := *f
-		blurred.sigma = max(tune("blur", blur), f.sigma)
+		blurred.sigma = max(blur, f.sigma)
 		blurred.outliers, blurred.plan.contrast = minOutliers, math.Inf(1)
 		blurred.describe(step.job(f.problem.set))
 		depths[f.problem.set] = int32(f.problem.target.cells.resolving(1.5 * blurred.sigma))
@@ -49,10 +49,7 @@ func (b *batch[T]) findBalance() error {
 	tensor.Sum(q, shared, explained, 1)
 	shares, err := tensor.Read(q, shared)
 	for i, share := range shares {
-		b.problems[i].unbalanced = share < tune("balance", 0.65)
-		if tune("verdict", 0) == 2 {
-			print(int(100*share), " ")
-		}
+		b.problems[i].unbalanced = share < 0.65
 	}
 	return err
 }

@@ -83,7 +83,7 @@ func (b *batch[T]) runLevel(fits []*fit) error {
 			}
 		})
 		for _, f := range fits {
-			if f.plan.reported && f.problem.Progress != nil {
+			if f.plan.final && f.problem.Progress != nil {
 				f.problem.Progress(f.history[len(f.history)-1])
 			}
 		}
@@ -96,7 +96,7 @@ func (b *batch[T]) runLevel(fits []*fit) error {
 func (b *batch[T]) evened(level tensor.Tensor[T], fits []*fit, side int) tensor.Tensor[T] {
 	q, caps := b.q, slices.Repeat([]T{1}, len(b.problems))
 	for _, f := range fits {
-		caps[f.problem.set] = T(tune("even", 0.3) / float64(f.cells(side)))
+		caps[f.problem.set] = T(0.3 / float64(f.cells(side)))
 	}
 	level = tensor.Clone(q, level)
 	tensor.Binary(q, device.Minimum, level.Index(2, b.d), level.Index(2, b.d), tensor.FromSlice(q, caps, len(caps), 1))

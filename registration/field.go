@@ -12,13 +12,14 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// field is the non-rigid model: z = pose(x + φ(x)·u), for a rigid pose, with the penalty λ·|u|²/2.
+// field is the non-rigid model: z = pose(x + φ(x)·u), for a rigid pose, with the penalty λ·|u − rest|²/2.
 // u, a step and a force are d × rank matrices, so that each axis is one run of values.
 type field struct {
 	*basis
 	pose          affine
-	u, from       []float64
-	lambda, least float64
+	u, from, rest []float64
+	lambda        float64
+	eager         bool    // it softens early, and further
 	samples       float64 // the points of the smaller set; 0 if λ is fixed
 
 	// The device fills these before observe. The Gram matrix costs as much as many steps, and an old one only slows the fit,
@@ -40,11 +41,8 @@ type field struct {
 func newField(p *problem, b *basis, pose affine) *field {
 	size, rank := p.d*b.rank(), b.rank()
 	f := &field{
-		basis: b, pose: pose, u: make([]float64, size), from: make([]float64, size), lambda: cmp.Or(p.Lambda, 2), exact: p.Classic,
+		basis: b, pose: pose, u: make([]float64, size), from: make([]float64, size), rest: make([]float64, size), lambda: cmp.Or(p.Lambda, 2), exact: p.Classic, eager: !p.unbalanced,
 		pull: make([]float64, size), gram: mat.NewSymDense(rank, nil), factor: mat.NewSymDense(rank, nil).RawSymmetric(), marks: &p.landmarks,
-	}
-	if f.least = tune("lambda", 0.02); p.unbalanced {
-		f.least = tune("lu", 0.2)
 	}
 	if p.Classic {
 		f.lambda /= p.target.total
@@ -59,6 +57,15 @@ func newField(p *problem, b *basis, pose affine) *field {
 		f.markGram.SymOuterK(f.marks.weight, f.markPhi.T())
 	}
 	return f
+}
+
+// restAt makes the field start, and be at its smoothest, where it agrees with another at its control points.
+func (f *field) restAt(other *field) {
+	var moves mat.Dense
+	moves.Mul(other.matrix(other.u), other.at(f.controls).T())
+	f.matrix(f.rest).Mul(&moves, f.whiten)
+	copy(f.u, f.rest)
+	f.eager = false
 }
 
 func (f *field) size() int      { return len(f.u) }
@@ -83,7 +90,7 @@ func (f *field) markGaps() *mat.Dense {
 }
 
 func (f *field) penalty() float64 {
-	twice := f.lambda * floats.Dot(f.u, f.u)
+	twice := f.lambda * squaredDistance(f.u, f.rest)
 	if f.markPhi != nil {
 		twice += f.marks.weight * math.Pow(mat.Norm(f.markGaps(), 2), 2)
 	}
@@ -92,7 +99,7 @@ func (f *field) penalty() float64 {
 
 func (f *field) observe(force []float64, _ expectation, variance float64) {
 	ridge := f.lambda * variance
-	floats.AddScaledTo(force, f.pull, -ridge, f.u)
+	floats.AddScaledTo(force, f.pull, ridge, floats.SubTo(force, f.rest, f.u))
 	if f.markPhi != nil {
 		blas64.Gemm(blas.NoTrans, blas.NoTrans, f.marks.weight*variance, f.markGaps().RawMatrix(), f.markPhi.RawMatrix(), 1, f.matrix(force).RawMatrix())
 	}
@@ -162,15 +169,17 @@ func (f *field) relax() bool {
 	if f.samples == 0 {
 		return false
 	}
-	next := max(f.lambda/10, f.least, min(tune("lmax", 0.2), tune("dof", 100)/(f.samples*floats.Dot(f.u, f.u))))
+	least := 0.2
+	if f.eager {
+		least = 0.02
+	}
+	next := max(f.lambda/10, least, min(0.2, 100/(f.samples*squaredDistance(f.u, f.rest))))
 	if next > f.lambda/1.5 {
 		return false
 	}
 	f.lambda = next
 	return true
 }
-
-func (f *field) refresh() { f.wantsGram = true }
 
 // stale reports whether σ has changed so much that the level should be set up again, even at the same depths.
 func (f *field) stale(sigma float64) bool {

@@ -1,68 +1,14 @@
 package registration
 
 import (
-	"cmp"
-	"math"
-
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/warpfit/warpfit/device"
 	"github.com/warpfit/warpfit/tensor"
 )
 
-const (
-	defaultBeta    = 1.2
-	defaultMaxRank = 2048
-	maxNodes       = 8192 // the places at which a basis is held
-)
-
-// startFields replaces each problem's rigid fit by a non-rigid one that starts from it.
-func (b *batch[T]) startFields() error {
-	defer b.q.Scope()()
-	depths := make([]int32, len(b.problems))
-	for i, p := range b.problems {
-		depths[i] = int32(p.nodeDepth(p.beta() / 8))
-	}
-	cells := b.source.at(depths).points
-	wide := tensor.New[float64](b.q, cells.Shape()...)
-	tensor.Copy(b.q, wide, cells)
-	values, err := tensor.Read(b.q, wide)
-	if err != nil {
-		return err
-	}
-	return forEach(b.problems, func(i int, p *problem) error {
-		candidates := points{p.source.cells.at(int(depths[i])), b.d, b.d + 1, values[i*cells.Size(1)*(b.d+1):]}
-		maxRank := cmp.Or(p.MaxRank, defaultMaxRank)
-		// A narrow Gaussian bends freely anyway, so a high rank can afford to miss more of it.
-		tolerance := func(rank int) float64 { return tune("ranktol", 1e-6) * math.Pow(max(1, float64(rank)/128), 3) }
-		sigma := tune("fieldsigma", 1.5) * p.fit.sigma
-		if p.Classic {
-			maxRank = cmp.Or(p.MaxRank, candidates.n)
-			tolerance, sigma = func(int) float64 { return 1e-14 }, p.fit.sigma
-		}
-		basis, err := newBasis(b.ctx, candidates, p.beta(), maxRank, tolerance)
-		if err == nil {
-			p.fit = newFit(p, newField(p, basis, p.fit.model.placed()), sigma, 0.2, p.finalPlan())
-		}
-		return err
-	})
-}
-
-// beta returns β in the source's frame.
-func (p *problem) beta() float64 {
-	if p.Classic {
-		return cmp.Or(p.Beta, 2)
-	}
-	return cmp.Or(p.Beta, defaultBeta) * p.radius()
-}
-
-// nodeDepth returns the depth of the source's cells of a given side, or of larger ones if those are too many.
-func (p *problem) nodeDepth(side float64) int {
-	if p.Classic {
-		return device.PointDepth
-	}
-	return min(p.source.cells.resolving(side), p.source.cells.within(int(tune("nodes", maxNodes))))
-}
+// maxExactBasis is the most values of a basis that are held for every centre, not just for nodes.
+const maxExactBasis = 1_500_000
 
 // fieldLevel is the device's part of the non-rigid fits on one level.
 //
@@ -89,7 +35,9 @@ func newFieldLevel[T tensor.Float](b *batch[T], fits []*fit, source level[T], da
 	for _, f := range fits {
 		m, set := f.model.(*field), f.problem.set
 		m.levelSigma, m.wantsGram, l.startU[set], l.rank = f.sigma, true, append([]float64{}, m.u...), max(l.rank, m.rank())
-		depths[set] = int32(min(f.depths[0], f.problem.nodeDepth(m.beta/tune("nodeside", 24))))
+		if depths[set] = int32(f.depths[0]); f.cells(0)*m.rank() > maxExactBasis {
+			depths[set] = int32(min(f.depths[0], f.problem.nodeDepth(m.beta/24)))
+		}
 		gaussians[set] = &gaussianSum{m.beta, m.controls, m.weights()}
 	}
 	l.eStep = newEStep[T](q, d, sets, sets*l.rank*(d+1))

@@ -1,6 +1,7 @@
 package registration
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -63,14 +64,12 @@ const (
 	finished
 )
 
-func newFit(p *problem, m model, sigma, outliers float64, plan plan) *fit {
-	if plan.outliers != nil {
-		outliers = *plan.outliers
-	}
+func newFit(p *problem, m model, sigma float64, plan plan) *fit {
+	outliers := *cmp.Or(plan.outliers, new(0.25))
 	vector := func() []float64 { return make([]float64, m.size()) }
 	f := &fit{
 		problem: p, model: m, plan: plan, sigma: max(sigma, plan.minSigma), outliers: outliers, state: waiting,
-		force: vector(), lastForce: vector(), step: vector(), plainStep: vector(), curvature: curvature{limit: min(m.size(), 24)},
+		force: vector(), lastForce: vector(), step: vector(), plainStep: vector(), curvature: curvature{limit: min(m.size(), 16)},
 	}
 	f.chooseLevel()
 	return f
@@ -96,7 +95,7 @@ func (f *fit) logOutlierDensity() float64 {
 	}
 	cells := p.source.cells
 	side := max(math.Sqrt(2*math.Pi)*max(f.sigma, f.plan.goalSigma), cells.spacing(device.PointDepth))
-	return max(-float64(p.d)*math.Log(3), cells.logDensity(side)-math.Log(f.plan.contrast*max(1, f.outliers/(1-f.outliers)/tune("odds", 4))))
+	return max(-float64(p.d)*math.Log(3), cells.logDensity(side)-math.Log(f.plan.contrast*max(1, f.outliers/(1-f.outliers)/4)))
 }
 
 func (f *fit) logGaussianVolume() float64 {
@@ -178,7 +177,7 @@ func (f *fit) accelerate() progress {
 	}
 	length := f.length(f.step)
 	expected := progress{floats.Dot(f.step, f.force) / (2 * f.sigma * f.sigma), length}
-	if limit := min(max(tune("trust", 1.5)*f.sigma, f.length(f.plainStep)), 6*f.sigma); length > limit {
+	if limit := min(max(1.5*f.sigma, f.length(f.plainStep)), 6*f.sigma); length > limit {
 		floats.Scale(limit/length, f.step)
 	}
 	f.model.move(f.step)
@@ -204,8 +203,8 @@ func (f *fit) backtrack(rise float64) {
 	floats.Scale(share, f.step)
 	f.model.undo()
 	f.model.move(f.step)
-	if soft, ok := f.model.(relaxer); ok {
-		soft.refresh()
+	if soft, ok := f.model.(*field); ok && f.schedule.backtracks > 0 {
+		soft.wantsGram = true
 	}
 	f.schedule.backtracks++
 	f.schedule.held = f.schedule.backtracks < 3
@@ -213,7 +212,7 @@ func (f *fit) backtrack(rise float64) {
 
 func (f *fit) record() {
 	f.iterations++
-	if !f.plan.reported {
+	if !f.plan.final {
 		return
 	}
 	p := f.problem

@@ -34,11 +34,14 @@ func (e evaluator) invert(z points) (points, error) {
 		}
 	}
 	y := identity(z.d).applyAll(z)
-	volumes, err := e.newton(y, z, rows)
-	if err != nil {
+	volumes := make([]float64, z.n)
+	if err := e.newton(volumes, y, z, rows); err != nil {
 		return z, err
 	}
-	if err = e.markRivals(volumes, y, z, rows); err != nil {
+	if err := e.retry(volumes, y, z, rows); err != nil {
+		return z, err
+	}
+	if err := e.markRivals(volumes, y, z, rows); err != nil {
 		return z, err
 	}
 	if i := slices.IndexFunc(rows, func(row int) bool { return !(volumes[row] > 0) }); i >= 0 {
@@ -47,10 +50,13 @@ func (e evaluator) invert(z points) (points, error) {
 	return back.applyAll(y), nil
 }
 
-// newton moves the given rows of y until y + v(y) = z. For each row it returns the field's change of volume there,
-// or NaN if it found no solution.
-func (e evaluator) newton(y, z points, rows []int) ([]float64, error) {
-	volumes, misses := slices.Repeat([]float64{math.NaN()}, y.n), slices.Repeat([]float64{math.Inf(1)}, y.n)
+// newton moves the given rows of y until y + v(y) = z. It sets their volumes to the field's change of volume there,
+// or to NaN where it finds no solution.
+func (e evaluator) newton(volumes []float64, y, z points, rows []int) error {
+	misses := make([]float64, y.n)
+	for _, row := range rows {
+		volumes[row], misses[row] = math.NaN(), math.Inf(1)
+	}
 	steps, current := newPoints(y.n, y.d), newPoints(len(rows), y.d)
 	rounding := 1e-15 * mat.Norm(e.field.weights, 1)
 	rows = slices.Clone(rows)
@@ -79,11 +85,35 @@ func (e evaluator) newton(y, z points, rows []int) ([]float64, error) {
 				volumes[row] = volume
 			}
 		}); err != nil {
-			return nil, err
+			return err
 		}
 		rows = slices.DeleteFunc(rows, func(row int) bool { return !math.IsNaN(volumes[row]) })
 	}
-	return volumes, nil
+	return nil
+}
+
+// retry is for the rows at which Newton's method stuck, as it does behind a fold. Small steps along the miss itself
+// are slower, but go over folds.
+func (e evaluator) retry(volumes []float64, y, z points, rows []int) error {
+	rows = slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return !math.IsNaN(volumes[row]) })
+	if len(rows) == 0 {
+		return nil
+	}
+	current := newPoints(len(rows), y.d)
+	for i, row := range rows {
+		copy(current.row(i), z.row(row))
+	}
+	for range 100 {
+		if err := e.sums(current, e.field.weights, func(i int, v []float64) {
+			for k, goal := range z.row(rows[i]) {
+				current.row(i)[k] += (goal - current.row(i)[k] - v[k]) / 4
+			}
+			copy(y.row(rows[i]), current.row(i))
+		}); err != nil {
+			return err
+		}
+	}
+	return e.newton(volumes, y, z, rows)
 }
 
 // markRivals clears the volume of each row that has a second solution. Where a field folds, three places have one image,
@@ -104,7 +134,8 @@ func (e evaluator) markRivals(volumes []float64, y, z points, rows []int) error 
 		}
 		return least == e.field.beta*e.field.beta
 	})
-	found, err := e.newton(rivals, z, rows)
+	found := make([]float64, y.n)
+	err = e.newton(found, rivals, z, rows)
 	for _, row := range rows {
 		if err == nil && !math.IsNaN(found[row]) && floats.Distance(rivals.row(row), y.row(row), 2) > 1e-3*e.field.beta {
 			volumes[row] = 0

@@ -64,13 +64,14 @@ func (b *batch[T]) match() error {
 	q.Run(device.Nearest{Index: nearest.View(q), Distance: distances.View(q), X: moved.points.View(q), Y: b.target.points.View(q)})
 
 	fits := b.fits()
+	for i, f := range fits {
+		// The centres have been moved already, and with uniform outliers a point that fits counts in full.
+		fits[i] = new(*f)
+		fits[i].model, fits[i].plan.contrast = newLinear(Rigid, identity(b.d), &landmarks{}), math.Inf(1)
+	}
 	step, logDensities := newEStep[T](q, b.d, sets, 0), tensor.New[float64](q, sets, found.m, 1)
 	step.data, step.centres = b.target.points, moved.at(b.depths(fits, 0)).points
 	step.op.NoOutliers, step.op.LogDensity = fits[0].outliers == 0, logDensities.View(q)
-	for _, f := range fits {
-		f.model = newLinear(Rigid, identity(b.d), &landmarks{}) // the centres have been moved already
-		f.plan.contrast = math.Inf(1)
-	}
 	if _, err = step.expect(fits); err != nil {
 		return err
 	}
@@ -81,7 +82,7 @@ func (b *batch[T]) match() error {
 	}
 	return forEach(b.problems, func(i int, p *problem) error {
 		p.result.InlierFraction = min(step.found(i).inliers(), 1)
-		found.assign(p)
+		found.assign(fits[i])
 		return nil
 	})
 }
@@ -96,8 +97,9 @@ func read[T device.Element](q *device.Queue, t tensor.Tensor[T], err *error) (va
 
 // assign matches a point with its nearest neighbour if that lies within the bulk of its Gaussian,
 // or is at least likelier to come from it than from the outliers.
-func (found *neighbours[T]) assign(p *problem) {
-	r, f, n := p.result, p.fit, p.source.n
+func (found *neighbours[T]) assign(f *fit) {
+	p := f.problem
+	r, n := p.result, p.source.n
 	r.Matches, r.Probabilities, r.Distances = make([]int, n), make([]float64, n), make([]float64, n)
 	gamma, usual := 1/(2*f.sigma*f.sigma), 1/float64(p.source.present)
 	limit := float64(p.d)/2 + 2*math.Sqrt(float64(p.d))

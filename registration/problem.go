@@ -124,10 +124,7 @@ func (p *problem) initialMap() (affine, error) {
 func askew(d int) affine {
 	turn := identity(d)
 	for k := range d - 1 {
-		plane := identity(d)
-		sin, cos := math.Sincos(0.4 + 0.3*float64(k))
-		plane.row(k)[k], plane.row(k)[k+1], plane.row(k + 1)[k], plane.row(k + 1)[k+1] = cos, -sin, sin, cos
-		turn = plane.after(turn)
+		turn = planeTurn(d, k, 0.4+0.3*float64(k)).after(turn)
 	}
 	return turn
 }

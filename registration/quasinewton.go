@@ -21,10 +21,11 @@ type secant struct {
 	product, factor float64
 }
 
-// learn keeps a step along which the force fell, as it does where the likelihood is concave.
+// learn keeps a step and the forces at its ends. Where the force hardly fell, or rose, the likelihood is not concave,
+// and a small fall is assumed instead (Powell's damping), so that the next step that way is longer.
 func (c *curvature) learn(step, before, after []float64) {
-	product := floats.Dot(step, before) - floats.Dot(step, after)
-	if !(product > 1e-3*floats.Dot(step, before)) || product <= 0 {
+	slope := floats.Dot(step, before)
+	if !(slope > 0) {
 		return
 	}
 	var s secant
@@ -32,8 +33,11 @@ func (c *curvature) learn(step, before, after []float64) {
 		s = c.pairs[0]
 		c.pairs = slices.Delete(c.pairs, 0, 1)
 	}
-	s.step, s.fall, s.product = append(s.step[:0], step...), append(s.fall[:0], before...), product
-	floats.Sub(s.fall, after)
+	s.step, s.fall = append(s.step[:0], step...), append(s.fall[:0], before...)
+	left := floats.Dot(step, after) / slope
+	kept := min(1, (1-0.1)/max(left, 0))
+	floats.AddScaled(s.fall, -kept, after)
+	s.product = slope * (1 - kept*left)
 	c.pairs = append(c.pairs, s)
 }
 
@@ -45,7 +49,15 @@ func (c *curvature) direction(step, force []float64, m model) {
 		s.factor = floats.Dot(s.step, c.rest) / s.product
 		floats.AddScaled(c.rest, -s.factor, s.fall)
 	}
+	scale := 1.0
+	if len(c.pairs) > 0 && c.limit < len(step) {
+		// The directions that the memory cannot hold are taken to be as soft as the last one.
+		last := c.pairs[len(c.pairs)-1]
+		m.solve(step, last.fall)
+		scale = min(max(last.product/floats.Dot(step, last.fall), 1), 30)
+	}
 	m.solve(step, c.rest)
+	floats.Scale(scale, step)
 	for _, s := range c.pairs {
 		floats.AddScaled(step, s.factor-floats.Dot(s.fall, step)/s.product, s.step)
 	}

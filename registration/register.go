@@ -6,7 +6,6 @@
 package registration
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -81,7 +80,7 @@ func (p *problem) checkSize(info device.Info) error {
 		return nil
 	}
 	n, m := float64(p.source.n), float64(p.target.n)
-	rank := min(n, float64(cmp.Or(p.MaxRank, p.source.n)))
+	rank := min(n, float64(p.maxRank()))
 	if bytes := 8 * rank * (3*n + 5*rank); p.Method == NonRigid && (bytes > float64(info.Memory) || n*rank > device.MaxElements) {
 		return fmt.Errorf("a classic non-rigid fit of %d points would need up to %s for its %d × %.0f matrices, and %s has %s; "+
 			"leave classic off, or take fewer points: %w",
@@ -96,15 +95,15 @@ func (p *problem) checkSize(info device.Info) error {
 
 // kind is what problems must have in common to share a batch.
 type kind struct {
-	d                      int
-	method                 Method
-	classic, noOutliers    bool
-	sourceSize, targetSize int // to a factor of two
+	d                           int
+	method                      Method
+	classic, narrow, noOutliers bool
+	sourceSize, targetSize      int // to a factor of two
 }
 
 func (p *problem) kind() kind {
 	outliers := p.finalPlan().outliers
-	return kind{p.d, p.Method, p.Classic, outliers != nil && *outliers == 0, bits.Len(uint(p.source.n)), bits.Len(uint(p.target.n))}
+	return kind{p.d, p.Method, p.Classic, p.narrow(), outliers != nil && *outliers == 0, bits.Len(uint(p.source.n)), bits.Len(uint(p.target.n))}
 }
 
 // batchSize returns how many problems like this one fill a device without taking much of its memory.
@@ -158,8 +157,10 @@ func solveBatch[T tensor.Float](ctx context.Context, q *device.Queue, problems [
 		stages = []func() error{b.startClassic, b.startFields, b.runFits}
 	case like.Classic:
 		stages = []func() error{b.startClassic, b.runFits}
+	case like.narrow():
+		stages = []func() error{b.search, b.findBalance, b.startWideFields, b.runFits, b.startFields, b.runFits}
 	case like.Method == NonRigid:
-		stages = append(stages[:1], b.findBalance, b.startFields, b.runFits)
+		stages = []func() error{b.search, b.findBalance, b.startFields, b.runFits}
 	}
 	for _, stage := range append(stages, b.report) {
 		if err := stage(); err != nil {
@@ -173,7 +174,7 @@ func solveBatch[T tensor.Float](ctx context.Context, q *device.Queue, problems [
 func (b *batch[T]) startClassic() error {
 	for _, p := range b.problems {
 		spread := p.source.radius*p.source.radius + p.target.radius*p.target.radius + squaredDistance(p.source.centroid, p.target.centroid)
-		p.fit = newFit(p, newLinear(p.searchMethod(Affine), p.givenPose(), &p.landmarks), math.Sqrt(spread/float64(p.d)), 0, p.finalPlan())
+		p.fit = newFit(p, newLinear(p.linearMethod(), p.givenPose(), &p.landmarks), math.Sqrt(spread/float64(p.d)), p.finalPlan())
 	}
 	return nil
 }
@@ -181,11 +182,8 @@ func (b *batch[T]) startClassic() error {
 // startLinear goes on from the pose that the search chose, with σ free.
 func (b *batch[T]) startLinear() error {
 	for _, p := range b.problems {
-		plan, trial := p.finalPlan(), p.fit
-		if p.Method == NonRigid {
-			plan = p.roughPlan()
-		}
-		p.fit = newFit(p, trial.model, trial.sigma, 0.3, plan)
+		trial := p.fit
+		p.fit = newFit(p, trial.model, trial.sigma, p.finalPlan())
 		p.fit.curvature = trial.curvature
 	}
 	return nil

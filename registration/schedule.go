@@ -13,38 +13,39 @@ type plan struct {
 	tolerance  float64 // negative: chosen by σ
 	minSigma   float64
 	outliers   *float64 // nil: estimated
-	contrast   float64  // the most that the mixture's density exceeds the outliers'
-	cutoff     float64  // the exponent at which a Gaussian is taken for 0
+	contrast   float64  // the most that the mixture's density may exceed the outliers'
+	cutoff     float64  // the exponent from which a Gaussian is taken for 0
+	final      bool     // the fit is the one that the user asked for; any other only prepares it
 
-	cells     int // if positive, the fit is a trial: it stays on a level of so many cells, and drives σ down to goalSigma
+	// A trial of the pose search stays on a level of so many cells, and drives σ down to goalSigma.
+	cells     int
 	goalSigma float64
-	rough     bool // the fit only prepares another, and ends without refining
-	reported  bool
 }
 
 const (
 	minOutliers, maxOutliers = 0.1, 0.9
 	minSigma                 = 1e-6 // float32 coordinates resolve no less
+	minFieldSigma            = 2e-4 // nor does a basis
 )
 
 // finalPlan returns the plan of the fit that the user asked for.
 func (p *problem) finalPlan() plan {
 	plan := plan{
 		iterations: cmp.Or(p.MaxIterations, 500), tolerance: -1, minSigma: minSigma, outliers: p.Outliers,
-		contrast: tune("k", 10), cutoff: tune("cutoff", 14), reported: true,
+		contrast: 10, cutoff: 11, final: true,
 	}
-	if p.Method == NonRigid {
-		plan.contrast, plan.minSigma = tune("kf", 30), tune("fieldfloor", 2e-4)
-	}
-	if p.unbalanced {
-		plan.contrast = tune("ku", 10)
+	if p.Classic {
+		plan.tolerance, plan.outliers = *cmp.Or(p.Tolerance, new(1e-8)), cmp.Or(p.Outliers, new(0.0))
+		plan.minSigma *= cmp.Or(p.target.radius, 1)
+		return plan
 	}
 	if p.Tolerance != nil {
 		plan.tolerance = *p.Tolerance * p.radius()
 	}
-	if p.Classic {
-		plan.tolerance, plan.outliers = *cmp.Or(p.Tolerance, new(1e-8)), cmp.Or(p.Outliers, new(0.0))
-		plan.minSigma = minSigma * cmp.Or(p.target.radius, 1)
+	if p.Method == NonRigid {
+		if plan.minSigma = minFieldSigma; !p.unbalanced {
+			plan.contrast = math.Inf(1)
+		}
 	}
 	return plan
 }
@@ -52,83 +53,90 @@ func (p *problem) finalPlan() plan {
 // roughPlan returns the plan of a fit that prepares the final one.
 func (p *problem) roughPlan() plan {
 	plan := p.finalPlan()
-	plan.iterations, plan.outliers, plan.cutoff, plan.rough, plan.reported = 100, nil, tune("roughcutoff", 9), true, false
+	plan.iterations, plan.outliers, plan.cutoff, plan.final = 100, nil, 9, false
 	return plan
 }
 
-// schedule is where a fit stands in its annealing. σ, ω, the stiffness and the level are held until the transform has
-// nearly settled, so that likelihoods compare exactly and secants measure the transform alone. Then they move in a stride.
+// schedule is where a fit stands in its annealing. σ, ω, λ and the level are held until the transform has nearly settled,
+// so that likelihoods compare exactly and secants measure the transform alone. Then they move in a stride.
 type schedule struct {
 	held       bool // they are as at the last E-step
-	holds      int  // steps since they changed
-	backtracks int
-	refining   bool // σ has settled once, and the level is now fine enough not to matter
+	holds      int  // the steps since they changed
+	backtracks int  // in a row
+	refining   bool // σ has settled once, and the level is now too fine to matter
 
 	lastSigma, lastPull, stride float64
 }
 
-// relaxer is a model whose penalty can be lowered.
-type relaxer interface {
-	relax() bool // reports false if it is at its lowest
-	refresh()    // asks for all that it keeps from earlier E-steps to be taken afresh
-}
-
-// review decides, after a step, whether to hold, to anneal or to stop. sigma is what plain EM would take next.
-func (f *fit) review(step progress, sigma float64) {
+// review decides, after a step, whether to hold, to anneal or to stop. plain is the σ that EM would take next.
+func (f *fit) review(step progress, plain float64) {
 	s := &f.schedule
 	s.held, s.holds, s.backtracks = true, s.holds+1, 0
 	if f.plan.cells > 0 {
-		f.reviewTrial(step, sigma)
+		f.reviewTrial(step, plain)
 		return
 	}
-	if step.gain > tune("settled", 2e-3) && s.holds < int(tune("holds", 8)) {
+	if !f.settled(step) {
 		return
 	}
-	sigma, outliers := f.nextSigma(sigma), f.nextOutliers()
-	margin := tune("margin", 0.1)
+	sigma, outliers, margin := f.nextSigma(plain), f.nextOutliers(), 0.1
 	if s.refining {
-		margin = tune("finemargin", 0.02)
+		margin = min(max(1.5*f.tolerance()/f.sigma, 0.002), margin)
 	}
-	soft, isSoft := f.model.(relaxer)
+	// An eager field softens before σ falls. Otherwise it might lock on to the part that fits, and leave the rest for outliers.
+	soft, isSoft := f.model.(*field)
 	switch {
-	case isSoft && !f.problem.unbalanced && sigma < f.sigma && sigma < tune("early", 0.1) && soft.relax():
+	case isSoft && soft.eager && sigma < min(f.sigma, 0.1) && soft.relax():
 		f.anneal(f.sigma, outliers)
 	case math.Abs(math.Log(sigma/f.sigma)) > margin || math.Abs(outliers-f.outliers) > margin:
 		f.anneal(sigma, outliers)
-	case f.plan.rough:
-		f.finish(Converged)
 	case isSoft && soft.relax():
 		s.lastSigma = 0
 		f.anneal(f.sigma, outliers)
+	case !f.plan.final:
+		f.finish(Converged)
 	case !s.refining:
 		s.refining = true
 		f.anneal(sigma, outliers)
-	case step.length < f.tolerance():
+	case step.length < f.tolerance() && s.holds > 1:
 		f.finish(Converged)
 	}
 }
 
+// settled reports whether the transform has little left to gain at this σ. A field gains slowly as it slides along a surface,
+// and had better do that while the level is coarse and steps are cheap.
+func (f *fit) settled(step progress) bool {
+	if _, soft := f.model.(*field); soft && 4*f.cells(0) < f.problem.source.present && !f.schedule.refining {
+		return step.gain < 3e-4 || f.schedule.holds >= 20
+	}
+	return step.gain < 2e-3 || f.schedule.holds >= 8
+}
+
 // reviewTrial drives σ down to the goal. It goes lower only where the points pair off, which is the best evidence for a pose.
-func (f *fit) reviewTrial(step progress, sigma float64) {
+func (f *fit) reviewTrial(step progress, plain float64) {
+	plain = max(plain, f.plan.minSigma)
 	switch goal := f.plan.goalSigma; {
-	case f.sigma > goal && (step.gain < tune("trialsettled", 5e-3) || f.schedule.holds >= int(tune("trialholds", 6))):
-		f.anneal(max(f.sigma*tune("trialratio", 0.6), goal), f.nextOutliers())
-	case f.sigma > goal || step.gain > tune("trialdone", 2e-3):
-	case f.depths == [2]int{device.PointDepth, device.PointDepth} && max(sigma, f.plan.minSigma) < tune("pairing", 0.8)*f.sigma:
-		f.anneal(max(sigma, f.plan.minSigma), f.nextOutliers())
+	case f.sigma > goal && (step.gain < 5e-3 || f.schedule.holds >= 6):
+		f.anneal(max(0.6*f.sigma, goal), f.outliers)
+	case f.sigma > goal || step.gain > 2e-3:
+	case plain < 0.8*f.sigma && f.depths == [2]int{device.PointDepth, device.PointDepth}:
+		f.anneal(plain, f.outliers)
 	default:
 		f.finish(Converged)
 	}
 }
 
+// tolerance returns the RMS movement below which the fit ends. For a field it is a larger share of σ the more points there
+// are, since σ then is small, and the last moves only trade one chance pairing of neighbours for another.
 func (f *fit) tolerance() float64 {
-	if f.plan.tolerance < 0 {
-		if _, ok := f.model.(relaxer); ok {
-			return tune("softtol", 0.01) * f.sigma
-		}
-		return max(tune("tol", 0.003)*f.sigma, minSigma/4)
+	if f.plan.tolerance >= 0 {
+		return f.plan.tolerance
 	}
-	return f.plan.tolerance
+	share := 0.002
+	if _, soft := f.model.(*field); soft {
+		share = min(max(1e-7*float64(f.cells(0)+f.cells(1)), share), 0.05)
+	}
+	return max(share*f.sigma, f.plan.minSigma/4)
 }
 
 func (f *fit) nextOutliers() float64 {
@@ -150,8 +158,8 @@ func (f *fit) nextSigma(plain float64) float64 {
 			stride *= 2
 		}
 	}
-	s.lastSigma, s.lastPull, s.stride = f.sigma, pull, min(max(stride, 1), tune("stride", 8))
-	bound := max(math.Abs(pull), math.Log(tune("drop", 2)))
+	s.lastSigma, s.lastPull, s.stride = f.sigma, pull, min(max(stride, 1), 8)
+	bound := max(math.Abs(pull), math.Ln2)
 	return max(f.sigma*math.Exp(min(max(s.stride*pull, -bound), bound)), f.plan.minSigma)
 }
 
@@ -166,15 +174,15 @@ func (f *fit) widen() {
 		f.finish(IterationLimit)
 		return
 	}
-	f.anneal(4*f.sigma, f.outliers)
+	f.anneal(min(4*f.sigma, maxMagnitude), f.outliers)
 }
 
 // chooseLevel keeps the cells small enough for σ to blur them, and large enough for each to have few neighbours.
 func (f *fit) chooseLevel() {
 	const fewCells = 256
-	side := tune("cell", 2) * f.sigma
+	side := 2 * f.sigma
 	if f.schedule.refining {
-		side = tune("finecell", 0.7) * f.sigma
+		side = 0.7 * f.sigma
 	}
 	for i, c := range []cellCounts{f.problem.source.cells, f.problem.target.cells} {
 		depth := max(c.resolving(side), c.within(fewCells))
@@ -184,7 +192,7 @@ func (f *fit) chooseLevel() {
 		case f.plan.cells > 0:
 			depth = c.within(f.plan.cells)
 		case depth < f.depths[i] && f.depths[i] <= max(c.resolving(side/2), c.within(fewCells)):
-			continue
+			continue // a little too fine is better than going to and fro
 		}
 		if depth != f.depths[i] {
 			f.depths[i], f.state = depth, waiting

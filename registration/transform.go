@@ -16,13 +16,15 @@ import (
 // if it is non-rigid, to y + v(y − origin), where v is a sum of Gaussians.
 // It is immutable, safe for concurrent use, and holds no device memory.
 //
-// Its methods take points one a row. A row that is not finite gives a row of NaN.
+// Its methods take points one a row. A row that is not finite gives another that is not.
 type Transform struct {
 	method Method
 	affine affine
 	origin []float64
 	field  *gaussianSum // nil unless the method is NonRigid
 }
+
+var errEmpty = fmt.Errorf("registration: the transform is empty; get one from Register or Load: %w", ErrDimension)
 
 // transform expresses the problem's fit in the user's coordinates.
 func (p *problem) transform() *Transform {
@@ -82,6 +84,9 @@ type evaluator struct {
 }
 
 func (t *Transform) evaluate(ctx context.Context, dev *device.Device, m mat.Matrix, work func(evaluator, points) (points, error)) (*mat.Dense, error) {
+	if t.Dims() == 0 {
+		return nil, errEmpty
+	}
 	p, err := pointsOf("the matrix of points", m, t.Dims())
 	if err != nil {
 		return nil, fmt.Errorf("registration: %w", err)

@@ -69,7 +69,7 @@ func Load(path string) (*Transform, error) {
 func (t *Transform) MarshalJSON() ([]byte, error) {
 	d := t.Dims()
 	if d == 0 {
-		return nil, fmt.Errorf("registration: the transform is empty: %w", ErrDimension)
+		return nil, errEmpty
 	}
 	file := warpFile{warpHeader: warpHeader{warpFormat, warpVersion}, Method: &t.method}
 	file.Matrix = append(rowsOf(t.affine.m, d+1), append(make([]float64, d), 1))
@@ -106,6 +106,9 @@ func decodeWarp(data []byte) (*Transform, error) {
 		return nil, fmt.Errorf("its format is %.40q, not %q", file.Format, warpFormat)
 	case file.Version != warpVersion:
 		return nil, fmt.Errorf("its version is %d, and this release reads only up to %d", file.Version, warpVersion)
+	}
+	if bytes.Contains(data, []byte("null")) { // which other programs write for NaN, and which would be read as 0
+		return nil, errors.New("it holds a null")
 	}
 	if err := json.Unmarshal(data, &file); err != nil {
 		return nil, err
