@@ -2,6 +2,7 @@ package pointcloud
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -61,4 +62,19 @@ func TestEveryTruncation(t *testing.T) {
 			exercise(t, extension, data[:n])
 		}
 	})
+}
+
+// TestEveryWordReplaced reaches the counts and references of each format sooner than a fuzzer's changes of bytes do.
+func TestEveryWordReplaced(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads thousands of files")
+	}
+	word := regexp.MustCompile(`[!-~]+`)
+	for _, s := range samples {
+		for _, at := range word.FindAllStringIndex(s.content, -1) {
+			for _, other := range []string{"", "0", "-1", "2", "nan", "1e308", "2147483647", "\n"} {
+				exercise(t, s.extension, []byte(s.content[:at[0]]+other+s.content[at[1]:]))
+			}
+		}
+	}
 }
