@@ -72,11 +72,12 @@ func (c *correlation[T]) terms() int { return c.KernelH * c.KernelW * c.channels
 // convolver runs correlations that together fill a batch of images.
 type convolver[T float] struct {
 	packer[T]
-	out                     *output[T]
-	images                  device.View
-	height, width           int // of an image
-	stepH, stepW, bandsRows int // between the pixels of a lattice, and the lattice rows in a band
-	lattices                []*correlation[T]
+	out           *output[T]
+	images        device.View
+	height, width int // of an image
+	stepH, stepW  int // between the pixels of a lattice
+	bandHeight    int // in rows of a lattice
+	lattices      []*correlation[T]
 }
 
 func newConvolver[T float](p *planner, out *output[T], images device.View, height, width, stepH, stepW int) *convolver[T] {
@@ -86,7 +87,7 @@ func newConvolver[T float](p *planner, out *output[T], images device.View, heigh
 
 // add adds the correlation of a window over the input, for the lattice that starts at (row, col).
 func (v *convolver[T]) add(p *planner, w device.Window, input device.View, row, col int) *correlation[T] {
-	c := &correlation[T]{bands: newBands[T](p, w, input, v.bandsRows), row: row, col: col}
+	c := &correlation[T]{bands: newBands[T](p, w, input, v.bandHeight), row: row, col: col}
 	c.weights = reserve[T](p, c.terms()*roundUp(v.images.Cols, v.panel))
 	v.lattices = append(v.lattices, c)
 	return c
@@ -99,7 +100,7 @@ func (v *convolver[T]) plan(p *planner) task {
 	}
 	cols := roundUp(ceilDiv(outputs, ceilDiv(outputs*terms*sizeOf[T](), p.set.panelBytes())), v.panel)
 	shape := device.View{Batch: v.images.Batch, Rows: ceilDiv(v.height, v.stepH), Cols: outputs}
-	return p.eachTile(shape, v.bandsRows, outputs, v.width*v.stepH*(terms/4+1), func(thread int, t tile) {
+	return p.eachTile(shape, v.bandHeight, outputs, v.width*v.stepH*(terms/4+1), func(thread int, t tile) {
 		for _, c := range v.lattices {
 			if rows := min(t.rows, c.OutH-t.row); rows > 0 {
 				v.correlate(thread, c, tile{batch: t.batch, row: t.row, rows: rows}, cols)

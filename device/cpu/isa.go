@@ -41,6 +41,7 @@ func supported() []instructionSet {
 	return sets
 }
 
+// fastest returns the set that a device uses.
 func fastest() instructionSet {
 	sets := supported()
 	return sets[len(sets)-1]

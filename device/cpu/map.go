@@ -60,32 +60,6 @@ func straighten(a, b, c *device.View) {
 	}
 }
 
-// tile is a rectangle in one matrix of a batch.
-type tile struct{ batch, row, col, rows, cols int }
-
-// eachTile returns a task that covers a view with tiles of at most rows × cols. An element costs about cost.
-func (p *planner) eachTile(v device.View, rows, cols, cost int, body func(thread int, t tile)) task {
-	down, across := ceilDiv(v.Rows, rows), ceilDiv(v.Cols, cols)
-	if v.Batch*down*across == 1 {
-		return func() { body(0, tile{rows: v.Rows, cols: v.Cols}) }
-	}
-	return p.spread(v.Batch*down*across, cost*min(rows, v.Rows)*min(cols, v.Cols), func(thread, lo, hi int) {
-		for i := lo; i < hi; i++ {
-			row, col := i/across%down*rows, i%across*cols
-			body(thread, tile{i / across / down, row, col, min(rows, v.Rows-row), min(cols, v.Cols-col)})
-		}
-	})
-}
-
-// tileShape returns the shape of tiles of about size elements and at most width columns.
-func tileShape(v device.View, size, width int) (rows, cols int) {
-	cols = min(v.Cols, max(width, size/v.Rows))
-	return min(v.Rows, ceilDiv(size, cols)), cols
-}
-
-// stagedSize is the number of elements in a tile that passes through scratch, and stagedWidth the least width of one.
-const stagedSize, stagedWidth = 4096, 64
-
 func planFloatMap[T float](p *planner, op device.Map) task {
 	out, x, y := matricesOf[T](op.Out), matricesOf[T](op.X), matricesOf[T](op.Y)
 	apply, f := newMapper[T](p), formulaOf[T](op)

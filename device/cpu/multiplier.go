@@ -64,6 +64,7 @@ func newMultiplier[T float](p *planner, f factors[T], out *output[T], rows, cols
 	mu.depth = max(ceilDiv(f.k, ceilDiv(max(f.k, 1), limit)), 1)
 	mu.width = roundUp(ceilDiv(cols, ceilDiv(cols*mu.depth*size, p.set.panelBytes())), mu.panel)
 
+	// Packing pays where the rows in use are spread over too much memory for the cache and its page tables.
 	if f.k > 0 && (!f.denseB() || !streamed && mu.depth*f.b.row*size > 32<<10 && f.b.row > mu.panel) {
 		mu.packedB = reservePerThread[T](p, mu.width/mu.panel*mu.panelStride())
 	}

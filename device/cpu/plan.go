@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math/bits"
 	"reflect"
 
 	"github.com/warpfit/warpfit/device"
@@ -56,6 +57,9 @@ const chunkCost = 1 << 15
 // grainFor returns the number of items in a chunk, given the cost of each.
 func grainFor(cost int) int { return ceilDiv(chunkCost, max(cost, 1)) }
 
+// maxParts is the most tasks that a long sum is cut into. It is fixed, as the threads must not change the order of the terms.
+const maxParts = 64
+
 // shareCost is the least work for which a loop of two chunks beats one thread, once the cores have exchanged its data.
 const shareCost = 2 * chunkCost
 
@@ -73,6 +77,29 @@ func (p *planner) shares(cost int) int {
 func (p *planner) spread(n, cost int, body func(thread, lo, hi int)) task {
 	return p.parallel(n, ceilDiv(n, p.shares(n*cost)), body)
 }
+
+// eachTile returns a task that covers a view with tiles of at most rows × cols. An element costs about cost.
+func (p *planner) eachTile(v device.View, rows, cols, cost int, body func(thread int, t tile)) task {
+	down, across := ceilDiv(v.Rows, rows), ceilDiv(v.Cols, cols)
+	if v.Batch*down*across == 1 {
+		return func() { body(0, tile{rows: v.Rows, cols: v.Cols}) }
+	}
+	return p.spread(v.Batch*down*across, cost*min(rows, v.Rows)*min(cols, v.Cols), func(thread, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			row, col := i/across%down*rows, i%across*cols
+			body(thread, tile{i / across / down, row, col, min(rows, v.Rows-row), min(cols, v.Cols-col)})
+		}
+	})
+}
+
+// tileShape returns the shape of tiles of about size elements and at most width columns.
+func tileShape(v device.View, size, width int) (rows, cols int) {
+	cols = min(v.Cols, max(width, size/v.Rows))
+	return min(v.Rows, ceilDiv(size, cols)), cols
+}
+
+// stagedSize is the number of elements in a tile that passes through scratch, and stagedWidth the least width of one.
+const stagedSize, stagedWidth = 4096, 64
 
 // sequence returns a task that runs the given ones in order.
 func sequence(tasks ...task) task {
@@ -112,3 +139,10 @@ func (s scratch[T]) part(i int) []T {
 	}
 	return cast[T](s.stream.scratch.bytes[s.offset+i*s.stride:][:s.size])
 }
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// floorPower returns the largest power of two up to n, or 1.
+func floorPower(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
+
+func roundUp(a, b int) int { return ceilDiv(a, b) * b }

@@ -40,7 +40,7 @@ func planReduce[T float](p *planner, op device.Reduce) task {
 	r, terms := newReducer[T](p, op), op.X.Cols
 	// The number of parts decides the order of the sums, so it depends on the shape alone.
 	tiles := op.X.Batch * ceilDiv(op.X.Rows, r.rows)
-	span := ceilDiv(terms, floorPower(min(64/tiles, 2*r.rows*terms/shareCost, terms/64)))
+	span := ceilDiv(terms, floorPower(min(maxParts/tiles, 2*r.rows*terms/shareCost, terms/64)))
 	if span < terms {
 		return r.planParts(p, op, span)
 	}
@@ -96,7 +96,9 @@ func (r *reducer[T]) planOneRun(p *planner, out device.View, terms int) task {
 		})
 	}
 	values := matricesOf[T](out)
-	return p.eachTile(out, r.rows, 1, terms+16, func(thread int, t tile) { r.foldRun(thread, t, 0, terms, values.from(t.batch, t.row, 0), nil) })
+	return p.eachTile(out, r.rows, 1, terms+16, func(thread int, t tile) {
+		r.foldRun(thread, t, 0, terms, values.from(t.batch, t.row, 0), nil)
+	})
 }
 
 // planParts shares a few long rows out in parts of span terms.

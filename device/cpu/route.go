@@ -1,8 +1,6 @@
 package cpu
 
-import (
-	"github.com/warpfit/warpfit/device"
-)
+import "github.com/warpfit/warpfit/device"
 
 // route is a way to compute a product in scratch before it goes to C, for shapes that tiles of C serve badly.
 // It decides the order of the sums, so it depends on the shape alone.
@@ -17,17 +15,18 @@ type route[T float] struct {
 type method uint8
 
 const (
-	byBlocks method = iota
-	byDots
-	byMixing
+	byBlocks method = iota // the block kernel
+	byDots                 // dot products of a few rows with B's dense columns
+	byMixing               // one row, as a sum of B's dense rows
 )
 
+// indirectRoute returns the route for a product, if it needs one.
 func indirectRoute[T float](f factors[T]) (r route[T], ok bool) {
 	r = route[T]{factors: f, parts: 1, span: f.k}
 	if f.k < 8 || f.batch > 1 && f.cost() < 2048 {
 		return r, false
 	}
-	few := f
+	few := f // turned so that A is the factor with fewer vectors
 	if f.n < f.m {
 		few = f.transposed()
 	}
@@ -41,21 +40,24 @@ func indirectRoute[T float](f factors[T]) (r route[T], ok bool) {
 	default:
 		r.symmetric = f.isGram() && f.n >= 32 && f.n <= 4096 && f.k >= 128
 	}
-	if r.oneRow() {
-		return r, true
+	if !r.oneRow() {
+		r.split()
 	}
-	// Enough parts to occupy a large machine, if each is worth a thread and long beside the sum of the parts.
+	return r, r.method != byBlocks || r.turned || r.symmetric || r.parts > 1
+}
+
+// split makes enough parts to occupy a large machine, if each is worth a thread and long beside the sum of the parts.
+func (r *route[T]) split() {
 	side := 96
 	if r.symmetric {
 		side = 384 // a triangle makes uneven tiles
 	}
-	tiles := f.batch * ceilDiv(f.m, side) * ceilDiv(f.n, side)
-	r.span = ceilDiv(f.k, floorPower(min(64/tiles, f.cost()/shareCost, f.k/min(max(128, 16*few.m), 512))))
+	tiles, shortest := r.batch*ceilDiv(r.m, side)*ceilDiv(r.n, side), min(max(128, 16*min(r.m, r.n)), 512)
+	r.span = ceilDiv(r.k, floorPower(min(maxParts/tiles, r.cost()/shareCost, r.k/shortest)))
 	if r.span > 512 {
 		r.span = roundUp(r.span, 16)
 	}
-	r.parts = ceilDiv(f.k, r.span)
-	return r, r.method != byBlocks || r.turned || r.symmetric || r.parts > 1
+	r.parts = ceilDiv(r.k, r.span)
 }
 
 // oneRowWeights is the size up to which one sample's weights are quicker on one core, in whose cache they stay.

@@ -37,8 +37,8 @@ type softmaxColumnsKernel[T float] func(x, tops, sums []T, rows, cols int, scale
 // shortRows is the most rows that are taken at once. It is no power of two, so that turned rows share no set of the cache.
 const shortRows = 128 + 16
 
-// planRows returns a kernel for at most shortRows rows. It turns rows that would waste most of a vector into columns.
-func planRows[T float](p *planner, rows, cols int) func(thread int, out, x, tops, sums []T, rows int, scale T) {
+// planSoftmaxRows returns a kernel for at most shortRows rows. It turns rows that would waste most of a vector into columns.
+func planSoftmaxRows[T float](p *planner, rows, cols int) func(thread int, out, x, tops, sums []T, rows int, scale T) {
 	byRows, byColumns := choose(p, softmaxKernel[T](softmaxPortable[T])), choose[softmaxColumnsKernel[T]](p, nil)
 	if byColumns == nil || rows < 8 || cols*sizeOf[T]() >= 4*p.set.vectorBytes() {
 		return func(_ int, out, x, tops, sums []T, rows int, scale T) { byRows(out, x, tops, sums, rows, cols, scale) }
@@ -55,7 +55,7 @@ func planRows[T float](p *planner, rows, cols int) func(thread int, out, x, tops
 func planSoftmax[T float](p *planner, op device.Softmax) task {
 	outs, xs, allLabels, allLosses := elements[T](op.Out), elements[T](op.X), elements[int32](op.Labels), elements[T](op.Loss)
 	rows, cols := op.X.Batch*op.X.Rows, op.X.Cols
-	softmax, apply, room, scale := planRows[T](p, rows, cols), newMapper[T](p), reservePerThread[T](p, 2*shortRows), T(op.Scale)
+	softmax, apply, room, scale := planSoftmaxRows[T](p, rows, cols), newMapper[T](p), reservePerThread[T](p, 2*shortRows), T(op.Scale)
 	return p.spread(rows, 8*cols+32, func(thread, first, end int) {
 		tops := room.part(thread)
 		sums := tops[shortRows:]

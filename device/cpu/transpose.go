@@ -5,22 +5,6 @@ import "github.com/warpfit/warpfit/device"
 // transposeKernel sets dst[c·dstRow + r] = src[r·srcRow + c].
 type transposeKernel[T float] func(dst, src []T, dstRow, srcRow, rows, cols int)
 
-// grid is a matrix in memory.
-type grid[T device.Element] struct {
-	data     []T
-	row, col int // strides
-}
-
-func (g grid[T]) from(r, c int) []T { return from(g.data, r*g.row+c*g.col) }
-
-// continues reports whether each row of so many columns takes up where the last left off.
-func (g grid[T]) continues(cols int) bool { return g.row == cols*g.col }
-
-// sub returns the matrix from (r, c) on.
-func (g grid[T]) sub(r, c int) grid[T] { return grid[T]{g.from(r, c), g.row, g.col} }
-
-func (g grid[T]) transposed() grid[T] { return grid[T]{g.data, g.col, g.row} }
-
 // convert copies a matrix between any strides and types.
 func convert[D, S device.Element](dst grid[D], src grid[S], rows, cols int) {
 	if cols < 8 && rows > cols {
@@ -41,7 +25,7 @@ func convert[D, S device.Element](dst grid[D], src grid[S], rows, cols int) {
 	}
 }
 
-// copier copies matrices between any strides.
+// copier copies matrices between any strides, with vectors where it can.
 type copier[T float] struct {
 	transpose transposeKernel[T] // nil if there is none
 }

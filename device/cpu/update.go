@@ -8,7 +8,7 @@ import (
 
 func init() {
 	registerFloat(func(op device.Update) device.View { return op.W }, planUpdate[float32], planUpdate[float64])
-	registerFloat(func(op device.GEMMUpdate) device.View { return op.Update.W }, planGEMMUpdate[float32], planGEMMUpdate[float64])
+	registerFloat(func(op device.GEMMUpdate) device.View { return op.GEMM.C }, planGEMMUpdate[float32], planGEMMUpdate[float64])
 }
 
 // coefficients are an optimiser's constants for one step. Adam's corrections for bias are folded into step and epsilon.
@@ -59,7 +59,8 @@ func newUpdater[T float](p *planner, op device.Update) *updater[T] {
 		op: op, kernel: choose(p, updateKernel[T](updatePortable[T])),
 		w: elements[T](op.W), rate: elements[T](op.Rate), steps: elements[int32](op.Step),
 		coefficients: coefficients[T]{
-			decay: T(op.Decay), beta1: T(op.Beta1), beta2: T(op.Beta2), rest1: T(1 - op.Beta1), rest2: T(1 - op.Beta2), rule: op.Rule,
+			rule: op.Rule, decay: T(op.Decay),
+			beta1: T(op.Beta1), beta2: T(op.Beta2), rest1: T(1 - op.Beta1), rest2: T(1 - op.Beta2),
 		},
 	}
 	if op.Rule >= device.Momentum {
