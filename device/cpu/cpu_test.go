@@ -11,9 +11,11 @@ import (
 	"github.com/warpfit/warpfit/device/devicetest"
 )
 
-// eachSet runs a test on every instruction set that the processor has.
+// testedSets holds the instruction sets to test, the fastest last.
+var testedSets = supported()
+
 func eachSet(t *testing.T, test func(t *testing.T, dev *device.Device)) {
-	for _, set := range supported() {
+	for _, set := range testedSets {
 		t.Run([...]string{"plain", "avx2", "avx512", "neon"}[set], func(t *testing.T) {
 			t.Parallel()
 			test(t, openForTest(t, set, 3))

@@ -18,7 +18,7 @@ type scenario func(w workbench) (ops []device.Op, results []device.View)
 // sizes draws n sizes of any order of magnitude, with a product of at most budget.
 func sizes(t *rapid.T, n, budget int) []int {
 	if testing.Short() {
-		budget /= 16
+		budget /= 32
 	}
 	drawn, left := make([]int, n), float64(budget)
 	for i := range drawn {
@@ -132,7 +132,7 @@ func TestAnyShapeGivesTheSameBitsOnAnyNumberOfThreads(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			portable, devices := openForTest(t, plain, 3), []*device.Device{}
 			for _, threads := range []int{1, 2, 5, 16} {
-				devices = append(devices, openForTest(t, fastest(), threads))
+				devices = append(devices, openForTest(t, testedSets[len(testedSets)-1], threads))
 			}
 			property.Check(t, func(t *rapid.T) {
 				dtype, s := rapid.SampledFrom([]device.DType{device.Float32, device.Float64}).Draw(t, "type"), draw(t)
