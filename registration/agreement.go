@@ -11,16 +11,19 @@ import (
 // fraction can tell, since a wide enough mixture explains anything. Two things can, and either may make up for the other:
 // the pose's lead over all different ones, and the share of one set that lies on the other, beyond what chance would give.
 func (p *problem) shapesAgree() bool {
-	const sureLead, sureShare, most = 0.5, 0.9, 4000
+	const sureLead, sureShare, most, probes = 0.5, 0.9, 4000, 200
 	if p.lead >= sureLead {
 		return true
 	}
 	references := min(p.source.present, p.target.present, most)
 	source, target := sampleOf(p.moved, p.source.weights, references), sampleOf(p.target.points, p.target.weights, references)
 	lead := max(p.lead, 0)
-	share := shareOn(source, target)
+	if shareOn(source, target, 25)+lead >= 1.2 { // a glance is enough
+		return true
+	}
+	share := shareOn(source, target, probes)
 	if share+lead < sureShare {
-		share = max(share, shareOn(target, source))
+		share = max(share, shareOn(target, source, probes))
 	}
 	if share+lead >= sureShare {
 		return true
@@ -29,7 +32,7 @@ func (p *problem) shapesAgree() bool {
 	for k := range p.d {
 		aside.row(k)[p.d] = 0.25 * p.radius() / math.Sqrt(float64(p.d))
 	}
-	needed := 0.42 + 1.5*shareOn(p.target.out.after(aside).after(p.target.into).applyAll(source), target)
+	needed := 0.42 + 1.5*shareOn(p.target.out.after(aside).after(p.target.into).applyAll(source), target, probes)
 	if p.Method == NonRigid { // bending buys agreement
 		needed += 0.3
 	}
@@ -38,8 +41,7 @@ func (p *problem) shapesAgree() bool {
 
 // shareOn returns the share of a set that lies on another: where a point could be one of its neighbours in the other set,
 // and the nearest of those could be one of the point's own.
-func shareOn(set, other points) float64 {
-	const probes = 200
+func shareOn(set, other points, probes int) float64 {
 	k := 3*set.d + 1
 	if min(set.n, other.n) < 2*k {
 		return 1

@@ -123,6 +123,16 @@ func loadSpace[T float](group *[(spaceDims + 2) * fan]T, rows *[(spaceDims + 1) 
 	}
 }
 
+// widen copies one field of a block's points.
+func (t boxTree[T]) widen(dst *[blockRows]float64, block, field int) {
+	groups, stride := t.item(0, block*blockRows)[field*fan:], t.levels[0].stride
+	for g := range fan {
+		from, to := (*[fan]T)(groups[g*stride:]), (*[fan]float64)(dst[g*fan:])
+		to[0], to[1], to[2], to[3] = float64(from[0]), float64(from[1]), float64(from[2]), float64(from[3])
+		to[4], to[5], to[6], to[7] = float64(from[4]), float64(from[5]), float64(from[6]), float64(from[7])
+	}
+}
+
 // encloseKernel sets the first count boxes, at least one, of a group to those round as many groups of the level below.
 type encloseKernel[T float] func(boxes, groups []T, count, stride, high, dims int)
 

@@ -130,23 +130,20 @@ func (e *expectation[T]) secondPass(thread int, j job[T], block int) {
 // gather turns a block's sums into its rows of Pull and its moments. sign turns their differences into δ.
 func (e *expectation[T]) gather(thread, index int, rows boxTree[T], block int, sums []float64, sign float64) {
 	d, count := e.d, min(blockRows, rows.points-block*blockRows)
+	// The fields of products are u and 1, then p·δ and p. Those of sums are reused for the weight and for p·u.
 	products := e.products.part(thread)
+	whole := func(values []float64, k int) *[blockRows]float64 { return (*[blockRows]float64)(values[k*blockRows:]) }
 	field := func(values []float64, k int) []float64 { return values[k*blockRows:][:count] }
-	// The fields of products are u and 1, then p·δ and p. Those of sums are reused for p·u.
-	for i := range count {
-		point := rows.item(0, block*blockRows+i)
-		w := float64(point[(rows.dims+1)*fan])
-		if w == 0 {
-			for k := i; k < len(sums); k += blockRows {
-				sums[k] = 0
-			}
-		}
-		p := w * sums[i]
-		products[d*blockRows+i], products[(2*d+1)*blockRows+i] = 1, p
-		for k := range d {
-			u := float64(point[(k+1)*fan])
-			products[k*blockRows+i], products[(d+1+k)*blockRows+i] = u, sign*w*sums[(k+2)*blockRows+i]
-			sums[(k+2)*blockRows+i] = p * u
+	ones, p, weights := whole(products, d), whole(products, 2*d+1), whole(sums, 1)
+	rows.widen(weights, block, rows.dims+1)
+	for i, s := range whole(sums, 0) {
+		ones[i], p[i] = 1, weights[i]*s
+	}
+	for k := range d {
+		u, pull, sum := whole(products, k), whole(products, d+1+k), whole(sums, k+2)
+		rows.widen(u, block, k+1)
+		for i, w := range weights {
+			pull[i], sum[i] = sign*w*sum[i], p[i]*u[i]
 		}
 	}
 	if e.pull != nil {

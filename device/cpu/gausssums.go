@@ -6,7 +6,7 @@ import "math"
 //
 // With δ = column − row, h = |δ|² − both slacks and e = weight·exp(−gamma·h), it adds Σ e, Σ e·h and Σ e·δ to the fields
 // of sums, which lie blockRows apart. Unless slack is set it may take every slack for 0. A tile is one group of points,
-// or as many as fill a vector, and the sums of an absent row are undefined.
+// or as many as fill a vector, and the sums of an absent row are finite but meaningless.
 // work has room for two values a row for each column, and for gaussOverrun more columns.
 type gaussKernel[T float] func(sums []float64, rows, columns, work []T, list []int32, gamma T, slack bool)
 
@@ -93,7 +93,7 @@ func planSummers[T float](p *planner, dims, blocks int, slack bool) func(thread 
 	return func(i int) summer[T] { return summer[T]{finders(i), gauss, groups, slack, work.part(i), sums.part(i)} }
 }
 
-// sum fills s.sums for a block of rows. What it leaves for an absent row is undefined.
+// sum fills s.sums for a block of rows.
 func (s *summer[T]) sum(rows, columns boxTree[T], block int, gamma, reach T) {
 	clear(s.sums)
 	if !s.aim(rows.item(blockLevel, block), 1, reach) {

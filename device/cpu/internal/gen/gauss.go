@@ -18,7 +18,11 @@ func init() {
 func (k *kernel) field(i int) int { return i * valueOf(k.pkg, "fan") * k.size }
 
 // useAVX2 is for kernels that work on one group, which in float32 fills no wider vector.
-func (k *kernel) useAVX2() { k.instructionSet, k.lanes = avx2, avx2.bytes/k.size }
+func (k *kernel) useAVX2() {
+	if k.wide() {
+		k.instructionSet, k.lanes = avx2, avx2.bytes/k.size
+	}
+}
 
 func generateEnclose(k *kernel) {
 	k.useAVX2()
@@ -77,16 +81,18 @@ func generateSieve(k *kernel) {
 				}
 				more := k.GP64()
 				k.packed("VMOVMSK", passed, more.As32())
-				k.SHLQ(shift(k.lanes), more)
+				k.SHLQ(shift(part/k.size), more)
 				k.ORQ(more, mask)
 			}
 			items, first := k.vector(), k.vector()
 			k.IMULQ(k.arg("scale"), index)
 			k.VMOVD(index.As32(), narrow(first, 16))
 			k.VPBROADCASTD(narrow(first, 16), first)
-			k.VPMOVZXBD(mem{Base: lanesOf, Index: mask, Scale: 8}, items)
-			k.VPADDD(first, items, items)
-			k.VMOVDQU(items, mem{Base: out, Index: count, Scale: 4})
+			for part := 0; part < 4*valueOf(k.pkg, "fan"); part += k.bytes {
+				k.VPMOVZXBD(mem{Base: lanesOf, Index: mask, Scale: 8, Disp: part / 4}, items)
+				k.VPADDD(first, items, items)
+				k.VMOVDQU(items, mem{Base: out, Index: count, Scale: 4, Disp: part})
+			}
 			k.POPCNTQ(mask, mask)
 			k.ADDQ(mask, count)
 			k.ADDQ(imm(4), groups)
@@ -241,9 +247,14 @@ func (k *kernel) addWidened(v register, to mem) {
 	halves := []register{v}
 	if k.size == 4 {
 		halves = []register{k.vector(), k.vector()}
-		k.emit(map[bool]string{false: "VEXTRACTF128", true: "VEXTRACTF32X8"}[k.wide()], operand.U8(1), v, narrow(halves[1], k.bytes/2))
-		k.VCVTPS2PD(narrow(v, k.bytes/2), halves[0])
-		k.VCVTPS2PD(narrow(halves[1], k.bytes/2), halves[1])
+		half := max(k.bytes/2, 16)
+		if k.bytes == 16 {
+			k.VUNPCKHPD(v, v, halves[1])
+		} else {
+			k.emit(map[bool]string{false: "VEXTRACTF128", true: "VEXTRACTF32X8"}[k.wide()], operand.U8(1), v, narrow(halves[1], half))
+		}
+		k.VCVTPS2PD(narrow(v, half), halves[0])
+		k.VCVTPS2PD(narrow(halves[1], half), halves[1])
 	}
 	for i, half := range halves {
 		k.VADDPD(to.Offset(i*k.bytes), half, half)
