@@ -44,8 +44,7 @@ func (c applyCommand) Run(j *job) error {
 		return fmt.Errorf("the points of %s have %d dimensions but the warp has %d; --dims says how many columns are coordinates",
 			c.Points, f.dims(), transform.Dims())
 	}
-	lost, err := c.check(c.Output, f)
-	if err != nil {
+	if err := c.check(c.Output, f); err != nil {
 		return err
 	}
 	if err := j.open(f.count() < smallApply || transform.Matrix() != nil); err != nil {
@@ -59,7 +58,8 @@ func (c applyCommand) Run(j *job) error {
 	if err != nil {
 		return err
 	}
-	if err := c.write(j, c.Output, f, moved, transform, c.Inverse); err != nil {
+	lost, err := c.write(j, c.Output, f, motion{transform, c.Inverse, moved})
+	if err != nil {
 		return err
 	}
 	return j.print(summary{{"device", j.device.Info().Name}, {"points", f.count()}, j.seconds(), {"warnings", append(f.leftOut(), lost...)}})

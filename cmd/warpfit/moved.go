@@ -15,48 +15,62 @@ type encodingFlags struct {
 	Encoding pointcloud.Encoding `enum:",ascii,binary,big-endian,compressed" default:"" placeholder:"NAME" help:"For the output: ascii, binary, big-endian (PLY) or compressed (PCD)."`
 }
 
-// check refuses an output that a cloud cannot be written to, and warns of what its format would lose.
-func (e encodingFlags) check(path string, f pointFile) (warnings, error) {
-	if path == "" {
-		return nil, nil
+// check refuses, before any work, an output that a cloud cannot be written to.
+func (e encodingFlags) check(path string, f pointFile) (err error) {
+	if path != "" {
+		_, err = pointcloud.Check(path, f.Cloud, pointcloud.WriteOptions{Encoding: e.Encoding})
 	}
-	lost, err := pointcloud.Check(path, f.Cloud, pointcloud.WriteOptions{Encoding: e.Encoding})
-	if err != nil || len(lost) == 0 {
-		return nil, err
-	}
-	return warnings{fmt.Sprintf("the format of %s cannot hold %s", path, strings.Join(lost, ", "))}, nil
+	return err
 }
 
-// write saves a cloud whose finite points a transform, or its inverse, has moved. The other rows stay as they were.
-func (e encodingFlags) write(j *job, path string, f pointFile, moved *mat.Dense, t *registration.Transform, inverse bool) (err error) {
+// motion is a transform, or its inverse, with where it took a file's finite points.
+type motion struct {
+	transform *registration.Transform
+	inverse   bool
+	moved     *mat.Dense
+}
+
+// write saves a moved cloud, in which the rows that are not finite stay as they were.
+// It warns of what could not move, and of what the format could not hold.
+func (e encodingFlags) write(j *job, path string, f pointFile, m motion) (warnings, error) {
 	if f.rows != nil {
 		all := mat.DenseCopyOf(f.Points)
 		for i, row := range f.rows {
-			all.SetRow(row, moved.RawRowView(i))
+			all.SetRow(row, m.moved.RawRowView(i))
 		}
-		moved = all
+		m.moved = all
 	}
-	var jacobians *mat.Dense
-	if f.HasNormals() {
-		origins := f.Points
-		if t.Matrix() != nil { // one Jacobian serves every point
-			origins = mat.NewDense(1, f.dims(), nil)
-		} else if inverse {
-			origins = moved
-		}
-		if jacobians, err = t.Jacobians(j.ctx, j.device, origins); err != nil {
-			return err
-		}
-		if inverse {
-			invertEach(jacobians, f.dims())
-		}
-	}
-	cloud, err := f.Move(moved, jacobians)
+	jacobians, err := m.jacobians(j, f)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = pointcloud.Write(path, cloud, pointcloud.WriteOptions{Encoding: e.Encoding})
-	return err
+	cloud, err := f.Move(m.moved, jacobians)
+	if err != nil {
+		return nil, err
+	}
+	lost, err := pointcloud.Write(path, cloud, pointcloud.WriteOptions{Encoding: e.Encoding})
+	if len(lost) > 0 {
+		return append(cloud.Notes, fmt.Sprintf("the format of %s cannot hold %s", path, strings.Join(lost, ", "))), err
+	}
+	return cloud.Notes, err
+}
+
+// jacobians returns the motion's derivatives, as far as the cloud needs them.
+func (m motion) jacobians(j *job, f pointFile) (*mat.Dense, error) {
+	origins := f.Points
+	switch {
+	case m.transform.Matrix() != nil: // one serves every point
+		origins = mat.NewDense(1, f.dims(), nil)
+	case !f.NeedsJacobians():
+		return nil, nil
+	case m.inverse:
+		origins = m.moved
+	}
+	jacobians, err := m.transform.Jacobians(j.ctx, j.device, origins)
+	if err == nil && m.inverse {
+		invertEach(jacobians, f.dims())
+	}
+	return jacobians, err
 }
 
 // invertEach replaces each row, which holds a d × d matrix, by its inverse.

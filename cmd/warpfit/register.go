@@ -7,16 +7,10 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
-	"gonum.org/v1/gonum/mat"
-
-	"github.com/warpfit/warpfit/dataset"
 	"github.com/warpfit/warpfit/internal/atomicfile"
 	"github.com/warpfit/warpfit/internal/report"
-	"github.com/warpfit/warpfit/pointcloud"
 	"github.com/warpfit/warpfit/registration"
 )
 
@@ -69,8 +63,7 @@ func (c registerCommand) Run(j *job) error {
 	if err != nil {
 		return err
 	}
-	lost, err := c.check(c.Output, source)
-	if err != nil {
+	if err := c.check(c.Output, source); err != nil {
 		return err
 	}
 	options, err := c.options(source, target)
@@ -86,7 +79,7 @@ func (c registerCommand) Run(j *job) error {
 	if err != nil {
 		return err
 	}
-	result.Warnings = slices.Concat(result.Warnings, source.leftOut(), target.leftOut(), lost)
+	result.Warnings = slices.Concat(result.Warnings, source.leftOut(), target.leftOut())
 
 	if err := c.writeFiles(j, source, target, result); err != nil {
 		return err
@@ -95,21 +88,6 @@ func (c registerCommand) Run(j *job) error {
 		return err
 	}
 	return errUntrusted
-}
-
-// positive refuses a flag that was given as zero or less, as the library would take 0 for its default.
-func positive[T int | float64](flag string, value *T) error {
-	if value != nil && !(*value > 0) {
-		return usageError{fmt.Errorf("%s must be above 0, not %v", flag, *value)}
-	}
-	return nil
-}
-
-func orZero[T any](value *T) (v T) {
-	if value != nil {
-		v = *value
-	}
-	return v
 }
 
 func (c registerCommand) readBoth(j *job) (source, target pointFile, err error) {
@@ -157,47 +135,6 @@ func (c registerCommand) options(source, target pointFile) (o registration.Optio
 	return o, err
 }
 
-func readInitial(path string) (*mat.Dense, error) {
-	if !strings.EqualFold(filepath.Ext(path), ".json") {
-		return pointcloud.ReadMatrix(path)
-	}
-	transform, err := registration.Load(path)
-	if err != nil {
-		return nil, err
-	}
-	if matrix := transform.Matrix(); matrix != nil {
-		return matrix, nil
-	}
-	return nil, fmt.Errorf("%s is a non-rigid warp, and --init needs a matrix: move the source with warpfit apply first", path)
-}
-
-// readLandmarks returns pairs of places, from a file that gives their coordinates or their rows in the two sets.
-func readLandmarks(path string, source, target pointFile) (from, to mat.Matrix, err error) {
-	pairs, err := pointcloud.ReadMatrix(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	n, columns := pairs.Dims()
-	d := source.dims()
-	if columns == 2*d {
-		return pairs.Slice(0, n, 0, d), pairs.Slice(0, n, d, 2*d), nil
-	}
-	if columns != 2 {
-		return nil, nil, fmt.Errorf("%s has %d columns, but a landmark pair is 2 row numbers or %d coordinates", path, columns, 2*d)
-	}
-	places := []*mat.Dense{mat.NewDense(n, d, nil), mat.NewDense(n, d, nil)}
-	for i := range n {
-		for side, f := range []pointFile{source, target} {
-			row := pairs.At(i, side)
-			if row != float64(int(row)) || row < 0 || int(row) >= f.total() {
-				return nil, nil, fmt.Errorf("%s: pair %d names row %v of %s, whose rows run from 0 to %d", path, i+1, row, f.path, f.total()-1)
-			}
-			places[side].SetRow(i, f.Points.RawRowView(int(row)))
-		}
-	}
-	return places[0], places[1], nil
-}
-
 func (c registerCommand) summary(j *job, r *registration.Result) summary {
 	s := summary{
 		{"device", r.Device}, {"method", c.Method}, {"iterations", r.Iterations}, {"converged", r.Converged()}, {"trusted", r.Trusted},
@@ -220,7 +157,8 @@ func (c registerCommand) writeFiles(j *job, source, target pointFile, r *registr
 		errs = append(errs, r.Transform.Save(c.Save))
 	}
 	if c.Output != "" {
-		errs = append(errs, c.write(j, c.Output, source, r.Moved, r.Transform, false))
+		lost, err := c.write(j, c.Output, source, motion{transform: r.Transform, moved: r.Moved})
+		r.Warnings, errs = append(r.Warnings, lost...), append(errs, err)
 	}
 	if c.Matches != "" {
 		errs = append(errs, atomicfile.Write(c.Matches, func(w io.Writer) error { return writeMatches(w, source, target, r) }))
@@ -233,26 +171,3 @@ func (c registerCommand) writeFiles(j *job, source, target pointFile, r *registr
 	}
 	return errors.Join(errs...)
 }
-
-// writeMatches writes a line for every row of the source file, with rows counted as the files have them.
-func writeMatches(w io.Writer, source, target pointFile, r *registration.Result) error {
-	return dataset.WriteCSV(w, []string{"source", "target", "probability", "distance"}, func(yield func([]string) bool) {
-		i := 0
-		for row := range source.total() {
-			line := []string{strconv.Itoa(row), "-1", "0", ""}
-			if i < source.count() && source.row(i) == row {
-				if r.Matches[i] >= 0 {
-					line[1] = strconv.Itoa(target.row(r.Matches[i]))
-				}
-				line[2], line[3] = formatSingle(r.Probabilities[i]), formatSingle(r.Distances[i])
-				i++
-			}
-			if !yield(line) {
-				return
-			}
-		}
-	})
-}
-
-// formatSingle writes a number to the precision of a float32.
-func formatSingle(v float64) string { return strconv.FormatFloat(v, 'g', 7, 64) }

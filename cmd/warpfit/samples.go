@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/warpfit/warpfit/dataset"
 	"github.com/warpfit/warpfit/nn"
@@ -119,7 +120,12 @@ func describeTask(schema *dataset.Schema, set *dataset.Set) string {
 		answers = fmt.Sprint("column ", target.Index+1)
 	}
 	if schema.Task == dataset.Classification {
-		answers += fmt.Sprintf(" (%d classes)", len(schema.Classes))
+		const listed = 10
+		names := strings.Join(schema.Classes[:min(len(schema.Classes), listed)], ", ")
+		if len(schema.Classes) > listed {
+			names += ", ..."
+		}
+		answers += fmt.Sprintf(" (%d classes: %s)", len(schema.Classes), names)
 	}
 	_, inputs := set.X.Dims()
 	return fmt.Sprintf("%s of %s from %d inputs", schema.Task, answers, inputs)
