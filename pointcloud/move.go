@@ -47,7 +47,7 @@ func (f *Field) isNormals() bool {
 //
 // jacobians holds the derivative J of the mapping at each point of c, as a row of d² values with ∂yᵢ/∂xⱼ in column i·d + j,
 // or one such row for all the points. It may be nil unless c needs it. A normal n becomes J⁻ᵀn, scaled to its old length, and a
-// vector v becomes Jv; both stay as they are where J is not finite. If J mirrors the points, faces list their corners backwards.
+// vector v becomes Jv; both stay as they are where J is not finite. If J mirrors the points, polygons list their corners backwards.
 func (c *Cloud) Move(moved, jacobians *mat.Dense) (*Cloud, error) {
 	result := *c
 	result.Points, result.Notes, result.source.moved = moved, c.immovables(), true
