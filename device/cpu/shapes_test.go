@@ -18,7 +18,7 @@ type scenario func(w workbench) (ops []device.Op, results []device.View)
 // sizes draws n sizes of any order of magnitude, with a product of at most budget.
 func sizes(t *rapid.T, n, budget int) []int {
 	if testing.Short() {
-		budget /= 32
+		budget /= 4
 	}
 	drawn, left := make([]int, n), float64(budget)
 	for i := range drawn {
