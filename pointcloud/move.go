@@ -22,9 +22,6 @@ func (c *Cloud) NeedsJacobians() bool {
 	return c.dimensions() <= 3 && (turns(c.fields) || turns(c.mesh.fields) || c.source.pcd.viewpoint != nil)
 }
 
-// HasNormals is NeedsJacobians.
-func (c *Cloud) HasNormals() bool { return c.NeedsJacobians() }
-
 // normalNames returns the names of the parts of the normals among fields, or nil.
 func (c *Cloud) normalNames(fields []Field) []string {
 	switch {
