@@ -11,6 +11,12 @@ func init() {
 	provide[foldRowsKernel[float64]](neon, foldRowsNEONF64)
 	provide[foldColumnsKernel[float32]](neon, foldColumnsNEONF32)
 	provide[foldColumnsKernel[float64]](neon, foldColumnsNEONF64)
+	provide[encloseKernel[float32]](neon, encloseNEONF32)
+	provide[encloseKernel[float64]](neon, encloseNEONF64)
+	provide[sieveKernel[float32]](neon, sieveNEONF32)
+	provide[sieveKernel[float64]](neon, sieveNEONF64)
+	provide[gaussKernel[float32]](neon, gaussNEONF32)
+	provide[gaussKernel[float64]](neon, gaussNEONF64)
 	provide[mapKernel[float32]](neon, mapNEONF32)
 	provide[mapKernel[float64]](neon, mapNEONF64)
 	provide[poolKernel[float32]](neon, poolNEONF32)
@@ -60,6 +66,24 @@ func foldColumnsNEONF32(f folding[float32])
 
 //go:noescape
 func foldColumnsNEONF64(f folding[float64])
+
+//go:noescape
+func encloseNEONF32(boxes []float32, groups []float32, count int, stride int, high int, dims int)
+
+//go:noescape
+func encloseNEONF64(boxes []float64, groups []float64, count int, stride int, high int, dims int)
+
+//go:noescape
+func sieveNEONF32(out []int32, groups []int32, level []float32, query []float32, stride int, high int, scale int) int
+
+//go:noescape
+func sieveNEONF64(out []int32, groups []int32, level []float64, query []float64, stride int, high int, scale int) int
+
+//go:noescape
+func gaussNEONF32(sums []float64, rows []float32, columns []float32, work []float32, list []int32, gamma float32, slack bool)
+
+//go:noescape
+func gaussNEONF64(sums []float64, rows []float64, columns []float64, work []float64, list []int32, gamma float64, slack bool)
 
 //go:noescape
 func mapNEONF32(m mapping[float32])

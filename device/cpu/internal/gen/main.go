@@ -62,9 +62,6 @@ func main() {
 	for _, arch := range architectures {
 		var stubs stubFile
 		for _, name := range slices.Sorted(maps.Keys(families)) {
-			if name == "gauss" && arch.name == "arm64" && os.Getenv("GAUSS") == "" {
-				continue
-			}
 			code := buildFamily(pkg, families[name], arch, &stubs)
 			if len(wanted) == 0 || slices.Contains(wanted, name) {
 				check(pass.Compile.Execute(code))
