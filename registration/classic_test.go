@@ -152,6 +152,18 @@ func TestClassicAgreesWithTheTextbook(t *testing.T) {
 	}
 }
 
+func TestClassicFromFarAway(t *testing.T) {
+	source, target := classicPair(30, 3, 0.02)
+	stretch := func(p []float64) { p[0] *= 4 }
+	source, target = shapes.Map(source, stretch), shapes.Place(shapes.Map(target, stretch), 1, 30, 30, 30)
+	for _, method := range methods {
+		want := textbook{method: method, beta: 2, lambda: 2, x: source, y: target}
+		want.run(12)
+		got := register(t, source, target, Options{Method: method, Classic: true, MaxIterations: 12, Tolerance: new(0.0)})
+		below(t, 1e-8, shapes.Distance(got.Moved, want.z)/shapes.Radius(target), method)
+	}
+}
+
 func TestClassicLikelihoodNeverFalls(t *testing.T) {
 	for _, method := range methods {
 		for _, omega := range []float64{0, 0.1} {

@@ -12,14 +12,16 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
+// Unless it is given, λ starts at firstLambda and is lowered to one of the others.
+const firstLambda, stiffLambda, softLambda = 2, 0.2, 0.02
+
 // field is the non-rigid model: z = pose(x + φ(x)·u), for a rigid pose, with the penalty λ·|u − rest|²/2.
 // u, a step and a force are d × rank matrices, so that each axis is one run of values.
 type field struct {
 	*basis
 	pose          affine
 	u, from, rest []float64
-	lambda        float64
-	eager         bool    // it softens early, and further
+	lambda, least float64
 	samples       float64 // the points of the smaller set; 0 if λ is fixed
 
 	// The device fills these before observe. The Gram matrix costs as much as many steps, and an old one only slows the fit,
@@ -41,8 +43,11 @@ type field struct {
 func newField(p *problem, b *basis, pose affine) *field {
 	size, rank := p.d*b.rank(), b.rank()
 	f := &field{
-		basis: b, pose: pose, u: make([]float64, size), from: make([]float64, size), rest: make([]float64, size), lambda: cmp.Or(p.Lambda, 2), exact: p.Classic, eager: !p.unbalanced,
+		basis: b, pose: pose, u: make([]float64, size), from: make([]float64, size), rest: make([]float64, size), lambda: cmp.Or(p.Lambda, firstLambda), exact: p.Classic,
 		pull: make([]float64, size), gram: mat.NewSymDense(rank, nil), factor: mat.NewSymDense(rank, nil).RawSymmetric(), marks: &p.landmarks,
+	}
+	if f.least = softLambda; p.unbalanced {
+		f.least = stiffLambda
 	}
 	if p.Classic {
 		f.lambda /= p.target.total
@@ -65,7 +70,7 @@ func (f *field) restAt(other *field) {
 	moves.Mul(other.matrix(other.u), other.at(f.controls).T())
 	f.matrix(f.rest).Mul(&moves, f.whiten)
 	copy(f.u, f.rest)
-	f.eager = false
+	f.least = stiffLambda
 }
 
 func (f *field) size() int      { return len(f.u) }
@@ -97,7 +102,7 @@ func (f *field) penalty() float64 {
 	return twice / 2
 }
 
-func (f *field) observe(force []float64, _ expectation, variance float64) {
+func (f *field) observe(force, step []float64, _ expectation, variance float64) {
 	ridge := f.lambda * variance
 	floats.AddScaledTo(force, f.pull, ridge, floats.SubTo(force, f.rest, f.u))
 	if f.markPhi != nil {
@@ -107,6 +112,7 @@ func (f *field) observe(force []float64, _ expectation, variance float64) {
 		f.factorise(ridge, variance)
 	}
 	f.wantsGram = f.exact
+	f.solve(step, force)
 }
 
 // factorise raises the ridge if rounding has left the matrix indefinite, which only shortens the steps.
@@ -169,11 +175,7 @@ func (f *field) relax() bool {
 	if f.samples == 0 {
 		return false
 	}
-	least := 0.2
-	if f.eager {
-		least = 0.02
-	}
-	next := max(f.lambda/10, least, min(0.2, 100/(f.samples*squaredDistance(f.u, f.rest))))
+	next := max(f.lambda/10, f.least, min(stiffLambda, 100/(f.samples*squaredDistance(f.u, f.rest))))
 	if next > f.lambda/1.5 {
 		return false
 	}

@@ -17,8 +17,8 @@ type model interface {
 	byCentre() bool // whether it needs sums for each source point
 	penalty() float64
 
-	// observe takes in an E-step, which the methods below then refer to, and gives the force.
-	observe(force []float64, e expectation, variance float64)
+	// observe takes in an E-step, which the methods below then refer to, and gives the force and the M-step.
+	observe(force, step []float64, e expectation, variance float64)
 	solve(step, force []float64)
 	squaredLength(step []float64) float64  // Σ p·|movement|²
 	residualChange(step []float64) float64 // in Σ p·|δ|²
@@ -151,8 +151,7 @@ func (f *fit) advance(e expectation) {
 // maximise is the M-step. It leaves the step in plainStep.
 func (f *fit) maximise(e expectation) {
 	f.force, f.lastForce = f.lastForce, f.force
-	f.model.observe(f.force, e, f.sigma*f.sigma)
-	f.model.solve(f.plainStep, f.force)
+	f.model.observe(f.force, f.plainStep, e, f.sigma*f.sigma)
 }
 
 // deviation returns the likeliest σ for a value of Σ p·|δ|².

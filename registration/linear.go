@@ -33,7 +33,7 @@ func newLinear(method Method, pose affine, marks *landmarks) *linear {
 	newMoments := func() moments { return moments{scaling(d, 0), make([]float64, (d+1)*(d+1))} }
 	return &linear{
 		method: method, pose: pose.clone(), from: pose.clone(), landmarks: marks, points: newMoments(), all: newMoments(),
-		polar: newPolar(d), work: scaling(d, 0), mean: make([]float64, d+1), spare: make([]float64, d*(d+1)+d),
+		polar: newPolar(d), work: scaling(d, 0), mean: make([]float64, d+1), spare: make([]float64, d*(d+1)),
 	}
 }
 
@@ -59,7 +59,7 @@ func (l *linear) penalty() (nats float64) {
 	return nats
 }
 
-func (l *linear) observe(force []float64, e expectation, variance float64) {
+func (l *linear) observe(force, step []float64, e expectation, variance float64) {
 	l.points.read(e, l.byCentre())
 	copy(l.all.force.m, l.points.force.m)
 	copy(l.all.second, l.points.second)
@@ -72,10 +72,8 @@ func (l *linear) observe(force []float64, e expectation, variance float64) {
 			}
 		}
 	})
-	// Only the part of the force that the method can follow is of use to the caller.
-	step := l.spare[:l.size()]
 	l.solve(step, l.all.force.m)
-	l.all.resist(force, step)
+	l.all.resist(force, step) // only the part that the method can follow
 }
 
 // read takes the moments from an E-step. Gathered by data point x, they are turned into those of z = x + δ.
@@ -90,13 +88,26 @@ func (m *moments) read(e expectation, byCentre bool) {
 			}
 		}
 	}
-	for c := 0; c < d && !byCentre; c++ {
+	if byCentre {
+		return
+	}
+	// Of Σ p·δ·δᵀ only the mean's part and the trace are known, so the rest is shared evenly among the axes.
+	pulled := e.totals[device.TotalMoments+d*(2*d+1)+d+1:][:d]
+	mass := max(e.inliers(), math.SmallestNonzeroFloat64)
+	rest := (e.residual() - dot(pulled, pulled)/mass) / float64(d)
+	for c := range d {
 		for r := range d + 1 {
 			m.second[r*(d+1)+c] += sum(r, d+1+c)
 			m.second[c*(d+1)+r] += sum(r, d+1+c)
 		}
-		m.second[c*(d+1)+c] += e.residual() / float64(d)
-		m.force.row(c)[c] -= e.residual() / float64(d)
+		for r := range d {
+			square := pulled[r] * pulled[c] / mass
+			if r == c {
+				square += rest
+			}
+			m.second[r*(d+1)+c] += square
+			m.force.row(c)[r] -= square
+		}
 	}
 }
 
@@ -128,8 +139,7 @@ const negligible = 1e-12
 // solve works about the weighted mean, where the translation separates from the matrix.
 func (l *linear) solve(step, force []float64) {
 	d, second := l.pose.d, l.all.second
-	mass, mean := second[len(second)-1], l.mean[:d]
-	floats.ScaleTo(mean, 1/mass, second[d*(d+1):][:d])
+	mass, mean := l.centre()
 	pulls, delta, covariance, variance := affine{d, force}, affine{d, step}, l.work, 0.0
 	for r := range d {
 		for c := range d {
@@ -183,20 +193,43 @@ func solveAffine(delta, covariance affine, least float64) {
 	delta.linear().Copy(solution.T())
 }
 
-// move first takes the nearest step that the method allows, since a sum of rotations is not one.
 func (l *linear) move(step []float64) {
 	d := l.pose.d
 	change := affine{d, l.spare[:l.size()]}
 	copy(change.m, step)
-	if l.method != Affine {
-		l.all.resist(l.from.m, step)
-		l.solve(change.m, l.from.m)
-	}
 	for k := range d {
 		change.row(k)[k]++
 	}
+	if l.method != Affine {
+		l.straighten(change)
+	}
 	l.pose, l.from = l.from, l.pose
 	l.pose.compose(change, l.from)
+}
+
+// straighten makes a map a rotation, with a scale if the method has one, since a sum of such steps is not quite one.
+// The image of the points' mean stays where it is.
+func (l *linear) straighten(change affine) {
+	d := change.d
+	_, mean := l.centre()
+	for k := range d {
+		change.row(k)[d] += dot(mean, change.row(k))
+		change.row(k)[k] += 1e-15 // gives a scale of 0 full rank
+	}
+	scale := l.polar.rotation(change) / float64(d)
+	for k := range d {
+		if l.method == Similarity {
+			floats.Scale(scale, change.row(k)[:d])
+		}
+		change.row(k)[d] -= dot(mean, change.row(k))
+	}
+}
+
+// centre returns the total weight and the mean of the moved points and landmarks.
+func (l *linear) centre() (mass float64, mean []float64) {
+	d := l.pose.d
+	sums := l.all.second[d*(d+1):]
+	return sums[d], floats.ScaleTo(l.mean[:d], 1/sums[d], sums[:d])
 }
 
 func (l *linear) undo() { copy(l.pose.m, l.from.m) }

@@ -70,7 +70,9 @@ func (b *batch[T]) startFieldsAt(settings func(*problem) (beta float64, plan pla
 		m, sigma := newField(p, basis, p.fit.model.placed()), 1.5*p.fit.sigma
 		if earlier, ok := p.fit.model.(*field); ok {
 			m.restAt(earlier)
-			sigma = max(sigma, beta*0.25)
+			if p.fit.inliers < 0.999 { // what it left out may be detail, which σ must reach
+				sigma = max(sigma, beta/4)
+			}
 		} else if p.Classic {
 			sigma = p.fit.sigma
 		}

@@ -83,10 +83,10 @@ func (f *fit) review(step progress, plain float64) {
 	if s.refining {
 		margin = min(max(1.5*f.tolerance()/f.sigma, 0.002), margin)
 	}
-	// An eager field softens before σ falls. Otherwise it might lock on to the part that fits, and leave the rest for outliers.
+	// Between balanced sets a field softens before σ falls. Otherwise it might lock on to the part that fits, and leave the rest for outliers.
 	soft, isSoft := f.model.(*field)
 	switch {
-	case isSoft && soft.eager && sigma < min(f.sigma, 0.1) && soft.relax():
+	case isSoft && !f.problem.unbalanced && sigma < min(f.sigma, 0.1) && soft.relax():
 		f.anneal(f.sigma, outliers)
 	case math.Abs(math.Log(sigma/f.sigma)) > margin || math.Abs(outliers-f.outliers) > margin:
 		f.anneal(sigma, outliers)

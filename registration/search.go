@@ -111,9 +111,8 @@ func (p *problem) givenStart() affine {
 // landmarkPose returns the pose that brings the landmarks together, whatever the other points do.
 func (p *problem) landmarkPose() affine {
 	m := newLinear(min(p.linearMethod(), Similarity), p.givenStart(), &p.landmarks)
-	force, step := make([]float64, m.size()), make([]float64, m.size())
-	m.observe(force, noPoints(p.d), 1)
-	m.solve(step, force)
+	step := make([]float64, m.size())
+	m.observe(make([]float64, m.size()), step, noPoints(p.d), 1)
 	m.move(step)
 	return m.pose
 }
@@ -168,7 +167,7 @@ func (p *problem) secondTrials(first []*fit) []*fit {
 	const winners = 4
 	r, kept := round{p.linearMethod(), 3000, 0}, []*fit{first[0]}
 	if p.Method == NonRigid {
-		r.cells, r.blur = 1000, 0.1
+		r.cells, r.blur = 1000, p.bendBlur()
 	}
 	slices.SortStableFunc(first, byLikelihood)
 	for _, f := range first {
@@ -185,6 +184,17 @@ func (p *problem) secondTrials(first []*fit) []*fit {
 		trials = append(trials, trial)
 	}
 	return trials
+}
+
+// bendBlur returns a σ that hides how a shape is bent, but not the shape itself, even a thin one.
+func (p *problem) bendBlur() float64 {
+	blur := 0.1
+	for _, spread := range p.source.spreads {
+		if spread /= p.source.unit; spread > 0.02 {
+			blur = min(blur, 0.4*spread)
+		}
+	}
+	return blur
 }
 
 func (p *problem) gap(a, b *fit) float64 { return p.source.gap(a.model.placed(), b.model.placed()) }

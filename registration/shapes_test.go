@@ -1,7 +1,6 @@
 package registration_test
 
 import (
-	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -16,7 +15,6 @@ import (
 	"github.com/warpfit/warpfit/internal/property"
 	"github.com/warpfit/warpfit/internal/shapes"
 	"github.com/warpfit/warpfit/internal/testdevice"
-	"github.com/warpfit/warpfit/pointcloud"
 	. "github.com/warpfit/warpfit/registration"
 )
 
@@ -70,7 +68,7 @@ func TestSmallBeta(t *testing.T) {
 	long(t)
 	source := shapes.Spiral(800)
 	bump := shapes.Map(shapes.Bend(source), func(p []float64) { p[2] += 0.12 * math.Exp(-((p[0]-0.4)*(p[0]-0.4)+p[1]*p[1])/0.05) })
-	fits(t, exact(source, bump), Options{Method: NonRigid, Beta: 0.2}, 2e-3)
+	fits(t, exact(source, bump), Options{Method: NonRigid, Beta: 0.2}, 1e-3)
 	assert.Greater(t, shapes.Error(register(t, source, bump, Options{Method: NonRigid}).Moved, bump), 6e-3, "the bump should need it")
 }
 
@@ -134,29 +132,12 @@ func TestLargeResultIgnoresThemToo(t *testing.T) {
 
 func TestRealScans(t *testing.T) {
 	long(t)
-	for _, scan := range []struct {
-		name, source, target, matrix string
-		method                       Method
-		bound                        float64
-	}{
-		{"bunny", "bun045.ply", "bun000.ply", "T_045_to_000.txt", Rigid, 2e-3},
-		{"lidar", "source.ply", "target.ply", "T_target_source.txt", Rigid, 6e-3},
-		{"face", "face-y.txt", "face-x.txt", "", NonRigid, 4e-2},
-		{"armadillo", "armadillo-y.txt", "armadillo-x.txt", "", NonRigid, 9.5e-3},
-	} {
-		t.Run(fmt.Sprint(scan.name), func(t *testing.T) {
-			read := func(name string) *mat.Dense {
-				cloud, err := pointcloud.Read(corpus.Path(t, "scans", scan.name, name), pointcloud.ReadOptions{})
-				require.NoError(t, err)
-				return cloud.Points
-			}
-			c := exact(read(scan.source), read(scan.target))
-			if scan.matrix != "" {
-				matrix, err := pointcloud.ReadMatrix(corpus.Path(t, "scans", scan.name, scan.matrix))
-				require.NoError(t, err)
-				c.Truth = shapes.Place(product(c.Source, matrix.Slice(0, 3, 0, 3).T()), 1, mat.Col(nil, 3, matrix)[:3]...)
-			}
-			assert.Empty(t, fits(t, c, Options{Method: scan.method}, scan.bound).Warnings)
+	for _, scan := range shapes.Scans {
+		t.Run(scan.Name, func(t *testing.T) {
+			c, err := scan.Read(corpus.Path(t, "scans"))
+			require.NoError(t, err)
+			options := Options{Method: map[bool]Method{true: Rigid, false: NonRigid}[scan.Rigid()]}
+			assert.Empty(t, fits(t, c, options, scan.Tolerance).Warnings)
 		})
 	}
 }
