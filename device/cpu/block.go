@@ -21,6 +21,10 @@ type block[T float] struct {
 	count                                   int // of blocks,
 	cNext, aNext, bNext, biasNext, gateNext int // which lie so far apart; 0 for an operand that is left out
 
+	// Optional matrices of C's shape that the kernel brings into the cache as it goes, for whatever follows it.
+	warm1, warm2, warm3 []T
+	warmRow             int
+
 	alpha, beta T // with a beta of 0, C is not read
 	relu        bool
 }

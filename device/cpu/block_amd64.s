@@ -4,7 +4,7 @@
 
 // func blockAVX2F32(p block[float32])
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·blockAVX2F32(SB), NOSPLIT, $64-280
+TEXT ·blockAVX2F32(SB), NOSPLIT, $72-360
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -31,6 +31,7 @@ TEXT ·blockAVX2F32(SB), NOSPLIT, $64-280
 	SUBQ     AX, p_bRun+208(FP)
 	SHLQ     $0x02, p_n+128(FP)
 	SHLQ     $0x02, p_cRow+144(FP)
+	SHLQ     $0x02, p_warmRow+336(FP)
 	SHLQ     $0x02, p_gateRow+152(FP)
 	SHLQ     $0x02, p_aRow+160(FP)
 	SHLQ     $0x02, p_aCol+168(FP)
@@ -55,6 +56,8 @@ repeat1:
 	MOVQ p_gate_base+96(FP), BX
 	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
+	MOVQ $+0, SI
+	MOVQ SI, 64(SP)
 
 strip2:
 	MOVQ    40(SP), SI
@@ -119,15 +122,15 @@ skip14:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat13
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip16
-	VBROADCASTSS p_alpha+264(FP), Y12
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 
 skip16:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip17
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -140,7 +143,7 @@ skip17:
 	VADDPS (DI), Y0, Y0
 
 skip18:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip19
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -202,7 +205,6 @@ skip11:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip26:
 	MOVQ 48(SP), DI
@@ -232,16 +234,16 @@ skip28:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat27
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip30
-	VBROADCASTSS p_alpha+264(FP), Y12
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
 
 skip30:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip31
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -256,7 +258,7 @@ skip31:
 	VADDPS 32(DI), Y1, Y1
 
 skip32:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip33
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -330,6 +332,9 @@ skip9:
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+1, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+1, 40(SP)
 	JMP   end6
 
@@ -390,16 +395,16 @@ skip48:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat47
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip50
-	VBROADCASTSS p_alpha+264(FP), Y12
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y2, Y2
 
 skip50:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip51
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -415,7 +420,7 @@ skip51:
 	VADDPS (DI), Y2, Y2
 
 skip52:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip53
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -494,10 +499,8 @@ skip45:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip60:
 	MOVQ 48(SP), DI
@@ -530,18 +533,18 @@ skip62:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat61
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip64
-	VBROADCASTSS p_alpha+264(FP), Y12
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
 	VMULPS       Y12, Y2, Y2
 	VMULPS       Y12, Y3, Y3
 
 skip64:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip65
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -561,7 +564,7 @@ skip65:
 	VADDPS 32(DI), Y3, Y3
 
 skip66:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip67
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -655,6 +658,9 @@ skip43:
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+2, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+2, 40(SP)
 	JMP   end40
 
@@ -718,17 +724,17 @@ skip80:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat79
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip82
-	VBROADCASTSS p_alpha+264(FP), Y12
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y2, Y2
 	VMULPS       Y12, Y4, Y4
 
 skip82:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip83
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -747,7 +753,7 @@ skip83:
 	VADDPS (DI), Y4, Y4
 
 skip84:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip85
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -843,13 +849,10 @@ skip77:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip92:
 	MOVQ 48(SP), DI
@@ -885,9 +888,9 @@ skip94:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat93
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip96
-	VBROADCASTSS p_alpha+264(FP), Y12
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
 	VMULPS       Y12, Y2, Y2
@@ -896,9 +899,9 @@ skip94:
 	VMULPS       Y12, Y5, Y5
 
 skip96:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip97
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -923,7 +926,7 @@ skip97:
 	VADDPS 32(DI), Y5, Y5
 
 skip98:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip99
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -1037,6 +1040,9 @@ skip75:
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+3, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+3, 40(SP)
 
 end40:
@@ -1114,18 +1120,18 @@ skip114:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat113
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip116
-	VBROADCASTSS p_alpha+264(FP), Y12
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y2, Y2
 	VMULPS       Y12, Y4, Y4
 	VMULPS       Y12, Y6, Y6
 
 skip116:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip117
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -1147,7 +1153,7 @@ skip117:
 	VADDPS (DI), Y6, Y6
 
 skip118:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip119
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
@@ -1260,17 +1266,56 @@ skip111:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm127
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm127
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm127
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
 
+warm127:
 skip126:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
@@ -1278,16 +1323,16 @@ skip126:
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat127:
+repeat128:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled128
+	JLT  rolled129
 	CMPQ p_aCol+168(FP), $+4
-	JNE  rolled128
+	JNE  rolled129
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled129:
+unrolled130:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
@@ -1351,14 +1396,14 @@ unrolled129:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled129
+	JGE          unrolled130
 
-rolled128:
+rolled129:
 	CMPQ R11, $+0
-	JE   skip130
+	JE   skip131
 	MOVQ p_aCol+168(FP), R12
 
-repeat131:
+repeat132:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
@@ -1378,17 +1423,17 @@ repeat131:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat131
+	JNE          repeat132
 
-skip130:
+skip131:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat127
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip132
-	VBROADCASTSS p_alpha+264(FP), Y12
+	JNE          repeat128
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip133
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
 	VMULPS       Y12, Y2, Y2
@@ -1398,10 +1443,10 @@ skip130:
 	VMULPS       Y12, Y6, Y6
 	VMULPS       Y12, Y7, Y7
 
-skip132:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip133
-	VBROADCASTSS p_beta+268(FP), Y12
+skip133:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip134
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -1416,9 +1461,9 @@ skip132:
 	VFMADD231PS  (DI), Y12, Y6
 	VFMADD231PS  32(DI), Y12, Y7
 
-skip133:
+skip134:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip134
+	JE     skip135
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -1430,9 +1475,9 @@ skip133:
 	VADDPS (DI), Y6, Y6
 	VADDPS 32(DI), Y7, Y7
 
-skip134:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip135
+skip135:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip136
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -1443,9 +1488,9 @@ skip134:
 	VMAXPS Y6, Y12, Y6
 	VMAXPS Y7, Y12, Y7
 
-skip135:
+skip136:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip136
+	JE     skip137
 	VXORPS Y12, Y12, Y12
 	MOVQ   56(SP), DI
 	ADDQ   SI, DI
@@ -1469,11 +1514,11 @@ skip135:
 	VCMPPS $0x11, 32(DI), Y12, Y13
 	VANDPS Y13, Y7, Y7
 
-skip136:
+skip137:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip138
+	JGT     skip139
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -1487,9 +1532,9 @@ skip136:
 	ADDQ    DX, DI
 	VMOVUPS Y6, (DI)
 	VMOVUPS Y7, 32(DI)
-	JMP     end137
+	JMP     end138
 
-skip138:
+skip139:
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VMOVUPS      Y0, (DI)
@@ -1501,7 +1546,7 @@ skip138:
 	VMOVUPS      Y6, (DI)
 	LEAQ         32(BX)(SI*1), DI
 	TESTB        $0x04, 8(SP)
-	JE           skip139
+	JE           skip140
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
@@ -1516,9 +1561,9 @@ skip138:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, DI
 
-skip139:
+skip140:
 	TESTB     $0x02, 8(SP)
-	JE        skip140
+	JE        skip141
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
@@ -1533,9 +1578,9 @@ skip139:
 	VUNPCKHPD X7, X7, X7
 	ADDQ      $+8, DI
 
-skip140:
+skip141:
 	TESTB  $0x01, 8(SP)
-	JE     skip141
+	JE     skip142
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   DX, R8
@@ -1546,8 +1591,8 @@ skip140:
 	VMOVSS X7, (R8)
 	ADDQ   $+4, DI
 
-skip141:
-end137:
+skip142:
+end138:
 end110:
 	MOVQ p_bPanel+184(FP), DI
 	ADDQ DI, 24(SP)
@@ -1565,12 +1610,15 @@ skip109:
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+4, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+4, 40(SP)
 	JMP   end106
 
 skip107:
 	CMPQ  SI, $+6
-	JGE   skip143
+	JGE   skip144
 	MOVQ  p_b_base+48(FP), SI
 	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
@@ -1578,22 +1626,22 @@ skip107:
 	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip145
+	JGE   skip146
 
-while144:
+while145:
 	MOVQ       p_n+128(FP), DI
 	SUBQ       SI, DI
 	DECQ       DI
 	SHRQ       $0x05, DI
 	CMPQ       DI, $+1
-	JGE        skip147
+	JGE        skip148
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y8, Y8, Y8
 	CMPQ       16(SP), $+16
-	JLT        skip148
+	JLT        skip149
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -1606,20 +1654,20 @@ while144:
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
 
-skip148:
+skip149:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat149:
+repeat150:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip150
+	JE   skip151
 	MOVQ p_aCol+168(FP), R12
 
-repeat151:
+repeat152:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VBROADCASTSS (DI), Y14
@@ -1636,27 +1684,27 @@ repeat151:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat151
+	JNE          repeat152
 
-skip150:
+skip151:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat149
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip152
-	VBROADCASTSS p_alpha+264(FP), Y12
+	JNE          repeat150
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip153
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y2, Y2
 	VMULPS       Y12, Y4, Y4
 	VMULPS       Y12, Y6, Y6
 	VMULPS       Y12, Y8, Y8
 
-skip152:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip153
-	VBROADCASTSS p_beta+268(FP), Y12
+skip153:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip154
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -1669,9 +1717,9 @@ skip152:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y8
 
-skip153:
+skip154:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip154
+	JE     skip155
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -1680,9 +1728,9 @@ skip153:
 	VADDPS (DI), Y6, Y6
 	VADDPS (DI), Y8, Y8
 
-skip154:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip155
+skip155:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip156
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y2, Y12, Y2
@@ -1690,9 +1738,9 @@ skip154:
 	VMAXPS Y6, Y12, Y6
 	VMAXPS Y8, Y12, Y8
 
-skip155:
+skip156:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip156
+	JE     skip157
 	VXORPS Y12, Y12, Y12
 	MOVQ   56(SP), DI
 	ADDQ   SI, DI
@@ -1711,11 +1759,11 @@ skip155:
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y8, Y8
 
-skip156:
+skip157:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip158
+	JGT     skip159
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -1727,9 +1775,9 @@ skip156:
 	VMOVUPS Y6, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y8, (DI)
-	JMP     end157
+	JMP     end158
 
-skip158:
+skip159:
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	ADDQ         DX, DI
@@ -1738,7 +1786,7 @@ skip158:
 	ADDQ         DX, DI
 	LEAQ         (BX)(SI*1), DI
 	TESTB        $0x04, 8(SP)
-	JE           skip159
+	JE           skip160
 	MOVQ         DI, R8
 	VMOVUPS      X0, (R8)
 	VEXTRACTF128 $0x01, Y0, X0
@@ -1756,9 +1804,9 @@ skip158:
 	VEXTRACTF128 $0x01, Y8, X8
 	ADDQ         $+16, DI
 
-skip159:
+skip160:
 	TESTB     $0x02, 8(SP)
-	JE        skip160
+	JE        skip161
 	MOVQ      DI, R8
 	VMOVSD    X0, (R8)
 	VUNPCKHPD X0, X0, X0
@@ -1776,9 +1824,9 @@ skip159:
 	VUNPCKHPD X8, X8, X8
 	ADDQ      $+8, DI
 
-skip160:
+skip161:
 	TESTB  $0x01, 8(SP)
-	JE     skip161
+	JE     skip162
 	MOVQ   DI, R8
 	VMOVSS X0, (R8)
 	ADDQ   DX, R8
@@ -1791,11 +1839,11 @@ skip160:
 	VMOVSS X8, (R8)
 	ADDQ   $+4, DI
 
-skip161:
-end157:
-	JMP end146
+skip162:
+end158:
+	JMP end147
 
-skip147:
+skip148:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -1807,41 +1855,85 @@ skip147:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
 	CMPQ       16(SP), $+16
-	JLT        skip162
+	JLT        skip163
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm164
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm164
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm164
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
 
-skip162:
+warm164:
+skip163:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat163:
+repeat165:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled164
+	JLT  rolled166
 	CMPQ p_aCol+168(FP), $+4
-	JNE  rolled164
+	JNE  rolled166
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled165:
+unrolled167:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
@@ -1917,14 +2009,14 @@ unrolled165:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled165
+	JGE          unrolled167
 
-rolled164:
+rolled166:
 	CMPQ R11, $+0
-	JE   skip166
+	JE   skip168
 	MOVQ p_aCol+168(FP), R12
 
-repeat167:
+repeat169:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
@@ -1947,17 +2039,17 @@ repeat167:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat167
+	JNE          repeat169
 
-skip166:
+skip168:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat163
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip168
-	VBROADCASTSS p_alpha+264(FP), Y12
+	JNE          repeat165
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip170
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
 	VMULPS       Y12, Y2, Y2
@@ -1969,10 +2061,10 @@ skip166:
 	VMULPS       Y12, Y8, Y8
 	VMULPS       Y12, Y9, Y9
 
-skip168:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip169
-	VBROADCASTSS p_beta+268(FP), Y12
+skip170:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip171
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -1990,9 +2082,9 @@ skip168:
 	VFMADD231PS  (DI), Y12, Y8
 	VFMADD231PS  32(DI), Y12, Y9
 
-skip169:
+skip171:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip170
+	JE     skip172
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -2006,9 +2098,9 @@ skip169:
 	VADDPS (DI), Y8, Y8
 	VADDPS 32(DI), Y9, Y9
 
-skip170:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip171
+skip172:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip173
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -2021,9 +2113,9 @@ skip170:
 	VMAXPS Y8, Y12, Y8
 	VMAXPS Y9, Y12, Y9
 
-skip171:
+skip173:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip172
+	JE     skip174
 	VXORPS Y12, Y12, Y12
 	MOVQ   56(SP), DI
 	ADDQ   SI, DI
@@ -2052,11 +2144,11 @@ skip171:
 	VCMPPS $0x11, 32(DI), Y12, Y13
 	VANDPS Y13, Y9, Y9
 
-skip172:
+skip174:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip174
+	JGT     skip176
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -2073,9 +2165,9 @@ skip172:
 	ADDQ    DX, DI
 	VMOVUPS Y8, (DI)
 	VMOVUPS Y9, 32(DI)
-	JMP     end173
+	JMP     end175
 
-skip174:
+skip176:
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VMOVUPS      Y0, (DI)
@@ -2089,7 +2181,7 @@ skip174:
 	VMOVUPS      Y8, (DI)
 	LEAQ         32(BX)(SI*1), DI
 	TESTB        $0x04, 8(SP)
-	JE           skip175
+	JE           skip177
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
@@ -2107,9 +2199,9 @@ skip174:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, DI
 
-skip175:
+skip177:
 	TESTB     $0x02, 8(SP)
-	JE        skip176
+	JE        skip178
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
@@ -2127,9 +2219,9 @@ skip175:
 	VUNPCKHPD X9, X9, X9
 	ADDQ      $+8, DI
 
-skip176:
+skip178:
 	TESTB  $0x01, 8(SP)
-	JE     skip177
+	JE     skip179
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   DX, R8
@@ -2142,16 +2234,16 @@ skip176:
 	VMOVSS X9, (R8)
 	ADDQ   $+4, DI
 
-skip177:
-end173:
-end146:
+skip179:
+end175:
+end147:
 	MOVQ p_bPanel+184(FP), DI
 	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while144
+	JLT  while145
 
-skip145:
+skip146:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
 	ADDQ  SI, 48(SP)
@@ -2161,10 +2253,13 @@ skip145:
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+5, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+5, 40(SP)
-	JMP   end142
+	JMP   end143
 
-skip143:
+skip144:
 	MOVQ  p_b_base+48(FP), SI
 	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
@@ -2172,15 +2267,15 @@ skip143:
 	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip179
+	JGE   skip181
 
-while178:
+while180:
 	MOVQ       p_n+128(FP), DI
 	SUBQ       SI, DI
 	DECQ       DI
 	SHRQ       $0x05, DI
 	CMPQ       DI, $+1
-	JGE        skip181
+	JGE        skip183
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y4, Y4, Y4
@@ -2188,7 +2283,7 @@ while178:
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y10, Y10, Y10
 	CMPQ       16(SP), $+16
-	JLT        skip182
+	JLT        skip184
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -2203,20 +2298,20 @@ while178:
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
 
-skip182:
+skip184:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat183:
+repeat185:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip184
+	JE   skip186
 	MOVQ p_aCol+168(FP), R12
 
-repeat185:
+repeat187:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VBROADCASTSS (DI), Y14
@@ -2235,17 +2330,17 @@ repeat185:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat185
+	JNE          repeat187
 
-skip184:
+skip186:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat183
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip186
-	VBROADCASTSS p_alpha+264(FP), Y12
+	JNE          repeat185
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip188
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y2, Y2
 	VMULPS       Y12, Y4, Y4
@@ -2253,10 +2348,10 @@ skip184:
 	VMULPS       Y12, Y8, Y8
 	VMULPS       Y12, Y10, Y10
 
-skip186:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip187
-	VBROADCASTSS p_beta+268(FP), Y12
+skip188:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip189
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -2271,9 +2366,9 @@ skip186:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y12, Y10
 
-skip187:
+skip189:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip188
+	JE     skip190
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -2283,9 +2378,9 @@ skip187:
 	VADDPS (DI), Y8, Y8
 	VADDPS (DI), Y10, Y10
 
-skip188:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip189
+skip190:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip191
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y2, Y12, Y2
@@ -2294,9 +2389,9 @@ skip188:
 	VMAXPS Y8, Y12, Y8
 	VMAXPS Y10, Y12, Y10
 
-skip189:
+skip191:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip190
+	JE     skip192
 	VXORPS Y12, Y12, Y12
 	MOVQ   56(SP), DI
 	ADDQ   SI, DI
@@ -2318,11 +2413,11 @@ skip189:
 	VCMPPS $0x11, (DI), Y12, Y13
 	VANDPS Y13, Y10, Y10
 
-skip190:
+skip192:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip192
+	JGT     skip194
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -2336,9 +2431,9 @@ skip190:
 	VMOVUPS Y8, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Y10, (DI)
-	JMP     end191
+	JMP     end193
 
-skip192:
+skip194:
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	ADDQ         DX, DI
@@ -2348,7 +2443,7 @@ skip192:
 	ADDQ         DX, DI
 	LEAQ         (BX)(SI*1), DI
 	TESTB        $0x04, 8(SP)
-	JE           skip193
+	JE           skip195
 	MOVQ         DI, R8
 	VMOVUPS      X0, (R8)
 	VEXTRACTF128 $0x01, Y0, X0
@@ -2369,9 +2464,9 @@ skip192:
 	VEXTRACTF128 $0x01, Y10, X10
 	ADDQ         $+16, DI
 
-skip193:
+skip195:
 	TESTB     $0x02, 8(SP)
-	JE        skip194
+	JE        skip196
 	MOVQ      DI, R8
 	VMOVSD    X0, (R8)
 	VUNPCKHPD X0, X0, X0
@@ -2392,9 +2487,9 @@ skip193:
 	VUNPCKHPD X10, X10, X10
 	ADDQ      $+8, DI
 
-skip194:
+skip196:
 	TESTB  $0x01, 8(SP)
-	JE     skip195
+	JE     skip197
 	MOVQ   DI, R8
 	VMOVSS X0, (R8)
 	ADDQ   DX, R8
@@ -2409,11 +2504,11 @@ skip194:
 	VMOVSS X10, (R8)
 	ADDQ   $+4, DI
 
-skip195:
-end191:
-	JMP end180
+skip197:
+end193:
+	JMP end182
 
-skip181:
+skip183:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -2427,44 +2522,93 @@ skip181:
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
 	CMPQ       16(SP), $+16
-	JLT        skip196
+	JLT        skip198
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm199
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm199
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm199
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
 
-skip196:
+warm199:
+skip198:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat197:
+repeat200:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled198
+	JLT  rolled201
 	CMPQ p_aCol+168(FP), $+4
-	JNE  rolled198
+	JNE  rolled201
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled199:
+unrolled202:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
@@ -2552,14 +2696,14 @@ unrolled199:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled199
+	JGE          unrolled202
 
-rolled198:
+rolled201:
 	CMPQ R11, $+0
-	JE   skip200
+	JE   skip203
 	MOVQ p_aCol+168(FP), R12
 
-repeat201:
+repeat204:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
@@ -2585,17 +2729,17 @@ repeat201:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat201
+	JNE          repeat204
 
-skip200:
+skip203:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat197
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip202
-	VBROADCASTSS p_alpha+264(FP), Y12
+	JNE          repeat200
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip205
+	VBROADCASTSS p_alpha+344(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
 	VMULPS       Y12, Y2, Y2
@@ -2609,10 +2753,10 @@ skip200:
 	VMULPS       Y12, Y10, Y10
 	VMULPS       Y12, Y11, Y11
 
-skip202:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip203
-	VBROADCASTSS p_beta+268(FP), Y12
+skip205:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip206
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -2633,9 +2777,9 @@ skip202:
 	VFMADD231PS  (DI), Y12, Y10
 	VFMADD231PS  32(DI), Y12, Y11
 
-skip203:
+skip206:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip204
+	JE     skip207
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Y0, Y0
@@ -2651,9 +2795,9 @@ skip203:
 	VADDPS (DI), Y10, Y10
 	VADDPS 32(DI), Y11, Y11
 
-skip204:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip205
+skip207:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip208
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -2668,9 +2812,9 @@ skip204:
 	VMAXPS Y10, Y12, Y10
 	VMAXPS Y11, Y12, Y11
 
-skip205:
+skip208:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip206
+	JE     skip209
 	VXORPS Y12, Y12, Y12
 	MOVQ   56(SP), DI
 	ADDQ   SI, DI
@@ -2704,11 +2848,11 @@ skip205:
 	VCMPPS $0x11, 32(DI), Y12, Y13
 	VANDPS Y13, Y11, Y11
 
-skip206:
+skip209:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip208
+	JGT     skip211
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Y0, (DI)
@@ -2728,9 +2872,9 @@ skip206:
 	ADDQ    DX, DI
 	VMOVUPS Y10, (DI)
 	VMOVUPS Y11, 32(DI)
-	JMP     end207
+	JMP     end210
 
-skip208:
+skip211:
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VMOVUPS      Y0, (DI)
@@ -2746,7 +2890,7 @@ skip208:
 	VMOVUPS      Y10, (DI)
 	LEAQ         32(BX)(SI*1), DI
 	TESTB        $0x04, 8(SP)
-	JE           skip209
+	JE           skip212
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
@@ -2767,9 +2911,9 @@ skip208:
 	VEXTRACTF128 $0x01, Y11, X11
 	ADDQ         $+16, DI
 
-skip209:
+skip212:
 	TESTB     $0x02, 8(SP)
-	JE        skip210
+	JE        skip213
 	MOVQ      DI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
@@ -2790,9 +2934,9 @@ skip209:
 	VUNPCKHPD X11, X11, X11
 	ADDQ      $+8, DI
 
-skip210:
+skip213:
 	TESTB  $0x01, 8(SP)
-	JE     skip211
+	JE     skip214
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   DX, R8
@@ -2807,16 +2951,16 @@ skip210:
 	VMOVSS X11, (R8)
 	ADDQ   $+4, DI
 
-skip211:
-end207:
-end180:
+skip214:
+end210:
+end182:
 	MOVQ p_bPanel+184(FP), DI
 	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while178
+	JLT  while180
 
-skip179:
+skip181:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
 	ADDQ  SI, 48(SP)
@@ -2826,9 +2970,12 @@ skip179:
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+6, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+6, 40(SP)
 
-end142:
+end143:
 end106:
 end4:
 	JNE      strip2
@@ -2860,7 +3007,7 @@ GLOBL window<>(SB), RODATA|NOPTR, $64
 
 // func blockAVX2F64(p block[float64])
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·blockAVX2F64(SB), NOSPLIT, $64-288
+TEXT ·blockAVX2F64(SB), NOSPLIT, $72-368
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -2887,6 +3034,7 @@ TEXT ·blockAVX2F64(SB), NOSPLIT, $64-288
 	SUBQ     AX, p_bRun+208(FP)
 	SHLQ     $0x03, p_n+128(FP)
 	SHLQ     $0x03, p_cRow+144(FP)
+	SHLQ     $0x03, p_warmRow+336(FP)
 	SHLQ     $0x03, p_gateRow+152(FP)
 	SHLQ     $0x03, p_aRow+160(FP)
 	SHLQ     $0x03, p_aCol+168(FP)
@@ -2911,6 +3059,8 @@ repeat1:
 	MOVQ p_gate_base+96(FP), BX
 	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
+	MOVQ $+0, SI
+	MOVQ SI, 64(SP)
 
 strip2:
 	MOVQ    40(SP), SI
@@ -2976,16 +3126,16 @@ skip14:
 	DECQ         R9
 	JNE          repeat13
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip16
-	VBROADCASTSD p_alpha+264(FP), Y12
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 
 skip16:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip17
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -2998,7 +3148,7 @@ skip17:
 	VADDPD (DI), Y0, Y0
 
 skip18:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip19
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
@@ -3052,7 +3202,6 @@ skip11:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip25:
 	MOVQ 48(SP), DI
@@ -3083,17 +3232,17 @@ skip27:
 	DECQ         R9
 	JNE          repeat26
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip29
-	VBROADCASTSD p_alpha+264(FP), Y12
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
 
 skip29:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip30
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -3108,7 +3257,7 @@ skip30:
 	VADDPD 32(DI), Y1, Y1
 
 skip31:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip32
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
@@ -3174,6 +3323,9 @@ skip9:
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+1, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+1, 40(SP)
 	JMP   end6
 
@@ -3235,17 +3387,17 @@ skip46:
 	DECQ         R9
 	JNE          repeat45
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip48
-	VBROADCASTSD p_alpha+264(FP), Y12
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y2, Y2
 
 skip48:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip49
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -3261,7 +3413,7 @@ skip49:
 	VADDPD (DI), Y2, Y2
 
 skip50:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip51
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
@@ -3329,10 +3481,8 @@ skip43:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip57:
 	MOVQ 48(SP), DI
@@ -3366,9 +3516,9 @@ skip59:
 	DECQ         R9
 	JNE          repeat58
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip61
-	VBROADCASTSD p_alpha+264(FP), Y12
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
 	VMULPD       Y12, Y2, Y2
@@ -3376,9 +3526,9 @@ skip59:
 
 skip61:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip62
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -3398,7 +3548,7 @@ skip62:
 	VADDPD 32(DI), Y3, Y3
 
 skip63:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip64
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
@@ -3481,6 +3631,9 @@ skip41:
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+2, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+2, 40(SP)
 	JMP   end38
 
@@ -3545,18 +3698,18 @@ skip76:
 	DECQ         R9
 	JNE          repeat75
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip78
-	VBROADCASTSD p_alpha+264(FP), Y12
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y2, Y2
 	VMULPD       Y12, Y4, Y4
 
 skip78:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip79
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -3575,7 +3728,7 @@ skip79:
 	VADDPD (DI), Y4, Y4
 
 skip80:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip81
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
@@ -3657,13 +3810,10 @@ skip73:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip87:
 	MOVQ 48(SP), DI
@@ -3700,9 +3850,9 @@ skip89:
 	DECQ         R9
 	JNE          repeat88
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip91
-	VBROADCASTSD p_alpha+264(FP), Y12
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
 	VMULPD       Y12, Y2, Y2
@@ -3712,9 +3862,9 @@ skip89:
 
 skip91:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip92
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -3739,7 +3889,7 @@ skip92:
 	VADDPD 32(DI), Y5, Y5
 
 skip93:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip94
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
@@ -3839,6 +3989,9 @@ skip71:
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+3, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+3, 40(SP)
 
 end38:
@@ -3917,9 +4070,9 @@ skip108:
 	DECQ         R10
 	JNE          repeat107
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip110
-	VBROADCASTSD p_alpha+264(FP), Y12
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y2, Y2
 	VMULPD       Y12, Y4, Y4
@@ -3927,9 +4080,9 @@ skip108:
 
 skip110:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip111
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -3951,7 +4104,7 @@ skip111:
 	VADDPD (DI), Y6, Y6
 
 skip112:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip113
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
@@ -4047,17 +4200,56 @@ skip105:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm120
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm120
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm120
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
 
+warm120:
 skip119:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
@@ -4065,16 +4257,16 @@ skip119:
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat120:
+repeat121:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled121
+	JLT  rolled122
 	CMPQ p_aCol+168(FP), $+8
-	JNE  rolled121
+	JNE  rolled122
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled122:
+unrolled123:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
@@ -4138,14 +4330,14 @@ unrolled122:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled122
+	JGE          unrolled123
 
-rolled121:
+rolled122:
 	CMPQ R11, $+0
-	JE   skip123
+	JE   skip124
 	MOVQ p_aCol+168(FP), R12
 
-repeat124:
+repeat125:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
@@ -4165,18 +4357,18 @@ repeat124:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat124
+	JNE          repeat125
 
-skip123:
+skip124:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat120
+	JNE          repeat121
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip125
-	VBROADCASTSD p_alpha+264(FP), Y12
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip126
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
 	VMULPD       Y12, Y2, Y2
@@ -4186,11 +4378,11 @@ skip123:
 	VMULPD       Y12, Y6, Y6
 	VMULPD       Y12, Y7, Y7
 
-skip125:
+skip126:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip126
-	VBROADCASTSD p_beta+272(FP), Y12
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip127
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -4205,9 +4397,9 @@ skip125:
 	VFMADD231PD  (DI), Y12, Y6
 	VFMADD231PD  32(DI), Y12, Y7
 
-skip126:
+skip127:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip127
+	JE     skip128
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -4219,9 +4411,9 @@ skip126:
 	VADDPD (DI), Y6, Y6
 	VADDPD 32(DI), Y7, Y7
 
-skip127:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip128
+skip128:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip129
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y1, Y12, Y1
@@ -4232,9 +4424,9 @@ skip127:
 	VMAXPD Y6, Y12, Y6
 	VMAXPD Y7, Y12, Y7
 
-skip128:
+skip129:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip129
+	JE     skip130
 	VXORPD Y12, Y12, Y12
 	MOVQ   56(SP), DI
 	ADDQ   SI, DI
@@ -4258,11 +4450,11 @@ skip128:
 	VCMPPD $0x11, 32(DI), Y12, Y13
 	VANDPD Y13, Y7, Y7
 
-skip129:
+skip130:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip131
+	JGT     skip132
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -4276,9 +4468,9 @@ skip129:
 	ADDQ    DX, DI
 	VMOVUPD Y6, (DI)
 	VMOVUPD Y7, 32(DI)
-	JMP     end130
+	JMP     end131
 
-skip131:
+skip132:
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VMOVUPD      Y0, (DI)
@@ -4290,7 +4482,7 @@ skip131:
 	VMOVUPD      Y6, (DI)
 	LEAQ         32(BX)(SI*1), DI
 	TESTB        $0x02, 8(SP)
-	JE           skip132
+	JE           skip133
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
@@ -4305,9 +4497,9 @@ skip131:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, DI
 
-skip132:
+skip133:
 	TESTB  $0x01, 8(SP)
-	JE     skip133
+	JE     skip134
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   DX, R8
@@ -4318,8 +4510,8 @@ skip132:
 	VMOVSD X7, (R8)
 	ADDQ   $+8, DI
 
-skip133:
-end130:
+skip134:
+end131:
 end104:
 	MOVQ p_bPanel+184(FP), DI
 	ADDQ DI, 24(SP)
@@ -4337,12 +4529,15 @@ skip103:
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+4, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+4, 40(SP)
 	JMP   end100
 
 skip101:
 	CMPQ  SI, $+6
-	JGE   skip135
+	JGE   skip136
 	MOVQ  p_b_base+48(FP), SI
 	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
@@ -4350,22 +4545,22 @@ skip101:
 	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip137
+	JGE   skip138
 
-while136:
+while137:
 	MOVQ       p_n+128(FP), DI
 	SUBQ       SI, DI
 	DECQ       DI
 	SHRQ       $0x05, DI
 	CMPQ       DI, $+1
-	JGE        skip139
+	JGE        skip140
 	VXORPD     Y0, Y0, Y0
 	VXORPD     Y2, Y2, Y2
 	VXORPD     Y4, Y4, Y4
 	VXORPD     Y6, Y6, Y6
 	VXORPD     Y8, Y8, Y8
 	CMPQ       16(SP), $+16
-	JLT        skip140
+	JLT        skip141
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -4378,20 +4573,20 @@ while136:
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
 
-skip140:
+skip141:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat141:
+repeat142:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip142
+	JE   skip143
 	MOVQ p_aCol+168(FP), R12
 
-repeat143:
+repeat144:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VBROADCASTSD (DI), Y14
@@ -4408,29 +4603,29 @@ repeat143:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat143
+	JNE          repeat144
 
-skip142:
+skip143:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat141
+	JNE          repeat142
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip144
-	VBROADCASTSD p_alpha+264(FP), Y12
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip145
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y2, Y2
 	VMULPD       Y12, Y4, Y4
 	VMULPD       Y12, Y6, Y6
 	VMULPD       Y12, Y8, Y8
 
-skip144:
+skip145:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip145
-	VBROADCASTSD p_beta+272(FP), Y12
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip146
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -4443,9 +4638,9 @@ skip144:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y8
 
-skip145:
+skip146:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip146
+	JE     skip147
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -4454,9 +4649,9 @@ skip145:
 	VADDPD (DI), Y6, Y6
 	VADDPD (DI), Y8, Y8
 
-skip146:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip147
+skip147:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip148
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y2, Y12, Y2
@@ -4464,9 +4659,9 @@ skip146:
 	VMAXPD Y6, Y12, Y6
 	VMAXPD Y8, Y12, Y8
 
-skip147:
+skip148:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip148
+	JE     skip149
 	VXORPD Y12, Y12, Y12
 	MOVQ   56(SP), DI
 	ADDQ   SI, DI
@@ -4485,11 +4680,11 @@ skip147:
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y8, Y8
 
-skip148:
+skip149:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip150
+	JGT     skip151
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -4501,9 +4696,9 @@ skip148:
 	VMOVUPD Y6, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y8, (DI)
-	JMP     end149
+	JMP     end150
 
-skip150:
+skip151:
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	ADDQ         DX, DI
@@ -4512,7 +4707,7 @@ skip150:
 	ADDQ         DX, DI
 	LEAQ         (BX)(SI*1), DI
 	TESTB        $0x02, 8(SP)
-	JE           skip151
+	JE           skip152
 	MOVQ         DI, R8
 	VMOVUPS      X0, (R8)
 	VEXTRACTF128 $0x01, Y0, X0
@@ -4530,9 +4725,9 @@ skip150:
 	VEXTRACTF128 $0x01, Y8, X8
 	ADDQ         $+16, DI
 
-skip151:
+skip152:
 	TESTB  $0x01, 8(SP)
-	JE     skip152
+	JE     skip153
 	MOVQ   DI, R8
 	VMOVSD X0, (R8)
 	ADDQ   DX, R8
@@ -4545,11 +4740,11 @@ skip151:
 	VMOVSD X8, (R8)
 	ADDQ   $+8, DI
 
-skip152:
-end149:
-	JMP end138
+skip153:
+end150:
+	JMP end139
 
-skip139:
+skip140:
 	VXORPD     Y0, Y0, Y0
 	VXORPD     Y1, Y1, Y1
 	VXORPD     Y2, Y2, Y2
@@ -4561,41 +4756,85 @@ skip139:
 	VXORPD     Y8, Y8, Y8
 	VXORPD     Y9, Y9, Y9
 	CMPQ       16(SP), $+16
-	JLT        skip153
+	JLT        skip154
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm155
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm155
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm155
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
 
-skip153:
+warm155:
+skip154:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat154:
+repeat156:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled155
+	JLT  rolled157
 	CMPQ p_aCol+168(FP), $+8
-	JNE  rolled155
+	JNE  rolled157
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled156:
+unrolled158:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
@@ -4671,14 +4910,14 @@ unrolled156:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled156
+	JGE          unrolled158
 
-rolled155:
+rolled157:
 	CMPQ R11, $+0
-	JE   skip157
+	JE   skip159
 	MOVQ p_aCol+168(FP), R12
 
-repeat158:
+repeat160:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
@@ -4701,18 +4940,18 @@ repeat158:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat158
+	JNE          repeat160
 
-skip157:
+skip159:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat154
+	JNE          repeat156
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip159
-	VBROADCASTSD p_alpha+264(FP), Y12
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip161
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
 	VMULPD       Y12, Y2, Y2
@@ -4724,11 +4963,11 @@ skip157:
 	VMULPD       Y12, Y8, Y8
 	VMULPD       Y12, Y9, Y9
 
-skip159:
+skip161:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip160
-	VBROADCASTSD p_beta+272(FP), Y12
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip162
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -4746,9 +4985,9 @@ skip159:
 	VFMADD231PD  (DI), Y12, Y8
 	VFMADD231PD  32(DI), Y12, Y9
 
-skip160:
+skip162:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip161
+	JE     skip163
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -4762,9 +5001,9 @@ skip160:
 	VADDPD (DI), Y8, Y8
 	VADDPD 32(DI), Y9, Y9
 
-skip161:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip162
+skip163:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip164
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y1, Y12, Y1
@@ -4777,9 +5016,9 @@ skip161:
 	VMAXPD Y8, Y12, Y8
 	VMAXPD Y9, Y12, Y9
 
-skip162:
+skip164:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip163
+	JE     skip165
 	VXORPD Y12, Y12, Y12
 	MOVQ   56(SP), DI
 	ADDQ   SI, DI
@@ -4808,11 +5047,11 @@ skip162:
 	VCMPPD $0x11, 32(DI), Y12, Y13
 	VANDPD Y13, Y9, Y9
 
-skip163:
+skip165:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip165
+	JGT     skip167
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -4829,9 +5068,9 @@ skip163:
 	ADDQ    DX, DI
 	VMOVUPD Y8, (DI)
 	VMOVUPD Y9, 32(DI)
-	JMP     end164
+	JMP     end166
 
-skip165:
+skip167:
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VMOVUPD      Y0, (DI)
@@ -4845,7 +5084,7 @@ skip165:
 	VMOVUPD      Y8, (DI)
 	LEAQ         32(BX)(SI*1), DI
 	TESTB        $0x02, 8(SP)
-	JE           skip166
+	JE           skip168
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
@@ -4863,9 +5102,9 @@ skip165:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, DI
 
-skip166:
+skip168:
 	TESTB  $0x01, 8(SP)
-	JE     skip167
+	JE     skip169
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   DX, R8
@@ -4878,16 +5117,16 @@ skip166:
 	VMOVSD X9, (R8)
 	ADDQ   $+8, DI
 
-skip167:
-end164:
-end138:
+skip169:
+end166:
+end139:
 	MOVQ p_bPanel+184(FP), DI
 	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while136
+	JLT  while137
 
-skip137:
+skip138:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
 	ADDQ  SI, 48(SP)
@@ -4897,10 +5136,13 @@ skip137:
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+5, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+5, 40(SP)
-	JMP   end134
+	JMP   end135
 
-skip135:
+skip136:
 	MOVQ  p_b_base+48(FP), SI
 	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
@@ -4908,15 +5150,15 @@ skip135:
 	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip169
+	JGE   skip171
 
-while168:
+while170:
 	MOVQ       p_n+128(FP), DI
 	SUBQ       SI, DI
 	DECQ       DI
 	SHRQ       $0x05, DI
 	CMPQ       DI, $+1
-	JGE        skip171
+	JGE        skip173
 	VXORPD     Y0, Y0, Y0
 	VXORPD     Y2, Y2, Y2
 	VXORPD     Y4, Y4, Y4
@@ -4924,7 +5166,7 @@ while168:
 	VXORPD     Y8, Y8, Y8
 	VXORPD     Y10, Y10, Y10
 	CMPQ       16(SP), $+16
-	JLT        skip172
+	JLT        skip174
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -4939,20 +5181,20 @@ while168:
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
 
-skip172:
+skip174:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat173:
+repeat175:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip174
+	JE   skip176
 	MOVQ p_aCol+168(FP), R12
 
-repeat175:
+repeat177:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VBROADCASTSD (DI), Y14
@@ -4971,18 +5213,18 @@ repeat175:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat175
+	JNE          repeat177
 
-skip174:
+skip176:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat173
+	JNE          repeat175
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip176
-	VBROADCASTSD p_alpha+264(FP), Y12
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip178
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y2, Y2
 	VMULPD       Y12, Y4, Y4
@@ -4990,11 +5232,11 @@ skip174:
 	VMULPD       Y12, Y8, Y8
 	VMULPD       Y12, Y10, Y10
 
-skip176:
+skip178:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip177
-	VBROADCASTSD p_beta+272(FP), Y12
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip179
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -5009,9 +5251,9 @@ skip176:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Y12, Y10
 
-skip177:
+skip179:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip178
+	JE     skip180
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -5021,9 +5263,9 @@ skip177:
 	VADDPD (DI), Y8, Y8
 	VADDPD (DI), Y10, Y10
 
-skip178:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip179
+skip180:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip181
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y2, Y12, Y2
@@ -5032,9 +5274,9 @@ skip178:
 	VMAXPD Y8, Y12, Y8
 	VMAXPD Y10, Y12, Y10
 
-skip179:
+skip181:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip180
+	JE     skip182
 	VXORPD Y12, Y12, Y12
 	MOVQ   56(SP), DI
 	ADDQ   SI, DI
@@ -5056,11 +5298,11 @@ skip179:
 	VCMPPD $0x11, (DI), Y12, Y13
 	VANDPD Y13, Y10, Y10
 
-skip180:
+skip182:
 	MOVQ    $+32, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip182
+	JGT     skip184
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -5074,9 +5316,9 @@ skip180:
 	VMOVUPD Y8, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Y10, (DI)
-	JMP     end181
+	JMP     end183
 
-skip182:
+skip184:
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	ADDQ         DX, DI
@@ -5086,7 +5328,7 @@ skip182:
 	ADDQ         DX, DI
 	LEAQ         (BX)(SI*1), DI
 	TESTB        $0x02, 8(SP)
-	JE           skip183
+	JE           skip185
 	MOVQ         DI, R8
 	VMOVUPS      X0, (R8)
 	VEXTRACTF128 $0x01, Y0, X0
@@ -5107,9 +5349,9 @@ skip182:
 	VEXTRACTF128 $0x01, Y10, X10
 	ADDQ         $+16, DI
 
-skip183:
+skip185:
 	TESTB  $0x01, 8(SP)
-	JE     skip184
+	JE     skip186
 	MOVQ   DI, R8
 	VMOVSD X0, (R8)
 	ADDQ   DX, R8
@@ -5124,11 +5366,11 @@ skip183:
 	VMOVSD X10, (R8)
 	ADDQ   $+8, DI
 
-skip184:
-end181:
-	JMP end170
+skip186:
+end183:
+	JMP end172
 
-skip171:
+skip173:
 	VXORPD     Y0, Y0, Y0
 	VXORPD     Y1, Y1, Y1
 	VXORPD     Y2, Y2, Y2
@@ -5142,44 +5384,93 @@ skip171:
 	VXORPD     Y10, Y10, Y10
 	VXORPD     Y11, Y11, Y11
 	CMPQ       16(SP), $+16
-	JLT        skip185
+	JLT        skip187
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm188
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm188
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm188
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
 
-skip185:
+warm188:
+skip187:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat186:
+repeat189:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled187
+	JLT  rolled190
 	CMPQ p_aCol+168(FP), $+8
-	JNE  rolled187
+	JNE  rolled190
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled188:
+unrolled191:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
@@ -5267,14 +5558,14 @@ unrolled188:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled188
+	JGE          unrolled191
 
-rolled187:
+rolled190:
 	CMPQ R11, $+0
-	JE   skip189
+	JE   skip192
 	MOVQ p_aCol+168(FP), R12
 
-repeat190:
+repeat193:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Y12
 	VMOVUPD      32(R9), Y13
@@ -5300,18 +5591,18 @@ repeat190:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat190
+	JNE          repeat193
 
-skip189:
+skip192:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat186
+	JNE          repeat189
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip191
-	VBROADCASTSD p_alpha+264(FP), Y12
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip194
+	VBROADCASTSD p_alpha+344(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
 	VMULPD       Y12, Y2, Y2
@@ -5325,11 +5616,11 @@ skip189:
 	VMULPD       Y12, Y10, Y10
 	VMULPD       Y12, Y11, Y11
 
-skip191:
+skip194:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip192
-	VBROADCASTSD p_beta+272(FP), Y12
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip195
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -5350,9 +5641,9 @@ skip191:
 	VFMADD231PD  (DI), Y12, Y10
 	VFMADD231PD  32(DI), Y12, Y11
 
-skip192:
+skip195:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip193
+	JE     skip196
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Y0, Y0
@@ -5368,9 +5659,9 @@ skip192:
 	VADDPD (DI), Y10, Y10
 	VADDPD 32(DI), Y11, Y11
 
-skip193:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip194
+skip196:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip197
 	VXORPD Y12, Y12, Y12
 	VMAXPD Y0, Y12, Y0
 	VMAXPD Y1, Y12, Y1
@@ -5385,9 +5676,9 @@ skip193:
 	VMAXPD Y10, Y12, Y10
 	VMAXPD Y11, Y12, Y11
 
-skip194:
+skip197:
 	CMPQ   p_gate_base+96(FP), $+0
-	JE     skip195
+	JE     skip198
 	VXORPD Y12, Y12, Y12
 	MOVQ   56(SP), DI
 	ADDQ   SI, DI
@@ -5421,11 +5712,11 @@ skip194:
 	VCMPPD $0x11, 32(DI), Y12, Y13
 	VANDPD Y13, Y11, Y11
 
-skip195:
+skip198:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip197
+	JGT     skip200
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Y0, (DI)
@@ -5445,9 +5736,9 @@ skip195:
 	ADDQ    DX, DI
 	VMOVUPD Y10, (DI)
 	VMOVUPD Y11, 32(DI)
-	JMP     end196
+	JMP     end199
 
-skip197:
+skip200:
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VMOVUPD      Y0, (DI)
@@ -5463,7 +5754,7 @@ skip197:
 	VMOVUPD      Y10, (DI)
 	LEAQ         32(BX)(SI*1), DI
 	TESTB        $0x02, 8(SP)
-	JE           skip198
+	JE           skip201
 	MOVQ         DI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
@@ -5484,9 +5775,9 @@ skip197:
 	VEXTRACTF128 $0x01, Y11, X11
 	ADDQ         $+16, DI
 
-skip198:
+skip201:
 	TESTB  $0x01, 8(SP)
-	JE     skip199
+	JE     skip202
 	MOVQ   DI, R8
 	VMOVSD X1, (R8)
 	ADDQ   DX, R8
@@ -5501,16 +5792,16 @@ skip198:
 	VMOVSD X11, (R8)
 	ADDQ   $+8, DI
 
-skip199:
-end196:
-end170:
+skip202:
+end199:
+end172:
 	MOVQ p_bPanel+184(FP), DI
 	ADDQ DI, 24(SP)
 	ADDQ $+64, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while168
+	JLT  while170
 
-skip169:
+skip171:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
 	ADDQ  SI, 48(SP)
@@ -5520,9 +5811,12 @@ skip169:
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+6, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+6, 40(SP)
 
-end134:
+end135:
 end100:
 end4:
 	JNE      strip2
@@ -5544,7 +5838,7 @@ end4:
 
 // func blockAVX512F32(p block[float32])
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·blockAVX512F32(SB), NOSPLIT, $64-280
+TEXT ·blockAVX512F32(SB), NOSPLIT, $72-360
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -5571,6 +5865,7 @@ TEXT ·blockAVX512F32(SB), NOSPLIT, $64-280
 	SUBQ     AX, p_bRun+208(FP)
 	SHLQ     $0x02, p_n+128(FP)
 	SHLQ     $0x02, p_cRow+144(FP)
+	SHLQ     $0x02, p_warmRow+336(FP)
 	SHLQ     $0x02, p_gateRow+152(FP)
 	SHLQ     $0x02, p_aRow+160(FP)
 	SHLQ     $0x02, p_aCol+168(FP)
@@ -5595,6 +5890,8 @@ repeat1:
 	MOVQ p_gate_base+96(FP), BX
 	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
+	MOVQ $+0, SI
+	MOVQ SI, 64(SP)
 
 strip2:
 	MOVQ    40(SP), SI
@@ -5661,15 +5958,15 @@ skip16:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat15
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip18
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 
 skip18:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip19
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -5682,7 +5979,7 @@ skip19:
 	VADDPS (DI), Z0, Z0
 
 skip20:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip21
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -5753,16 +6050,16 @@ skip27:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat26
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip29
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 
 skip29:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip30
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -5777,7 +6074,7 @@ skip30:
 	VADDPS 64(DI), Z1, Z1
 
 skip31:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip32
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -5860,17 +6157,17 @@ skip40:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat39
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip42
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
 
 skip42:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip43
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -5887,7 +6184,7 @@ skip43:
 	VADDPS 128(DI), Z2, Z2
 
 skip44:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip45
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -5976,18 +6273,18 @@ skip51:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat50
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip53
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
 	VMULPS       Z24, Z3, Z3
 
 skip53:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip54
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6006,7 +6303,7 @@ skip54:
 	VADDPS 192(DI), Z3, Z3
 
 skip55:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip56
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -6070,6 +6367,9 @@ skip9:
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+1, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+1, 40(SP)
 	JMP   end6
 
@@ -6132,16 +6432,16 @@ skip70:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat69
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip72
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z4, Z4
 
 skip72:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip73
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6157,7 +6457,7 @@ skip73:
 	VADDPS (DI), Z4, Z4
 
 skip74:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip75
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -6245,18 +6545,18 @@ skip81:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat80
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip83
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z4, Z4
 	VMULPS       Z24, Z5, Z5
 
 skip83:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip84
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6276,7 +6576,7 @@ skip84:
 	VADDPS 64(DI), Z5, Z5
 
 skip85:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip86
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -6384,9 +6684,9 @@ skip94:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat93
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip96
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
@@ -6395,9 +6695,9 @@ skip94:
 	VMULPS       Z24, Z6, Z6
 
 skip96:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip97
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6421,7 +6721,7 @@ skip97:
 	VADDPS 128(DI), Z6, Z6
 
 skip98:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip99
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -6543,9 +6843,9 @@ skip105:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat104
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip107
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
@@ -6556,9 +6856,9 @@ skip105:
 	VMULPS       Z24, Z7, Z7
 
 skip107:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip108
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6586,7 +6886,7 @@ skip108:
 	VADDPS 192(DI), Z7, Z7
 
 skip109:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip110
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -6674,6 +6974,9 @@ skip63:
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+2, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+2, 40(SP)
 	JMP   end60
 
@@ -6739,17 +7042,17 @@ skip122:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat121
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip124
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z4, Z4
 	VMULPS       Z24, Z8, Z8
 
 skip124:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip125
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6768,7 +7071,7 @@ skip125:
 	VADDPS (DI), Z8, Z8
 
 skip126:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip127
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -6873,9 +7176,9 @@ skip133:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat132
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip135
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z4, Z4
@@ -6884,9 +7187,9 @@ skip133:
 	VMULPS       Z24, Z9, Z9
 
 skip135:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip136
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6911,7 +7214,7 @@ skip136:
 	VADDPS 64(DI), Z9, Z9
 
 skip137:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip138
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -7044,9 +7347,9 @@ skip146:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat145
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip148
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
@@ -7058,9 +7361,9 @@ skip146:
 	VMULPS       Z24, Z10, Z10
 
 skip148:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip149
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -7091,7 +7394,7 @@ skip149:
 	VADDPS 128(DI), Z10, Z10
 
 skip150:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip151
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -7246,9 +7549,9 @@ skip157:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat156
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip159
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
@@ -7263,9 +7566,9 @@ skip157:
 	VMULPS       Z24, Z11, Z11
 
 skip159:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip160
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -7302,7 +7605,7 @@ skip160:
 	VADDPS 192(DI), Z11, Z11
 
 skip161:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip162
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -7414,6 +7717,9 @@ skip115:
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+3, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+3, 40(SP)
 
 end60:
@@ -7493,18 +7799,18 @@ skip176:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat175
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip178
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z4, Z4
 	VMULPS       Z24, Z8, Z8
 	VMULPS       Z24, Z12, Z12
 
 skip178:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip179
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -7526,7 +7832,7 @@ skip179:
 	VADDPS (DI), Z12, Z12
 
 skip180:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip181
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -7726,9 +8032,9 @@ skip189:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat186
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip191
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z4, Z4
@@ -7739,9 +8045,9 @@ skip189:
 	VMULPS       Z24, Z13, Z13
 
 skip191:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip192
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -7771,7 +8077,7 @@ skip192:
 	VADDPS 64(DI), Z13, Z13
 
 skip193:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip194
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -8027,9 +8333,9 @@ skip204:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat201
-	CMPL         p_alpha+264(FP), $0x3f800000
+	CMPL         p_alpha+344(FP), $0x3f800000
 	JE           skip206
-	VBROADCASTSS p_alpha+264(FP), Z24
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
@@ -8044,9 +8350,9 @@ skip204:
 	VMULPS       Z24, Z14, Z14
 
 skip206:
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip207
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -8084,7 +8390,7 @@ skip207:
 	VADDPS 128(DI), Z14, Z14
 
 skip208:
-	CMPB   p_relu+272(FP), $0x00
+	CMPB   p_relu+352(FP), $0x00
 	JE     skip209
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
@@ -8224,7 +8530,86 @@ skip199:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm214
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm214
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm214
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
 
+warm214:
 skip213:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
@@ -8232,16 +8617,16 @@ skip213:
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat214:
+repeat215:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled215
+	JLT  rolled216
 	CMPQ p_aCol+168(FP), $+4
-	JNE  rolled215
+	JNE  rolled216
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled216:
+unrolled217:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -8345,14 +8730,14 @@ unrolled216:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled216
+	JGE          unrolled217
 
-rolled215:
+rolled216:
 	CMPQ R11, $+0
-	JE   skip217
+	JE   skip218
 	MOVQ p_aCol+168(FP), R12
 
-repeat218:
+repeat219:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -8382,17 +8767,17 @@ repeat218:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat218
+	JNE          repeat219
 
-skip217:
+skip218:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat214
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip219
-	VBROADCASTSS p_alpha+264(FP), Z24
+	JNE          repeat215
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip220
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
@@ -8410,10 +8795,10 @@ skip217:
 	VMULPS       Z24, Z14, Z14
 	VMULPS       Z24, Z15, Z15
 
-skip219:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip220
-	VBROADCASTSS p_beta+268(FP), Z24
+skip220:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip221
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -8436,9 +8821,9 @@ skip219:
 	VFMADD231PS  128(DI), Z24, Z14
 	VFMADD231PS  192(DI), Z24, Z15
 
-skip220:
+skip221:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip221
+	JE     skip222
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -8458,9 +8843,9 @@ skip220:
 	VADDPS 128(DI), Z14, Z14
 	VADDPS 192(DI), Z15, Z15
 
-skip221:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip222
+skip222:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip223
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -8479,9 +8864,9 @@ skip221:
 	VMAXPS Z14, Z24, Z14
 	VMAXPS Z15, Z24, Z15
 
-skip222:
+skip223:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip223
+	JE        skip224
 	VXORPS    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -8521,11 +8906,11 @@ skip222:
 	VCMPPS    $0x11, 192(DI), Z24, K2
 	VMOVUPS.Z Z15, K2, Z15
 
-skip223:
+skip224:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip225
+	JGT     skip226
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -8547,9 +8932,9 @@ skip223:
 	VMOVUPS Z13, 64(DI)
 	VMOVUPS Z14, 128(DI)
 	VMOVUPS Z15, 192(DI)
-	JMP     end224
+	JMP     end225
 
-skip225:
+skip226:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -8576,7 +8961,7 @@ skip225:
 	ADDQ    DX, DI
 	VMOVUPS Z15, K1, (DI)
 
-end224:
+end225:
 end198:
 end170:
 	MOVQ p_bPanel+184(FP), DI
@@ -8595,12 +8980,15 @@ skip169:
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+4, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+4, 40(SP)
 	JMP   end166
 
 skip167:
 	CMPQ  SI, $+6
-	JGE   skip227
+	JGE   skip228
 	MOVQ  p_b_base+48(FP), SI
 	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
@@ -8608,24 +8996,24 @@ skip167:
 	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip229
+	JGE   skip230
 
-while228:
+while229:
 	MOVQ       p_n+128(FP), DI
 	SUBQ       SI, DI
 	DECQ       DI
 	SHRQ       $0x06, DI
 	CMPQ       DI, $+2
-	JGE        skip231
+	JGE        skip232
 	CMPQ       DI, $+1
-	JGE        skip233
+	JGE        skip234
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z12, Z12, Z12
 	VXORPS     Z16, Z16, Z16
 	CMPQ       16(SP), $+16
-	JLT        skip234
+	JLT        skip235
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -8638,20 +9026,20 @@ while228:
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
 
-skip234:
+skip235:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat235:
+repeat236:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip236
+	JE   skip237
 	MOVQ p_aCol+168(FP), R12
 
-repeat237:
+repeat238:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VBROADCASTSS (DI), Z28
@@ -8668,27 +9056,27 @@ repeat237:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat237
+	JNE          repeat238
 
-skip236:
+skip237:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat235
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip238
-	VBROADCASTSS p_alpha+264(FP), Z24
+	JNE          repeat236
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip239
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z4, Z4
 	VMULPS       Z24, Z8, Z8
 	VMULPS       Z24, Z12, Z12
 	VMULPS       Z24, Z16, Z16
 
-skip238:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip239
-	VBROADCASTSS p_beta+268(FP), Z24
+skip239:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip240
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -8701,9 +9089,9 @@ skip238:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z16
 
-skip239:
+skip240:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip240
+	JE     skip241
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -8712,9 +9100,9 @@ skip239:
 	VADDPS (DI), Z12, Z12
 	VADDPS (DI), Z16, Z16
 
-skip240:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip241
+skip241:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip242
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z4, Z24, Z4
@@ -8722,9 +9110,9 @@ skip240:
 	VMAXPS Z12, Z24, Z12
 	VMAXPS Z16, Z24, Z16
 
-skip241:
+skip242:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip242
+	JE        skip243
 	VXORPS    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -8743,11 +9131,11 @@ skip241:
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z16, K2, Z16
 
-skip242:
+skip243:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip244
+	JGT     skip245
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -8759,9 +9147,9 @@ skip242:
 	VMOVUPS Z12, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
-	JMP     end243
+	JMP     end244
 
-skip244:
+skip245:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	ADDQ    DX, DI
@@ -8779,10 +9167,10 @@ skip244:
 	ADDQ    DX, DI
 	VMOVUPS Z16, K1, (DI)
 
-end243:
-	JMP end232
+end244:
+	JMP end233
 
-skip233:
+skip234:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z4, Z4, Z4
@@ -8794,7 +9182,7 @@ skip233:
 	VXORPS     Z16, Z16, Z16
 	VXORPS     Z17, Z17, Z17
 	CMPQ       16(SP), $+16
-	JLT        skip245
+	JLT        skip246
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -8812,23 +9200,23 @@ skip233:
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 
-skip245:
+skip246:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat246:
+repeat247:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled247
+	JLT  rolled248
 	CMPQ p_aCol+168(FP), $+4
-	JNE  rolled247
+	JNE  rolled248
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled248:
+unrolled249:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -8904,14 +9292,14 @@ unrolled248:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled248
+	JGE          unrolled249
 
-rolled247:
+rolled248:
 	CMPQ R11, $+0
-	JE   skip249
+	JE   skip250
 	MOVQ p_aCol+168(FP), R12
 
-repeat250:
+repeat251:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -8934,17 +9322,17 @@ repeat250:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat250
+	JNE          repeat251
 
-skip249:
+skip250:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat246
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip251
-	VBROADCASTSS p_alpha+264(FP), Z24
+	JNE          repeat247
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip252
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z4, Z4
@@ -8956,10 +9344,10 @@ skip249:
 	VMULPS       Z24, Z16, Z16
 	VMULPS       Z24, Z17, Z17
 
-skip251:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip252
-	VBROADCASTSS p_beta+268(FP), Z24
+skip252:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip253
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -8977,9 +9365,9 @@ skip251:
 	VFMADD231PS  (DI), Z24, Z16
 	VFMADD231PS  64(DI), Z24, Z17
 
-skip252:
+skip253:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip253
+	JE     skip254
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -8993,9 +9381,9 @@ skip252:
 	VADDPS (DI), Z16, Z16
 	VADDPS 64(DI), Z17, Z17
 
-skip253:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip254
+skip254:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip255
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -9008,9 +9396,9 @@ skip253:
 	VMAXPS Z16, Z24, Z16
 	VMAXPS Z17, Z24, Z17
 
-skip254:
+skip255:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip255
+	JE        skip256
 	VXORPS    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -9039,11 +9427,11 @@ skip254:
 	VCMPPS    $0x11, 64(DI), Z24, K2
 	VMOVUPS.Z Z17, K2, Z17
 
-skip255:
+skip256:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip257
+	JGT     skip258
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -9060,9 +9448,9 @@ skip255:
 	ADDQ    DX, DI
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
-	JMP     end256
+	JMP     end257
 
-skip257:
+skip258:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -9085,13 +9473,13 @@ skip257:
 	ADDQ    DX, DI
 	VMOVUPS Z17, K1, (DI)
 
-end256:
-end232:
-	JMP end230
+end257:
+end233:
+	JMP end231
 
-skip231:
+skip232:
 	CMPQ       DI, $+3
-	JGE        skip259
+	JGE        skip260
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -9108,7 +9496,7 @@ skip231:
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
 	CMPQ       16(SP), $+16
-	JLT        skip260
+	JLT        skip261
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -9131,23 +9519,23 @@ skip231:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 
-skip260:
+skip261:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat261:
+repeat262:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled262
+	JLT  rolled263
 	CMPQ p_aCol+168(FP), $+4
-	JNE  rolled262
+	JNE  rolled263
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled263:
+unrolled264:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -9247,14 +9635,14 @@ unrolled263:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled263
+	JGE          unrolled264
 
-rolled262:
+rolled263:
 	CMPQ R11, $+0
-	JE   skip264
+	JE   skip265
 	MOVQ p_aCol+168(FP), R12
 
-repeat265:
+repeat266:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -9283,17 +9671,17 @@ repeat265:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat265
+	JNE          repeat266
 
-skip264:
+skip265:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat261
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip266
-	VBROADCASTSS p_alpha+264(FP), Z24
+	JNE          repeat262
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip267
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
@@ -9310,10 +9698,10 @@ skip264:
 	VMULPS       Z24, Z17, Z17
 	VMULPS       Z24, Z18, Z18
 
-skip266:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip267
-	VBROADCASTSS p_beta+268(FP), Z24
+skip267:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip268
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -9336,9 +9724,9 @@ skip266:
 	VFMADD231PS  64(DI), Z24, Z17
 	VFMADD231PS  128(DI), Z24, Z18
 
-skip267:
+skip268:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip268
+	JE     skip269
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -9357,9 +9745,9 @@ skip267:
 	VADDPS 64(DI), Z17, Z17
 	VADDPS 128(DI), Z18, Z18
 
-skip268:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip269
+skip269:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip270
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -9377,9 +9765,9 @@ skip268:
 	VMAXPS Z17, Z24, Z17
 	VMAXPS Z18, Z24, Z18
 
-skip269:
+skip270:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip270
+	JE        skip271
 	VXORPS    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -9418,11 +9806,11 @@ skip269:
 	VCMPPS    $0x11, 128(DI), Z24, K2
 	VMOVUPS.Z Z18, K2, Z18
 
-skip270:
+skip271:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip272
+	JGT     skip273
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -9444,9 +9832,9 @@ skip270:
 	VMOVUPS Z16, (DI)
 	VMOVUPS Z17, 64(DI)
 	VMOVUPS Z18, 128(DI)
-	JMP     end271
+	JMP     end272
 
-skip272:
+skip273:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -9474,10 +9862,10 @@ skip272:
 	ADDQ    DX, DI
 	VMOVUPS Z18, K1, (DI)
 
-end271:
-	JMP end258
+end272:
+	JMP end259
 
-skip259:
+skip260:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -9499,7 +9887,7 @@ skip259:
 	VXORPS     Z18, Z18, Z18
 	VXORPS     Z19, Z19, Z19
 	CMPQ       16(SP), $+16
-	JLT        skip273
+	JLT        skip274
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -9526,24 +9914,118 @@ skip259:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm275
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm275
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm275
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
 
-skip273:
+warm275:
+skip274:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat274:
+repeat276:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled275
+	JLT  rolled277
 	CMPQ p_aCol+168(FP), $+4
-	JNE  rolled275
+	JNE  rolled277
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled276:
+unrolled278:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -9667,14 +10149,14 @@ unrolled276:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled276
+	JGE          unrolled278
 
-rolled275:
+rolled277:
 	CMPQ R11, $+0
-	JE   skip277
+	JE   skip279
 	MOVQ p_aCol+168(FP), R12
 
-repeat278:
+repeat280:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -9709,17 +10191,17 @@ repeat278:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat278
+	JNE          repeat280
 
-skip277:
+skip279:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat274
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip279
-	VBROADCASTSS p_alpha+264(FP), Z24
+	JNE          repeat276
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip281
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
@@ -9741,10 +10223,10 @@ skip277:
 	VMULPS       Z24, Z18, Z18
 	VMULPS       Z24, Z19, Z19
 
-skip279:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip280
-	VBROADCASTSS p_beta+268(FP), Z24
+skip281:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip282
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -9772,9 +10254,9 @@ skip279:
 	VFMADD231PS  128(DI), Z24, Z18
 	VFMADD231PS  192(DI), Z24, Z19
 
-skip280:
+skip282:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip281
+	JE     skip283
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -9798,9 +10280,9 @@ skip280:
 	VADDPS 128(DI), Z18, Z18
 	VADDPS 192(DI), Z19, Z19
 
-skip281:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip282
+skip283:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip284
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -9823,9 +10305,9 @@ skip281:
 	VMAXPS Z18, Z24, Z18
 	VMAXPS Z19, Z24, Z19
 
-skip282:
+skip284:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip283
+	JE        skip285
 	VXORPS    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -9874,11 +10356,11 @@ skip282:
 	VCMPPS    $0x11, 192(DI), Z24, K2
 	VMOVUPS.Z Z19, K2, Z19
 
-skip283:
+skip285:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip285
+	JGT     skip287
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -9905,9 +10387,9 @@ skip283:
 	VMOVUPS Z17, 64(DI)
 	VMOVUPS Z18, 128(DI)
 	VMOVUPS Z19, 192(DI)
-	JMP     end284
+	JMP     end286
 
-skip285:
+skip287:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -9940,16 +10422,16 @@ skip285:
 	ADDQ    DX, DI
 	VMOVUPS Z19, K1, (DI)
 
-end284:
-end258:
-end230:
+end286:
+end259:
+end231:
 	MOVQ p_bPanel+184(FP), DI
 	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while228
+	JLT  while229
 
-skip229:
+skip230:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
 	ADDQ  SI, 48(SP)
@@ -9959,10 +10441,13 @@ skip229:
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+5, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+5, 40(SP)
-	JMP   end226
+	JMP   end227
 
-skip227:
+skip228:
 	MOVQ  p_b_base+48(FP), SI
 	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
@@ -9970,17 +10455,17 @@ skip227:
 	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip287
+	JGE   skip289
 
-while286:
+while288:
 	MOVQ       p_n+128(FP), DI
 	SUBQ       SI, DI
 	DECQ       DI
 	SHRQ       $0x06, DI
 	CMPQ       DI, $+2
-	JGE        skip289
-	CMPQ       DI, $+1
 	JGE        skip291
+	CMPQ       DI, $+1
+	JGE        skip293
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z8, Z8, Z8
@@ -9988,7 +10473,7 @@ while286:
 	VXORPS     Z16, Z16, Z16
 	VXORPS     Z20, Z20, Z20
 	CMPQ       16(SP), $+16
-	JLT        skip292
+	JLT        skip294
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -10003,20 +10488,20 @@ while286:
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
 
-skip292:
+skip294:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat293:
+repeat295:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip294
+	JE   skip296
 	MOVQ p_aCol+168(FP), R12
 
-repeat295:
+repeat297:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VBROADCASTSS (DI), Z28
@@ -10035,17 +10520,17 @@ repeat295:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat295
+	JNE          repeat297
 
-skip294:
+skip296:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat293
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip296
-	VBROADCASTSS p_alpha+264(FP), Z24
+	JNE          repeat295
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip298
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z4, Z4
 	VMULPS       Z24, Z8, Z8
@@ -10053,10 +10538,10 @@ skip294:
 	VMULPS       Z24, Z16, Z16
 	VMULPS       Z24, Z20, Z20
 
-skip296:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip297
-	VBROADCASTSS p_beta+268(FP), Z24
+skip298:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip299
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -10071,9 +10556,9 @@ skip296:
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Z24, Z20
 
-skip297:
+skip299:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip298
+	JE     skip300
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -10083,9 +10568,9 @@ skip297:
 	VADDPS (DI), Z16, Z16
 	VADDPS (DI), Z20, Z20
 
-skip298:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip299
+skip300:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip301
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z4, Z24, Z4
@@ -10094,9 +10579,9 @@ skip298:
 	VMAXPS Z16, Z24, Z16
 	VMAXPS Z20, Z24, Z20
 
-skip299:
+skip301:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip300
+	JE        skip302
 	VXORPS    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -10118,11 +10603,11 @@ skip299:
 	VCMPPS    $0x11, (DI), Z24, K2
 	VMOVUPS.Z Z20, K2, Z20
 
-skip300:
+skip302:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip302
+	JGT     skip304
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -10136,9 +10621,9 @@ skip300:
 	VMOVUPS Z16, (DI)
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
-	JMP     end301
+	JMP     end303
 
-skip302:
+skip304:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	ADDQ    DX, DI
@@ -10159,10 +10644,10 @@ skip302:
 	ADDQ    DX, DI
 	VMOVUPS Z20, K1, (DI)
 
-end301:
-	JMP end290
+end303:
+	JMP end292
 
-skip291:
+skip293:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z4, Z4, Z4
@@ -10176,7 +10661,7 @@ skip291:
 	VXORPS     Z20, Z20, Z20
 	VXORPS     Z21, Z21, Z21
 	CMPQ       16(SP), $+16
-	JLT        skip303
+	JLT        skip305
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -10197,23 +10682,23 @@ skip291:
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 
-skip303:
+skip305:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat304:
+repeat306:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled305
+	JLT  rolled307
 	CMPQ p_aCol+168(FP), $+4
-	JNE  rolled305
+	JNE  rolled307
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled306:
+unrolled308:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -10301,14 +10786,14 @@ unrolled306:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled306
+	JGE          unrolled308
 
-rolled305:
+rolled307:
 	CMPQ R11, $+0
-	JE   skip307
+	JE   skip309
 	MOVQ p_aCol+168(FP), R12
 
-repeat308:
+repeat310:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -10334,17 +10819,17 @@ repeat308:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat308
+	JNE          repeat310
 
-skip307:
+skip309:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat304
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip309
-	VBROADCASTSS p_alpha+264(FP), Z24
+	JNE          repeat306
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip311
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z4, Z4
@@ -10358,10 +10843,10 @@ skip307:
 	VMULPS       Z24, Z20, Z20
 	VMULPS       Z24, Z21, Z21
 
-skip309:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip310
-	VBROADCASTSS p_beta+268(FP), Z24
+skip311:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip312
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -10382,9 +10867,9 @@ skip309:
 	VFMADD231PS  (DI), Z24, Z20
 	VFMADD231PS  64(DI), Z24, Z21
 
-skip310:
+skip312:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip311
+	JE     skip313
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -10400,9 +10885,9 @@ skip310:
 	VADDPS (DI), Z20, Z20
 	VADDPS 64(DI), Z21, Z21
 
-skip311:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip312
+skip313:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip314
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -10417,9 +10902,9 @@ skip311:
 	VMAXPS Z20, Z24, Z20
 	VMAXPS Z21, Z24, Z21
 
-skip312:
+skip314:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip313
+	JE        skip315
 	VXORPS    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -10453,11 +10938,11 @@ skip312:
 	VCMPPS    $0x11, 64(DI), Z24, K2
 	VMOVUPS.Z Z21, K2, Z21
 
-skip313:
+skip315:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip315
+	JGT     skip317
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -10477,9 +10962,9 @@ skip313:
 	ADDQ    DX, DI
 	VMOVUPS Z20, (DI)
 	VMOVUPS Z21, 64(DI)
-	JMP     end314
+	JMP     end316
 
-skip315:
+skip317:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -10506,13 +10991,13 @@ skip315:
 	ADDQ    DX, DI
 	VMOVUPS Z21, K1, (DI)
 
-end314:
-end290:
-	JMP end288
+end316:
+end292:
+	JMP end290
 
-skip289:
+skip291:
 	CMPQ       DI, $+3
-	JGE        skip317
+	JGE        skip319
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -10532,7 +11017,7 @@ skip289:
 	VXORPS     Z21, Z21, Z21
 	VXORPS     Z22, Z22, Z22
 	CMPQ       16(SP), $+16
-	JLT        skip318
+	JLT        skip320
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -10559,23 +11044,23 @@ skip289:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 
-skip318:
+skip320:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat319:
+repeat321:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled320
+	JLT  rolled322
 	CMPQ p_aCol+168(FP), $+4
-	JNE  rolled320
+	JNE  rolled322
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled321:
+unrolled323:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -10691,14 +11176,14 @@ unrolled321:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled321
+	JGE          unrolled323
 
-rolled320:
+rolled322:
 	CMPQ R11, $+0
-	JE   skip322
+	JE   skip324
 	MOVQ p_aCol+168(FP), R12
 
-repeat323:
+repeat325:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -10731,17 +11216,17 @@ repeat323:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat323
+	JNE          repeat325
 
-skip322:
+skip324:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat319
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip324
-	VBROADCASTSS p_alpha+264(FP), Z24
+	JNE          repeat321
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip326
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
@@ -10761,10 +11246,10 @@ skip322:
 	VMULPS       Z24, Z21, Z21
 	VMULPS       Z24, Z22, Z22
 
-skip324:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip325
-	VBROADCASTSS p_beta+268(FP), Z24
+skip326:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip327
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -10791,9 +11276,9 @@ skip324:
 	VFMADD231PS  64(DI), Z24, Z21
 	VFMADD231PS  128(DI), Z24, Z22
 
-skip325:
+skip327:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip326
+	JE     skip328
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -10815,9 +11300,9 @@ skip325:
 	VADDPS 64(DI), Z21, Z21
 	VADDPS 128(DI), Z22, Z22
 
-skip326:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip327
+skip328:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip329
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -10838,9 +11323,9 @@ skip326:
 	VMAXPS Z21, Z24, Z21
 	VMAXPS Z22, Z24, Z22
 
-skip327:
+skip329:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip328
+	JE        skip330
 	VXORPS    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -10886,11 +11371,11 @@ skip327:
 	VCMPPS    $0x11, 128(DI), Z24, K2
 	VMOVUPS.Z Z22, K2, Z22
 
-skip328:
+skip330:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip330
+	JGT     skip332
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -10916,9 +11401,9 @@ skip328:
 	VMOVUPS Z20, (DI)
 	VMOVUPS Z21, 64(DI)
 	VMOVUPS Z22, 128(DI)
-	JMP     end329
+	JMP     end331
 
-skip330:
+skip332:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -10951,10 +11436,10 @@ skip330:
 	ADDQ    DX, DI
 	VMOVUPS Z22, K1, (DI)
 
-end329:
-	JMP end316
+end331:
+	JMP end318
 
-skip317:
+skip319:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -10980,7 +11465,7 @@ skip317:
 	VXORPS     Z22, Z22, Z22
 	VXORPS     Z23, Z23, Z23
 	CMPQ       16(SP), $+16
-	JLT        skip331
+	JLT        skip333
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -11012,24 +11497,133 @@ skip317:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm334
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm334
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm334
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
 
-skip331:
+warm334:
+skip333:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat332:
+repeat335:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled333
+	JLT  rolled336
 	CMPQ p_aCol+168(FP), $+4
-	JNE  rolled333
+	JNE  rolled336
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled334:
+unrolled337:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -11173,14 +11767,14 @@ unrolled334:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled334
+	JGE          unrolled337
 
-rolled333:
+rolled336:
 	CMPQ R11, $+0
-	JE   skip335
+	JE   skip338
 	MOVQ p_aCol+168(FP), R12
 
-repeat336:
+repeat339:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
@@ -11220,17 +11814,17 @@ repeat336:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat336
+	JNE          repeat339
 
-skip335:
+skip338:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat332
-	CMPL         p_alpha+264(FP), $0x3f800000
-	JE           skip337
-	VBROADCASTSS p_alpha+264(FP), Z24
+	JNE          repeat335
+	CMPL         p_alpha+344(FP), $0x3f800000
+	JE           skip340
+	VBROADCASTSS p_alpha+344(FP), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
@@ -11256,10 +11850,10 @@ skip335:
 	VMULPS       Z24, Z22, Z22
 	VMULPS       Z24, Z23, Z23
 
-skip337:
-	CMPL         p_beta+268(FP), $0x00000000
-	JE           skip338
-	VBROADCASTSS p_beta+268(FP), Z24
+skip340:
+	CMPL         p_beta+348(FP), $0x00000000
+	JE           skip341
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -11292,9 +11886,9 @@ skip337:
 	VFMADD231PS  128(DI), Z24, Z22
 	VFMADD231PS  192(DI), Z24, Z23
 
-skip338:
+skip341:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip339
+	JE     skip342
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPS (DI), Z0, Z0
@@ -11322,9 +11916,9 @@ skip338:
 	VADDPS 128(DI), Z22, Z22
 	VADDPS 192(DI), Z23, Z23
 
-skip339:
-	CMPB   p_relu+272(FP), $0x00
-	JE     skip340
+skip342:
+	CMPB   p_relu+352(FP), $0x00
+	JE     skip343
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -11351,9 +11945,9 @@ skip339:
 	VMAXPS Z22, Z24, Z22
 	VMAXPS Z23, Z24, Z23
 
-skip340:
+skip343:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip341
+	JE        skip344
 	VXORPS    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -11411,11 +12005,11 @@ skip340:
 	VCMPPS    $0x11, 192(DI), Z24, K2
 	VMOVUPS.Z Z23, K2, Z23
 
-skip341:
+skip344:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip343
+	JGT     skip346
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -11447,9 +12041,9 @@ skip341:
 	VMOVUPS Z21, 64(DI)
 	VMOVUPS Z22, 128(DI)
 	VMOVUPS Z23, 192(DI)
-	JMP     end342
+	JMP     end345
 
-skip343:
+skip346:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPS Z0, (DI)
@@ -11488,16 +12082,16 @@ skip343:
 	ADDQ    DX, DI
 	VMOVUPS Z23, K1, (DI)
 
-end342:
-end316:
-end288:
+end345:
+end318:
+end290:
 	MOVQ p_bPanel+184(FP), DI
 	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while286
+	JLT  while288
 
-skip287:
+skip289:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
 	ADDQ  SI, 48(SP)
@@ -11507,9 +12101,12 @@ skip287:
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+6, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+6, 40(SP)
 
-end226:
+end227:
 end166:
 end4:
 	JNE      strip2
@@ -11531,7 +12128,7 @@ end4:
 
 // func blockAVX512F64(p block[float64])
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·blockAVX512F64(SB), NOSPLIT, $64-288
+TEXT ·blockAVX512F64(SB), NOSPLIT, $72-368
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -11558,6 +12155,7 @@ TEXT ·blockAVX512F64(SB), NOSPLIT, $64-288
 	SUBQ     AX, p_bRun+208(FP)
 	SHLQ     $0x03, p_n+128(FP)
 	SHLQ     $0x03, p_cRow+144(FP)
+	SHLQ     $0x03, p_warmRow+336(FP)
 	SHLQ     $0x03, p_gateRow+152(FP)
 	SHLQ     $0x03, p_aRow+160(FP)
 	SHLQ     $0x03, p_aCol+168(FP)
@@ -11582,6 +12180,8 @@ repeat1:
 	MOVQ p_gate_base+96(FP), BX
 	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
+	MOVQ $+0, SI
+	MOVQ SI, 64(SP)
 
 strip2:
 	MOVQ    40(SP), SI
@@ -11649,16 +12249,16 @@ skip16:
 	DECQ         R9
 	JNE          repeat15
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip18
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 
 skip18:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip19
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -11671,7 +12271,7 @@ skip19:
 	VADDPD (DI), Z0, Z0
 
 skip20:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip21
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -11743,17 +12343,17 @@ skip27:
 	DECQ         R9
 	JNE          repeat26
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip29
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 
 skip29:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip30
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -11768,7 +12368,7 @@ skip30:
 	VADDPD 64(DI), Z1, Z1
 
 skip31:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip32
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -11852,18 +12452,18 @@ skip40:
 	DECQ         R9
 	JNE          repeat39
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip42
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
 
 skip42:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip43
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -11880,7 +12480,7 @@ skip43:
 	VADDPD 128(DI), Z2, Z2
 
 skip44:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip45
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -11970,9 +12570,9 @@ skip51:
 	DECQ         R9
 	JNE          repeat50
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip53
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
@@ -11980,9 +12580,9 @@ skip51:
 
 skip53:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip54
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -12001,7 +12601,7 @@ skip54:
 	VADDPD 192(DI), Z3, Z3
 
 skip55:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip56
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -12065,6 +12665,9 @@ skip9:
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+1, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+1, 40(SP)
 	JMP   end6
 
@@ -12128,17 +12731,17 @@ skip70:
 	DECQ         R9
 	JNE          repeat69
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip72
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z4, Z4
 
 skip72:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip73
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -12154,7 +12757,7 @@ skip73:
 	VADDPD (DI), Z4, Z4
 
 skip74:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip75
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -12243,9 +12846,9 @@ skip81:
 	DECQ         R9
 	JNE          repeat80
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip83
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z4, Z4
@@ -12253,9 +12856,9 @@ skip81:
 
 skip83:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip84
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -12275,7 +12878,7 @@ skip84:
 	VADDPD 64(DI), Z5, Z5
 
 skip85:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip86
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -12384,9 +12987,9 @@ skip94:
 	DECQ         R9
 	JNE          repeat93
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip96
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
@@ -12396,9 +12999,9 @@ skip94:
 
 skip96:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip97
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -12422,7 +13025,7 @@ skip97:
 	VADDPD 128(DI), Z6, Z6
 
 skip98:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip99
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -12545,9 +13148,9 @@ skip105:
 	DECQ         R9
 	JNE          repeat104
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip107
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
@@ -12559,9 +13162,9 @@ skip105:
 
 skip107:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip108
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -12589,7 +13192,7 @@ skip108:
 	VADDPD 192(DI), Z7, Z7
 
 skip109:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip110
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -12677,6 +13280,9 @@ skip63:
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+2, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+2, 40(SP)
 	JMP   end60
 
@@ -12743,18 +13349,18 @@ skip122:
 	DECQ         R9
 	JNE          repeat121
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip124
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z4, Z4
 	VMULPD       Z24, Z8, Z8
 
 skip124:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip125
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -12773,7 +13379,7 @@ skip125:
 	VADDPD (DI), Z8, Z8
 
 skip126:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip127
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -12879,9 +13485,9 @@ skip133:
 	DECQ         R9
 	JNE          repeat132
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip135
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z4, Z4
@@ -12891,9 +13497,9 @@ skip133:
 
 skip135:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip136
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -12918,7 +13524,7 @@ skip136:
 	VADDPD 64(DI), Z9, Z9
 
 skip137:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip138
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -13052,9 +13658,9 @@ skip146:
 	DECQ         R9
 	JNE          repeat145
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip148
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
@@ -13067,9 +13673,9 @@ skip146:
 
 skip148:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip149
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -13100,7 +13706,7 @@ skip149:
 	VADDPD 128(DI), Z10, Z10
 
 skip150:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip151
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -13256,9 +13862,9 @@ skip157:
 	DECQ         R9
 	JNE          repeat156
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip159
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
@@ -13274,9 +13880,9 @@ skip157:
 
 skip159:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip160
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -13313,7 +13919,7 @@ skip160:
 	VADDPD 192(DI), Z11, Z11
 
 skip161:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip162
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -13425,6 +14031,9 @@ skip115:
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+3, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+3, 40(SP)
 
 end60:
@@ -13505,9 +14114,9 @@ skip176:
 	DECQ         R10
 	JNE          repeat175
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip178
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z4, Z4
 	VMULPD       Z24, Z8, Z8
@@ -13515,9 +14124,9 @@ skip176:
 
 skip178:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip179
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -13539,7 +14148,7 @@ skip179:
 	VADDPD (DI), Z12, Z12
 
 skip180:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip181
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -13740,9 +14349,9 @@ skip189:
 	DECQ         R10
 	JNE          repeat186
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip191
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z4, Z4
@@ -13754,9 +14363,9 @@ skip189:
 
 skip191:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip192
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -13786,7 +14395,7 @@ skip192:
 	VADDPD 64(DI), Z13, Z13
 
 skip193:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip194
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -14043,9 +14652,9 @@ skip204:
 	DECQ         R10
 	JNE          repeat201
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
+	CMPQ         DI, p_alpha+344(FP)
 	JE           skip206
-	VBROADCASTSD p_alpha+264(FP), Z24
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
@@ -14061,9 +14670,9 @@ skip204:
 
 skip206:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip207
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -14101,7 +14710,7 @@ skip207:
 	VADDPD 128(DI), Z14, Z14
 
 skip208:
-	CMPB   p_relu+280(FP), $0x00
+	CMPB   p_relu+360(FP), $0x00
 	JE     skip209
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
@@ -14241,7 +14850,86 @@ skip199:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm214
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm214
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm214
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
 
+warm214:
 skip213:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
@@ -14249,16 +14937,16 @@ skip213:
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat214:
+repeat215:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled215
+	JLT  rolled216
 	CMPQ p_aCol+168(FP), $+8
-	JNE  rolled215
+	JNE  rolled216
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled216:
+unrolled217:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -14362,14 +15050,14 @@ unrolled216:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled216
+	JGE          unrolled217
 
-rolled215:
+rolled216:
 	CMPQ R11, $+0
-	JE   skip217
+	JE   skip218
 	MOVQ p_aCol+168(FP), R12
 
-repeat218:
+repeat219:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -14399,18 +15087,18 @@ repeat218:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat218
+	JNE          repeat219
 
-skip217:
+skip218:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat214
+	JNE          repeat215
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip219
-	VBROADCASTSD p_alpha+264(FP), Z24
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip220
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
@@ -14428,11 +15116,11 @@ skip217:
 	VMULPD       Z24, Z14, Z14
 	VMULPD       Z24, Z15, Z15
 
-skip219:
+skip220:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip220
-	VBROADCASTSD p_beta+272(FP), Z24
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip221
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -14455,9 +15143,9 @@ skip219:
 	VFMADD231PD  128(DI), Z24, Z14
 	VFMADD231PD  192(DI), Z24, Z15
 
-skip220:
+skip221:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip221
+	JE     skip222
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -14477,9 +15165,9 @@ skip220:
 	VADDPD 128(DI), Z14, Z14
 	VADDPD 192(DI), Z15, Z15
 
-skip221:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip222
+skip222:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip223
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -14498,9 +15186,9 @@ skip221:
 	VMAXPD Z14, Z24, Z14
 	VMAXPD Z15, Z24, Z15
 
-skip222:
+skip223:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip223
+	JE        skip224
 	VXORPD    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -14540,11 +15228,11 @@ skip222:
 	VCMPPD    $0x11, 192(DI), Z24, K2
 	VMOVUPD.Z Z15, K2, Z15
 
-skip223:
+skip224:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip225
+	JGT     skip226
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -14566,9 +15254,9 @@ skip223:
 	VMOVUPD Z13, 64(DI)
 	VMOVUPD Z14, 128(DI)
 	VMOVUPD Z15, 192(DI)
-	JMP     end224
+	JMP     end225
 
-skip225:
+skip226:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -14595,7 +15283,7 @@ skip225:
 	ADDQ    DX, DI
 	VMOVUPD Z15, K1, (DI)
 
-end224:
+end225:
 end198:
 end170:
 	MOVQ p_bPanel+184(FP), DI
@@ -14614,12 +15302,15 @@ skip169:
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+4, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+4, 40(SP)
 	JMP   end166
 
 skip167:
 	CMPQ  SI, $+6
-	JGE   skip227
+	JGE   skip228
 	MOVQ  p_b_base+48(FP), SI
 	MOVQ  SI, 24(SP)
 	MOVQ  $+5, SI
@@ -14627,24 +15318,24 @@ skip167:
 	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip229
+	JGE   skip230
 
-while228:
+while229:
 	MOVQ       p_n+128(FP), DI
 	SUBQ       SI, DI
 	DECQ       DI
 	SHRQ       $0x06, DI
 	CMPQ       DI, $+2
-	JGE        skip231
+	JGE        skip232
 	CMPQ       DI, $+1
-	JGE        skip233
+	JGE        skip234
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z4, Z4, Z4
 	VXORPD     Z8, Z8, Z8
 	VXORPD     Z12, Z12, Z12
 	VXORPD     Z16, Z16, Z16
 	CMPQ       16(SP), $+16
-	JLT        skip234
+	JLT        skip235
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -14657,20 +15348,20 @@ while228:
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
 
-skip234:
+skip235:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat235:
+repeat236:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip236
+	JE   skip237
 	MOVQ p_aCol+168(FP), R12
 
-repeat237:
+repeat238:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VBROADCASTSD (DI), Z28
@@ -14687,29 +15378,29 @@ repeat237:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat237
+	JNE          repeat238
 
-skip236:
+skip237:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat235
+	JNE          repeat236
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip238
-	VBROADCASTSD p_alpha+264(FP), Z24
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip239
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z4, Z4
 	VMULPD       Z24, Z8, Z8
 	VMULPD       Z24, Z12, Z12
 	VMULPD       Z24, Z16, Z16
 
-skip238:
+skip239:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip239
-	VBROADCASTSD p_beta+272(FP), Z24
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip240
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -14722,9 +15413,9 @@ skip238:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z16
 
-skip239:
+skip240:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip240
+	JE     skip241
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -14733,9 +15424,9 @@ skip239:
 	VADDPD (DI), Z12, Z12
 	VADDPD (DI), Z16, Z16
 
-skip240:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip241
+skip241:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip242
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z4, Z24, Z4
@@ -14743,9 +15434,9 @@ skip240:
 	VMAXPD Z12, Z24, Z12
 	VMAXPD Z16, Z24, Z16
 
-skip241:
+skip242:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip242
+	JE        skip243
 	VXORPD    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -14764,11 +15455,11 @@ skip241:
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z16, K2, Z16
 
-skip242:
+skip243:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip244
+	JGT     skip245
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -14780,9 +15471,9 @@ skip242:
 	VMOVUPD Z12, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
-	JMP     end243
+	JMP     end244
 
-skip244:
+skip245:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	ADDQ    DX, DI
@@ -14800,10 +15491,10 @@ skip244:
 	ADDQ    DX, DI
 	VMOVUPD Z16, K1, (DI)
 
-end243:
-	JMP end232
+end244:
+	JMP end233
 
-skip233:
+skip234:
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	VXORPD     Z4, Z4, Z4
@@ -14815,7 +15506,7 @@ skip233:
 	VXORPD     Z16, Z16, Z16
 	VXORPD     Z17, Z17, Z17
 	CMPQ       16(SP), $+16
-	JLT        skip245
+	JLT        skip246
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -14833,23 +15524,23 @@ skip233:
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 
-skip245:
+skip246:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat246:
+repeat247:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled247
+	JLT  rolled248
 	CMPQ p_aCol+168(FP), $+8
-	JNE  rolled247
+	JNE  rolled248
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled248:
+unrolled249:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -14925,14 +15616,14 @@ unrolled248:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled248
+	JGE          unrolled249
 
-rolled247:
+rolled248:
 	CMPQ R11, $+0
-	JE   skip249
+	JE   skip250
 	MOVQ p_aCol+168(FP), R12
 
-repeat250:
+repeat251:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -14955,18 +15646,18 @@ repeat250:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat250
+	JNE          repeat251
 
-skip249:
+skip250:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat246
+	JNE          repeat247
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip251
-	VBROADCASTSD p_alpha+264(FP), Z24
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip252
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z4, Z4
@@ -14978,11 +15669,11 @@ skip249:
 	VMULPD       Z24, Z16, Z16
 	VMULPD       Z24, Z17, Z17
 
-skip251:
+skip252:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip252
-	VBROADCASTSD p_beta+272(FP), Z24
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip253
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -15000,9 +15691,9 @@ skip251:
 	VFMADD231PD  (DI), Z24, Z16
 	VFMADD231PD  64(DI), Z24, Z17
 
-skip252:
+skip253:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip253
+	JE     skip254
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -15016,9 +15707,9 @@ skip252:
 	VADDPD (DI), Z16, Z16
 	VADDPD 64(DI), Z17, Z17
 
-skip253:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip254
+skip254:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip255
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -15031,9 +15722,9 @@ skip253:
 	VMAXPD Z16, Z24, Z16
 	VMAXPD Z17, Z24, Z17
 
-skip254:
+skip255:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip255
+	JE        skip256
 	VXORPD    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -15062,11 +15753,11 @@ skip254:
 	VCMPPD    $0x11, 64(DI), Z24, K2
 	VMOVUPD.Z Z17, K2, Z17
 
-skip255:
+skip256:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip257
+	JGT     skip258
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -15083,9 +15774,9 @@ skip255:
 	ADDQ    DX, DI
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
-	JMP     end256
+	JMP     end257
 
-skip257:
+skip258:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -15108,13 +15799,13 @@ skip257:
 	ADDQ    DX, DI
 	VMOVUPD Z17, K1, (DI)
 
-end256:
-end232:
-	JMP end230
+end257:
+end233:
+	JMP end231
 
-skip231:
+skip232:
 	CMPQ       DI, $+3
-	JGE        skip259
+	JGE        skip260
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	VXORPD     Z2, Z2, Z2
@@ -15131,7 +15822,7 @@ skip231:
 	VXORPD     Z17, Z17, Z17
 	VXORPD     Z18, Z18, Z18
 	CMPQ       16(SP), $+16
-	JLT        skip260
+	JLT        skip261
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -15154,23 +15845,23 @@ skip231:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 
-skip260:
+skip261:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat261:
+repeat262:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled262
+	JLT  rolled263
 	CMPQ p_aCol+168(FP), $+8
-	JNE  rolled262
+	JNE  rolled263
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled263:
+unrolled264:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -15270,14 +15961,14 @@ unrolled263:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled263
+	JGE          unrolled264
 
-rolled262:
+rolled263:
 	CMPQ R11, $+0
-	JE   skip264
+	JE   skip265
 	MOVQ p_aCol+168(FP), R12
 
-repeat265:
+repeat266:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -15306,18 +15997,18 @@ repeat265:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat265
+	JNE          repeat266
 
-skip264:
+skip265:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat261
+	JNE          repeat262
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip266
-	VBROADCASTSD p_alpha+264(FP), Z24
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip267
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
@@ -15334,11 +16025,11 @@ skip264:
 	VMULPD       Z24, Z17, Z17
 	VMULPD       Z24, Z18, Z18
 
-skip266:
+skip267:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip267
-	VBROADCASTSD p_beta+272(FP), Z24
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip268
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -15361,9 +16052,9 @@ skip266:
 	VFMADD231PD  64(DI), Z24, Z17
 	VFMADD231PD  128(DI), Z24, Z18
 
-skip267:
+skip268:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip268
+	JE     skip269
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -15382,9 +16073,9 @@ skip267:
 	VADDPD 64(DI), Z17, Z17
 	VADDPD 128(DI), Z18, Z18
 
-skip268:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip269
+skip269:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip270
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -15402,9 +16093,9 @@ skip268:
 	VMAXPD Z17, Z24, Z17
 	VMAXPD Z18, Z24, Z18
 
-skip269:
+skip270:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip270
+	JE        skip271
 	VXORPD    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -15443,11 +16134,11 @@ skip269:
 	VCMPPD    $0x11, 128(DI), Z24, K2
 	VMOVUPD.Z Z18, K2, Z18
 
-skip270:
+skip271:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip272
+	JGT     skip273
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -15469,9 +16160,9 @@ skip270:
 	VMOVUPD Z16, (DI)
 	VMOVUPD Z17, 64(DI)
 	VMOVUPD Z18, 128(DI)
-	JMP     end271
+	JMP     end272
 
-skip272:
+skip273:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -15499,10 +16190,10 @@ skip272:
 	ADDQ    DX, DI
 	VMOVUPD Z18, K1, (DI)
 
-end271:
-	JMP end258
+end272:
+	JMP end259
 
-skip259:
+skip260:
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	VXORPD     Z2, Z2, Z2
@@ -15524,7 +16215,7 @@ skip259:
 	VXORPD     Z18, Z18, Z18
 	VXORPD     Z19, Z19, Z19
 	CMPQ       16(SP), $+16
-	JLT        skip273
+	JLT        skip274
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -15551,24 +16242,118 @@ skip259:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm275
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm275
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm275
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
 
-skip273:
+warm275:
+skip274:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat274:
+repeat276:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled275
+	JLT  rolled277
 	CMPQ p_aCol+168(FP), $+8
-	JNE  rolled275
+	JNE  rolled277
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled276:
+unrolled278:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -15692,14 +16477,14 @@ unrolled276:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled276
+	JGE          unrolled278
 
-rolled275:
+rolled277:
 	CMPQ R11, $+0
-	JE   skip277
+	JE   skip279
 	MOVQ p_aCol+168(FP), R12
 
-repeat278:
+repeat280:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -15734,18 +16519,18 @@ repeat278:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat278
+	JNE          repeat280
 
-skip277:
+skip279:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat274
+	JNE          repeat276
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip279
-	VBROADCASTSD p_alpha+264(FP), Z24
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip281
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
@@ -15767,11 +16552,11 @@ skip277:
 	VMULPD       Z24, Z18, Z18
 	VMULPD       Z24, Z19, Z19
 
-skip279:
+skip281:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip280
-	VBROADCASTSD p_beta+272(FP), Z24
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip282
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -15799,9 +16584,9 @@ skip279:
 	VFMADD231PD  128(DI), Z24, Z18
 	VFMADD231PD  192(DI), Z24, Z19
 
-skip280:
+skip282:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip281
+	JE     skip283
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -15825,9 +16610,9 @@ skip280:
 	VADDPD 128(DI), Z18, Z18
 	VADDPD 192(DI), Z19, Z19
 
-skip281:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip282
+skip283:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip284
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -15850,9 +16635,9 @@ skip281:
 	VMAXPD Z18, Z24, Z18
 	VMAXPD Z19, Z24, Z19
 
-skip282:
+skip284:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip283
+	JE        skip285
 	VXORPD    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -15901,11 +16686,11 @@ skip282:
 	VCMPPD    $0x11, 192(DI), Z24, K2
 	VMOVUPD.Z Z19, K2, Z19
 
-skip283:
+skip285:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip285
+	JGT     skip287
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -15932,9 +16717,9 @@ skip283:
 	VMOVUPD Z17, 64(DI)
 	VMOVUPD Z18, 128(DI)
 	VMOVUPD Z19, 192(DI)
-	JMP     end284
+	JMP     end286
 
-skip285:
+skip287:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -15967,16 +16752,16 @@ skip285:
 	ADDQ    DX, DI
 	VMOVUPD Z19, K1, (DI)
 
-end284:
-end258:
-end230:
+end286:
+end259:
+end231:
 	MOVQ p_bPanel+184(FP), DI
 	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while228
+	JLT  while229
 
-skip229:
+skip230:
 	MOVQ  $+5, SI
 	IMULQ AX, SI
 	ADDQ  SI, 48(SP)
@@ -15986,10 +16771,13 @@ skip229:
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+5, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+5, 40(SP)
-	JMP   end226
+	JMP   end227
 
-skip227:
+skip228:
 	MOVQ  p_b_base+48(FP), SI
 	MOVQ  SI, 24(SP)
 	MOVQ  $+6, SI
@@ -15997,17 +16785,17 @@ skip227:
 	MOVQ  SI, 32(SP)
 	MOVQ  $+0, SI
 	CMPQ  SI, p_n+128(FP)
-	JGE   skip287
+	JGE   skip289
 
-while286:
+while288:
 	MOVQ       p_n+128(FP), DI
 	SUBQ       SI, DI
 	DECQ       DI
 	SHRQ       $0x06, DI
 	CMPQ       DI, $+2
-	JGE        skip289
-	CMPQ       DI, $+1
 	JGE        skip291
+	CMPQ       DI, $+1
+	JGE        skip293
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z4, Z4, Z4
 	VXORPD     Z8, Z8, Z8
@@ -16015,7 +16803,7 @@ while286:
 	VXORPD     Z16, Z16, Z16
 	VXORPD     Z20, Z20, Z20
 	CMPQ       16(SP), $+16
-	JLT        skip292
+	JLT        skip294
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -16030,20 +16818,20 @@ while286:
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
 
-skip292:
+skip294:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat293:
+repeat295:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+0
-	JE   skip294
+	JE   skip296
 	MOVQ p_aCol+168(FP), R12
 
-repeat295:
+repeat297:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VBROADCASTSD (DI), Z28
@@ -16062,18 +16850,18 @@ repeat295:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat295
+	JNE          repeat297
 
-skip294:
+skip296:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat293
+	JNE          repeat295
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip296
-	VBROADCASTSD p_alpha+264(FP), Z24
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip298
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z4, Z4
 	VMULPD       Z24, Z8, Z8
@@ -16081,11 +16869,11 @@ skip294:
 	VMULPD       Z24, Z16, Z16
 	VMULPD       Z24, Z20, Z20
 
-skip296:
+skip298:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip297
-	VBROADCASTSD p_beta+272(FP), Z24
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip299
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -16100,9 +16888,9 @@ skip296:
 	ADDQ         DX, DI
 	VFMADD231PD  (DI), Z24, Z20
 
-skip297:
+skip299:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip298
+	JE     skip300
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -16112,9 +16900,9 @@ skip297:
 	VADDPD (DI), Z16, Z16
 	VADDPD (DI), Z20, Z20
 
-skip298:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip299
+skip300:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip301
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z4, Z24, Z4
@@ -16123,9 +16911,9 @@ skip298:
 	VMAXPD Z16, Z24, Z16
 	VMAXPD Z20, Z24, Z20
 
-skip299:
+skip301:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip300
+	JE        skip302
 	VXORPD    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -16147,11 +16935,11 @@ skip299:
 	VCMPPD    $0x11, (DI), Z24, K2
 	VMOVUPD.Z Z20, K2, Z20
 
-skip300:
+skip302:
 	MOVQ    $+64, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip302
+	JGT     skip304
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -16165,9 +16953,9 @@ skip300:
 	VMOVUPD Z16, (DI)
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
-	JMP     end301
+	JMP     end303
 
-skip302:
+skip304:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	ADDQ    DX, DI
@@ -16188,10 +16976,10 @@ skip302:
 	ADDQ    DX, DI
 	VMOVUPD Z20, K1, (DI)
 
-end301:
-	JMP end290
+end303:
+	JMP end292
 
-skip291:
+skip293:
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	VXORPD     Z4, Z4, Z4
@@ -16205,7 +16993,7 @@ skip291:
 	VXORPD     Z20, Z20, Z20
 	VXORPD     Z21, Z21, Z21
 	CMPQ       16(SP), $+16
-	JLT        skip303
+	JLT        skip305
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -16226,23 +17014,23 @@ skip291:
 	PREFETCHT0 (DI)
 	PREFETCHT0 64(DI)
 
-skip303:
+skip305:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat304:
+repeat306:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled305
+	JLT  rolled307
 	CMPQ p_aCol+168(FP), $+8
-	JNE  rolled305
+	JNE  rolled307
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled306:
+unrolled308:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -16330,14 +17118,14 @@ unrolled306:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled306
+	JGE          unrolled308
 
-rolled305:
+rolled307:
 	CMPQ R11, $+0
-	JE   skip307
+	JE   skip309
 	MOVQ p_aCol+168(FP), R12
 
-repeat308:
+repeat310:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -16363,18 +17151,18 @@ repeat308:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat308
+	JNE          repeat310
 
-skip307:
+skip309:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat304
+	JNE          repeat306
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip309
-	VBROADCASTSD p_alpha+264(FP), Z24
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip311
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z4, Z4
@@ -16388,11 +17176,11 @@ skip307:
 	VMULPD       Z24, Z20, Z20
 	VMULPD       Z24, Z21, Z21
 
-skip309:
+skip311:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip310
-	VBROADCASTSD p_beta+272(FP), Z24
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip312
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -16413,9 +17201,9 @@ skip309:
 	VFMADD231PD  (DI), Z24, Z20
 	VFMADD231PD  64(DI), Z24, Z21
 
-skip310:
+skip312:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip311
+	JE     skip313
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -16431,9 +17219,9 @@ skip310:
 	VADDPD (DI), Z20, Z20
 	VADDPD 64(DI), Z21, Z21
 
-skip311:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip312
+skip313:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip314
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -16448,9 +17236,9 @@ skip311:
 	VMAXPD Z20, Z24, Z20
 	VMAXPD Z21, Z24, Z21
 
-skip312:
+skip314:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip313
+	JE        skip315
 	VXORPD    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -16484,11 +17272,11 @@ skip312:
 	VCMPPD    $0x11, 64(DI), Z24, K2
 	VMOVUPD.Z Z21, K2, Z21
 
-skip313:
+skip315:
 	MOVQ    $+128, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip315
+	JGT     skip317
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -16508,9 +17296,9 @@ skip313:
 	ADDQ    DX, DI
 	VMOVUPD Z20, (DI)
 	VMOVUPD Z21, 64(DI)
-	JMP     end314
+	JMP     end316
 
-skip315:
+skip317:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -16537,13 +17325,13 @@ skip315:
 	ADDQ    DX, DI
 	VMOVUPD Z21, K1, (DI)
 
-end314:
-end290:
-	JMP end288
+end316:
+end292:
+	JMP end290
 
-skip289:
+skip291:
 	CMPQ       DI, $+3
-	JGE        skip317
+	JGE        skip319
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	VXORPD     Z2, Z2, Z2
@@ -16563,7 +17351,7 @@ skip289:
 	VXORPD     Z21, Z21, Z21
 	VXORPD     Z22, Z22, Z22
 	CMPQ       16(SP), $+16
-	JLT        skip318
+	JLT        skip320
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -16590,23 +17378,23 @@ skip289:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 
-skip318:
+skip320:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat319:
+repeat321:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled320
+	JLT  rolled322
 	CMPQ p_aCol+168(FP), $+8
-	JNE  rolled320
+	JNE  rolled322
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled321:
+unrolled323:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -16722,14 +17510,14 @@ unrolled321:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled321
+	JGE          unrolled323
 
-rolled320:
+rolled322:
 	CMPQ R11, $+0
-	JE   skip322
+	JE   skip324
 	MOVQ p_aCol+168(FP), R12
 
-repeat323:
+repeat325:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -16762,18 +17550,18 @@ repeat323:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat323
+	JNE          repeat325
 
-skip322:
+skip324:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat319
+	JNE          repeat321
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip324
-	VBROADCASTSD p_alpha+264(FP), Z24
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip326
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
@@ -16793,11 +17581,11 @@ skip322:
 	VMULPD       Z24, Z21, Z21
 	VMULPD       Z24, Z22, Z22
 
-skip324:
+skip326:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip325
-	VBROADCASTSD p_beta+272(FP), Z24
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip327
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -16824,9 +17612,9 @@ skip324:
 	VFMADD231PD  64(DI), Z24, Z21
 	VFMADD231PD  128(DI), Z24, Z22
 
-skip325:
+skip327:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip326
+	JE     skip328
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -16848,9 +17636,9 @@ skip325:
 	VADDPD 64(DI), Z21, Z21
 	VADDPD 128(DI), Z22, Z22
 
-skip326:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip327
+skip328:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip329
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -16871,9 +17659,9 @@ skip326:
 	VMAXPD Z21, Z24, Z21
 	VMAXPD Z22, Z24, Z22
 
-skip327:
+skip329:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip328
+	JE        skip330
 	VXORPD    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -16919,11 +17707,11 @@ skip327:
 	VCMPPD    $0x11, 128(DI), Z24, K2
 	VMOVUPD.Z Z22, K2, Z22
 
-skip328:
+skip330:
 	MOVQ    $+192, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip330
+	JGT     skip332
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -16949,9 +17737,9 @@ skip328:
 	VMOVUPD Z20, (DI)
 	VMOVUPD Z21, 64(DI)
 	VMOVUPD Z22, 128(DI)
-	JMP     end329
+	JMP     end331
 
-skip330:
+skip332:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -16984,10 +17772,10 @@ skip330:
 	ADDQ    DX, DI
 	VMOVUPD Z22, K1, (DI)
 
-end329:
-	JMP end316
+end331:
+	JMP end318
 
-skip317:
+skip319:
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	VXORPD     Z2, Z2, Z2
@@ -17013,7 +17801,7 @@ skip317:
 	VXORPD     Z22, Z22, Z22
 	VXORPD     Z23, Z23, Z23
 	CMPQ       16(SP), $+16
-	JLT        skip331
+	JLT        skip333
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
@@ -17045,24 +17833,133 @@ skip317:
 	PREFETCHT0 64(DI)
 	PREFETCHT0 128(DI)
 	PREFETCHT0 192(DI)
+	CMPQ       p_warm1_base+264(FP), $+0
+	JE         warm334
+	MOVQ       64(SP), DI
+	MOVQ       p_warm1_base+264(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm2_base+288(FP), $+0
+	JE         warm334
+	MOVQ       64(SP), DI
+	MOVQ       p_warm2_base+288(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	CMPQ       p_warm3_base+312(FP), $+0
+	JE         warm334
+	MOVQ       64(SP), DI
+	MOVQ       p_warm3_base+312(FP), R8
+	ADDQ       DI, R8
+	MOVQ       R8, DI
+	ADDQ       SI, DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       p_warmRow+336(FP), DI
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
 
-skip331:
+warm334:
+skip333:
 	MOVQ 48(SP), DI
 	LEAQ (DI)(AX*2), R8
 	ADDQ AX, R8
 	MOVQ 24(SP), R9
 	MOVQ p_runs+192(FP), R10
 
-repeat332:
+repeat335:
 	MOVQ p_k+136(FP), R11
 	CMPQ R11, $+16
-	JLT  rolled333
+	JLT  rolled336
 	CMPQ p_aCol+168(FP), $+8
-	JNE  rolled333
+	JNE  rolled336
 	MOVQ 32(SP), R12
 	ADDQ AX, 32(SP)
 
-unrolled334:
+unrolled337:
 	PREFETCHT1   (DI)(R12*1)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -17206,14 +18103,14 @@ unrolled334:
 	ADDQ         $+32, R8
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          unrolled334
+	JGE          unrolled337
 
-rolled333:
+rolled336:
 	CMPQ R11, $+0
-	JE   skip335
+	JE   skip338
 	MOVQ p_aCol+168(FP), R12
 
-repeat336:
+repeat339:
 	PREFETCHT0   32(DI)(R12*8)
 	VMOVUPD      (R9), Z24
 	VMOVUPD      64(R9), Z25
@@ -17253,18 +18150,18 @@ repeat336:
 	ADDQ         R12, R8
 	ADDQ         CX, R9
 	DECQ         R11
-	JNE          repeat336
+	JNE          repeat339
 
-skip335:
+skip338:
 	ADDQ         p_aRun+200(FP), DI
 	ADDQ         p_aRun+200(FP), R8
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
-	JNE          repeat332
+	JNE          repeat335
 	MOVQ         $0x3ff0000000000000, DI
-	CMPQ         DI, p_alpha+264(FP)
-	JE           skip337
-	VBROADCASTSD p_alpha+264(FP), Z24
+	CMPQ         DI, p_alpha+344(FP)
+	JE           skip340
+	VBROADCASTSD p_alpha+344(FP), Z24
 	VMULPD       Z24, Z0, Z0
 	VMULPD       Z24, Z1, Z1
 	VMULPD       Z24, Z2, Z2
@@ -17290,11 +18187,11 @@ skip335:
 	VMULPD       Z24, Z22, Z22
 	VMULPD       Z24, Z23, Z23
 
-skip337:
+skip340:
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
-	JE           skip338
-	VBROADCASTSD p_beta+272(FP), Z24
+	CMPQ         DI, p_beta+352(FP)
+	JE           skip341
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -17327,9 +18224,9 @@ skip337:
 	VFMADD231PD  128(DI), Z24, Z22
 	VFMADD231PD  192(DI), Z24, Z23
 
-skip338:
+skip341:
 	CMPQ   p_bias_base+72(FP), $+0
-	JE     skip339
+	JE     skip342
 	MOVQ   p_bias_base+72(FP), DI
 	ADDQ   SI, DI
 	VADDPD (DI), Z0, Z0
@@ -17357,9 +18254,9 @@ skip338:
 	VADDPD 128(DI), Z22, Z22
 	VADDPD 192(DI), Z23, Z23
 
-skip339:
-	CMPB   p_relu+280(FP), $0x00
-	JE     skip340
+skip342:
+	CMPB   p_relu+360(FP), $0x00
+	JE     skip343
 	VXORPD Z24, Z24, Z24
 	VMAXPD Z0, Z24, Z0
 	VMAXPD Z1, Z24, Z1
@@ -17386,9 +18283,9 @@ skip339:
 	VMAXPD Z22, Z24, Z22
 	VMAXPD Z23, Z24, Z23
 
-skip340:
+skip343:
 	CMPQ      p_gate_base+96(FP), $+0
-	JE        skip341
+	JE        skip344
 	VXORPD    Z24, Z24, Z24
 	MOVQ      56(SP), DI
 	ADDQ      SI, DI
@@ -17446,11 +18343,11 @@ skip340:
 	VCMPPD    $0x11, 192(DI), Z24, K2
 	VMOVUPD.Z Z23, K2, Z23
 
-skip341:
+skip344:
 	MOVQ    $+256, DI
 	ADDQ    SI, DI
 	CMPQ    DI, p_n+128(FP)
-	JGT     skip343
+	JGT     skip346
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -17482,9 +18379,9 @@ skip341:
 	VMOVUPD Z21, 64(DI)
 	VMOVUPD Z22, 128(DI)
 	VMOVUPD Z23, 192(DI)
-	JMP     end342
+	JMP     end345
 
-skip343:
+skip346:
 	MOVQ    BX, DI
 	ADDQ    SI, DI
 	VMOVUPD Z0, (DI)
@@ -17523,16 +18420,16 @@ skip343:
 	ADDQ    DX, DI
 	VMOVUPD Z23, K1, (DI)
 
-end342:
-end316:
-end288:
+end345:
+end318:
+end290:
 	MOVQ p_bPanel+184(FP), DI
 	ADDQ DI, 24(SP)
 	ADDQ $+256, SI
 	CMPQ SI, p_n+128(FP)
-	JLT  while286
+	JLT  while288
 
-skip287:
+skip289:
 	MOVQ  $+6, SI
 	IMULQ AX, SI
 	ADDQ  SI, 48(SP)
@@ -17542,9 +18439,12 @@ skip287:
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+6, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+6, 40(SP)
 
-end226:
+end227:
 end166:
 end4:
 	JNE      strip2

@@ -12,7 +12,7 @@ DATA constants<>+48(SB)/8, $0x0000000000000000
 DATA constants<>+56(SB)/8, $0x0000000000000000
 GLOBL constants<>(SB), RODATA|NOPTR, $64
 
-TEXT ·blockNEONF32(SB), NOSPLIT, $64-280
+TEXT ·blockNEONF32(SB), NOSPLIT, $72-360
 	MOVD $constants<>(SB), R20
 	MRS FPCR, R17
 	MOVW R17, 8(RSP)
@@ -54,6 +54,9 @@ TEXT ·blockNEONF32(SB), NOSPLIT, $64-280
 	MOVD p_cRow+144(FP), R19
 	LSL $0x02, R19
 	MOVD R19, p_cRow+144(FP)
+	MOVD p_warmRow+336(FP), R19
+	LSL $0x02, R19
+	MOVD R19, p_warmRow+336(FP)
 	MOVD p_gateRow+152(FP), R19
 	LSL $0x02, R19
 	MOVD R19, p_gateRow+152(FP)
@@ -102,6 +105,8 @@ repeat1:
 	MOVD p_gate_base+96(FP), R3
 	MOVD R3, 64(RSP)
 	MOVD p_c_base+0(FP), R3
+	MOVD $+0, R6
+	MOVD R6, 72(RSP)
 
 strip2:
 	MOVD 48(RSP), R6
@@ -176,18 +181,18 @@ skip16:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat15
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip18
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 
 skip18:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip19
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -204,7 +209,7 @@ skip19:
 	WORD $0x4e3fd400 // FADD V0, V0, V31
 
 skip20:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip21
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -269,8 +274,6 @@ skip13:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip27:
 	MOVD 56(RSP), R7
@@ -304,19 +307,19 @@ skip29:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat28
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip31
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
 
 skip31:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip32
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -337,7 +340,7 @@ skip32:
 	WORD $0x4e3fd421 // FADD V1, V1, V31
 
 skip33:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip34
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -415,8 +418,6 @@ skip11:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip42:
 	MOVD 56(RSP), R7
@@ -452,20 +453,20 @@ skip44:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat43
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip46
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
 	WORD $0x6e38dc42 // FMUL V2, V2, V24
 
 skip46:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip47
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -490,7 +491,7 @@ skip47:
 	WORD $0x4e3fd442 // FADD V2, V2, V31
 
 skip48:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip49
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -573,8 +574,6 @@ skip41:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip55:
 	MOVD 56(RSP), R7
@@ -612,10 +611,10 @@ skip57:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat56
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip59
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -623,10 +622,10 @@ skip57:
 	WORD $0x6e38dc63 // FMUL V3, V3, V24
 
 skip59:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip60
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -655,7 +654,7 @@ skip60:
 	WORD $0x4e3fd463 // FADD V3, V3, V31
 
 skip61:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip62
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -761,6 +760,12 @@ skip9:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+1, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+1, R19
 	MOVD R19, 48(RSP)
@@ -834,19 +839,19 @@ skip78:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat77
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip80
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc84 // FMUL V4, V4, V24
 
 skip80:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip81
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -868,7 +873,7 @@ skip81:
 	WORD $0x4e3fd484 // FADD V4, V4, V31
 
 skip82:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip83
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -951,12 +956,8 @@ skip75:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip89:
 	MOVD 56(RSP), R7
@@ -994,10 +995,10 @@ skip91:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat90
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip93
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -1005,10 +1006,10 @@ skip91:
 	WORD $0x6e38dca5 // FMUL V5, V5, V24
 
 skip93:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip94
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -1038,7 +1039,7 @@ skip94:
 	WORD $0x4e3fd4a5 // FADD V5, V5, V31
 
 skip95:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip96
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -1143,12 +1144,8 @@ skip73:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip104:
 	MOVD 56(RSP), R7
@@ -1189,10 +1186,10 @@ skip106:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat105
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip108
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -1202,10 +1199,10 @@ skip106:
 	WORD $0x6e38dcc6 // FMUL V6, V6, V24
 
 skip108:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip109
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -1243,7 +1240,7 @@ skip109:
 	WORD $0x4e3fd4c6 // FADD V6, V6, V31
 
 skip110:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip111
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -1362,12 +1359,8 @@ skip103:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip117:
 	MOVD 56(RSP), R7
@@ -1411,10 +1404,10 @@ skip119:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat118
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip121
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -1426,10 +1419,10 @@ skip119:
 	WORD $0x6e38dce7 // FMUL V7, V7, V24
 
 skip121:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip122
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -1475,7 +1468,7 @@ skip122:
 	WORD $0x4e3fd4e7 // FADD V7, V7, V31
 
 skip123:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip124
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -1621,6 +1614,12 @@ skip71:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+2, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+2, R19
 	MOVD R19, 48(RSP)
@@ -1698,20 +1697,20 @@ skip138:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat137
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip140
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc84 // FMUL V4, V4, V24
 	WORD $0x6e38dd08 // FMUL V8, V8, V24
 
 skip140:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip141
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -1738,7 +1737,7 @@ skip141:
 	WORD $0x4e3fd508 // FADD V8, V8, V31
 
 skip142:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip143
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -1839,16 +1838,10 @@ skip135:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip149:
 	MOVD 56(RSP), R7
@@ -1890,10 +1883,10 @@ skip151:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat150
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip153
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -1903,10 +1896,10 @@ skip151:
 	WORD $0x6e38dd29 // FMUL V9, V9, V24
 
 skip153:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip154
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -1945,7 +1938,7 @@ skip154:
 	WORD $0x4e3fd529 // FADD V9, V9, V31
 
 skip155:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip156
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -2077,16 +2070,10 @@ skip133:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip164:
 	MOVD 56(RSP), R7
@@ -2132,10 +2119,10 @@ skip166:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat165
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip168
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -2148,10 +2135,10 @@ skip166:
 	WORD $0x6e38dd4a // FMUL V10, V10, V24
 
 skip168:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip169
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -2202,7 +2189,7 @@ skip169:
 	WORD $0x4e3fd54a // FADD V10, V10, V31
 
 skip170:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip171
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -2357,16 +2344,10 @@ skip163:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip177:
 	MOVD 56(RSP), R7
@@ -2416,10 +2397,10 @@ skip179:
 	ADDS R17, R8
 	SUBS $1, R9
 	BNE repeat178
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip181
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -2435,10 +2416,10 @@ skip179:
 	WORD $0x6e38dd6b // FMUL V11, V11, V24
 
 skip181:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip182
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -2501,7 +2482,7 @@ skip182:
 	WORD $0x4e3fd56b // FADD V11, V11, V31
 
 skip183:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip184
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -2687,6 +2668,12 @@ skip131:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+3, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+3, R19
 	MOVD R19, 48(RSP)
@@ -2781,10 +2768,10 @@ skip200:
 	ADDS R17, R9
 	SUBS $1, R10
 	BNE repeat199
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip202
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc84 // FMUL V4, V4, V24
@@ -2792,10 +2779,10 @@ skip200:
 	WORD $0x6e38dd8c // FMUL V12, V12, V24
 
 skip202:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip203
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -2827,7 +2814,7 @@ skip203:
 	WORD $0x4e3fd58c // FADD V12, V12, V31
 
 skip204:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip205
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -2946,20 +2933,12 @@ skip197:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip211:
 	MOVD 56(RSP), R7
@@ -3102,10 +3081,10 @@ skip215:
 	ADDS R17, R9
 	SUBS $1, R10
 	BNE repeat212
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip217
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -3117,10 +3096,10 @@ skip215:
 	WORD $0x6e38ddad // FMUL V13, V13, V24
 
 skip217:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip218
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -3168,7 +3147,7 @@ skip218:
 	WORD $0x4e3fd5ad // FADD V13, V13, V31
 
 skip219:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip220
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -3327,20 +3306,12 @@ skip195:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip228:
 	MOVD 56(RSP), R7
@@ -3510,10 +3481,10 @@ skip232:
 	ADDS R17, R9
 	SUBS $1, R10
 	BNE repeat229
-	MOVWU p_alpha+264(FP), R19
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
 	BEQ skip234
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -3529,10 +3500,10 @@ skip232:
 	WORD $0x6e38ddce // FMUL V14, V14, V24
 
 skip234:
-	MOVWU p_beta+268(FP), R19
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
 	BEQ skip235
-	MOVD $p_beta+268(FP), R16
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -3596,7 +3567,7 @@ skip235:
 	WORD $0x4e3fd5ce // FADD V14, V14, V31
 
 skip236:
-	MOVBU p_relu+272(FP), R19
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
 	BEQ skip237
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -3787,20 +3758,68 @@ skip227:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
+	MOVD p_warm1_base+264(FP), R19
+	CMP $+0, R19
+	BEQ warm244
+	MOVD 72(RSP), R7
+	MOVD p_warm1_base+264(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm2_base+288(FP), R19
+	CMP $+0, R19
+	BEQ warm244
+	MOVD 72(RSP), R7
+	MOVD p_warm2_base+288(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm3_base+312(FP), R19
+	CMP $+0, R19
+	BEQ warm244
+	MOVD 72(RSP), R7
+	MOVD p_warm3_base+312(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+
+warm244:
 
 skip243:
 	MOVD 56(RSP), R7
@@ -3810,19 +3829,19 @@ skip243:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat244:
+repeat245:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled245
+	BLT rolled246
 	MOVD p_aCol+168(FP), R19
 	CMP $+4, R19
-	BNE rolled245
+	BNE rolled246
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled246:
+unrolled247:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -3945,14 +3964,14 @@ unrolled246:
 	ADDS $+16, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled246
+	BGE unrolled247
 
-rolled245:
+rolled246:
 	CMP $+0, R11
-	BEQ skip247
+	BEQ skip248
 	MOVD p_aCol+168(FP), R12
 
-repeat248:
+repeat249:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -3986,9 +4005,9 @@ repeat248:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat248
+	BNE repeat249
 
-skip247:
+skip248:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -3996,11 +4015,11 @@ skip247:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat244
-	MOVWU p_alpha+264(FP), R19
+	BNE repeat245
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
-	BEQ skip249
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip250
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -4019,11 +4038,11 @@ skip247:
 	WORD $0x6e38ddce // FMUL V14, V14, V24
 	WORD $0x6e38ddef // FMUL V15, V15, V24
 
-skip249:
-	MOVWU p_beta+268(FP), R19
+skip250:
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
-	BEQ skip250
-	MOVD $p_beta+268(FP), R16
+	BEQ skip251
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -4063,10 +4082,10 @@ skip249:
 	FMOVQ 48(R7), F31
 	WORD $0x4e3fcf0f // FMLA V15, V24, V31
 
-skip250:
+skip251:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip251
+	BEQ skip252
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -4102,10 +4121,10 @@ skip250:
 	FMOVQ 48(R7), F31
 	WORD $0x4e3fd5ef // FADD V15, V15, V31
 
-skip251:
-	MOVBU p_relu+272(FP), R19
+skip252:
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
-	BEQ skip252
+	BEQ skip253
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ea0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -4156,10 +4175,10 @@ skip251:
 	WORD $0x6e6f1f1e // BSL V30, V24, V15
 	VMOV V30.B16, V15.B16
 
-skip252:
+skip253:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip253
+	BEQ skip254
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -4218,12 +4237,12 @@ skip252:
 	WORD $0x6eb8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391def // AND V15, V15, V25
 
-skip253:
+skip254:
 	MOVD $+64, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip255
+	BGT skip256
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -4245,9 +4264,9 @@ skip253:
 	FMOVQ F13, 16(R7)
 	FMOVQ F14, 32(R7)
 	FMOVQ F15, 48(R7)
-	B end254
+	B end255
 
-skip255:
+skip256:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -4269,7 +4288,7 @@ skip255:
 	ADD $48, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x02, R19
-	BEQ skip256
+	BEQ skip257
 	MOVD R7, R8
 	FMOVD F3, 0(R8)
 	WORD $0x4ec37863 // ZIP2 V3, V3, V3
@@ -4284,10 +4303,10 @@ skip255:
 	WORD $0x4ecf79ef // ZIP2 V15, V15, V15
 	ADDS $+8, R7
 
-skip256:
+skip257:
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip257
+	BEQ skip258
 	MOVD R7, R8
 	FMOVS F3, 0(R8)
 	ADDS R2, R8
@@ -4298,9 +4317,9 @@ skip256:
 	FMOVS F15, 0(R8)
 	ADDS $+4, R7
 
-skip257:
+skip258:
 
-end254:
+end255:
 
 end226:
 
@@ -4329,6 +4348,12 @@ skip193:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+4, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+4, R19
 	MOVD R19, 48(RSP)
@@ -4336,7 +4361,7 @@ skip193:
 
 skip191:
 	CMP $+6, R6
-	BGE skip259
+	BGE skip260
 	MOVD p_b_base+48(FP), R6
 	MOVD R6, 32(RSP)
 	MOVD $+5, R6
@@ -4345,9 +4370,9 @@ skip191:
 	MOVD $+0, R6
 	MOVD p_n+128(FP), R17
 	CMP R17, R6
-	BGE skip261
+	BGE skip262
 
-while260:
+while261:
 	MOVD p_n+128(FP), R7
 	SUBS R6, R7
 	SUBS $1, R7
@@ -4355,9 +4380,9 @@ while260:
 	CMP R17, ZR
 	LSR $0x04, R7
 	CMP $+2, R7
-	BGE skip263
+	BGE skip264
 	CMP $+1, R7
-	BGE skip265
+	BGE skip266
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e241c84 // EOR V4, V4, V4
 	WORD $0x6e281d08 // EOR V8, V8, V8
@@ -4365,7 +4390,7 @@ while260:
 	WORD $0x6e301e10 // EOR V16, V16, V16
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip266
+	BLT skip267
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
@@ -4378,7 +4403,7 @@ while260:
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
 
-skip266:
+skip267:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -4386,13 +4411,13 @@ skip266:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat267:
+repeat268:
 	MOVD p_k+136(FP), R11
 	CMP $+0, R11
-	BEQ skip268
+	BEQ skip269
 	MOVD p_aCol+168(FP), R12
 
-repeat269:
+repeat270:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -4414,9 +4439,9 @@ repeat269:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat269
+	BNE repeat270
 
-skip268:
+skip269:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -4424,11 +4449,11 @@ skip268:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat267
-	MOVWU p_alpha+264(FP), R19
+	BNE repeat268
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
-	BEQ skip270
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip271
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc84 // FMUL V4, V4, V24
@@ -4436,11 +4461,11 @@ skip268:
 	WORD $0x6e38dd8c // FMUL V12, V12, V24
 	WORD $0x6e38de10 // FMUL V16, V16, V24
 
-skip270:
-	MOVWU p_beta+268(FP), R19
+skip271:
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
-	BEQ skip271
-	MOVD $p_beta+268(FP), R16
+	BEQ skip272
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -4459,10 +4484,10 @@ skip270:
 	FMOVQ 0(R7), F31
 	WORD $0x4e3fcf10 // FMLA V16, V24, V31
 
-skip271:
+skip272:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip272
+	BEQ skip273
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -4476,10 +4501,10 @@ skip271:
 	FMOVQ 0(R7), F31
 	WORD $0x4e3fd610 // FADD V16, V16, V31
 
-skip272:
-	MOVBU p_relu+272(FP), R19
+skip273:
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
-	BEQ skip273
+	BEQ skip274
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ea0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -4497,10 +4522,10 @@ skip272:
 	WORD $0x6e701f1e // BSL V30, V24, V16
 	VMOV V30.B16, V16.B16
 
-skip273:
+skip274:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip274
+	BEQ skip275
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -4528,12 +4553,12 @@ skip273:
 	WORD $0x6eb8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391e10 // AND V16, V16, V25
 
-skip274:
+skip275:
 	MOVD $+16, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip276
+	BGT skip277
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -4545,9 +4570,9 @@ skip274:
 	FMOVQ F12, 0(R7)
 	ADDS R2, R7
 	FMOVQ F16, 0(R7)
-	B end275
+	B end276
 
-skip276:
+skip277:
 	MOVD R3, R7
 	ADDS R6, R7
 	ADDS R2, R7
@@ -4558,7 +4583,7 @@ skip276:
 	ADD $0, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x02, R19
-	BEQ skip277
+	BEQ skip278
 	MOVD R7, R8
 	FMOVD F0, 0(R8)
 	WORD $0x4ec07800 // ZIP2 V0, V0, V0
@@ -4576,10 +4601,10 @@ skip276:
 	WORD $0x4ed07a10 // ZIP2 V16, V16, V16
 	ADDS $+8, R7
 
-skip277:
+skip278:
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip278
+	BEQ skip279
 	MOVD R7, R8
 	FMOVS F0, 0(R8)
 	ADDS R2, R8
@@ -4592,12 +4617,12 @@ skip277:
 	FMOVS F16, 0(R8)
 	ADDS $+4, R7
 
-skip278:
+skip279:
 
-end275:
-	B end264
+end276:
+	B end265
 
-skip265:
+skip266:
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e241c84 // EOR V4, V4, V4
@@ -4610,30 +4635,20 @@ skip265:
 	WORD $0x6e311e31 // EOR V17, V17, V17
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip279
+	BLT skip280
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
-skip279:
+skip280:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -4641,19 +4656,19 @@ skip279:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat280:
+repeat281:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled281
+	BLT rolled282
 	MOVD p_aCol+168(FP), R19
 	CMP $+4, R19
-	BNE rolled281
+	BNE rolled282
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled282:
+unrolled283:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -4748,14 +4763,14 @@ unrolled282:
 	ADDS $+16, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled282
+	BGE unrolled283
 
-rolled281:
+rolled282:
 	CMP $+0, R11
-	BEQ skip283
+	BEQ skip284
 	MOVD p_aCol+168(FP), R12
 
-repeat284:
+repeat285:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -4783,9 +4798,9 @@ repeat284:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat284
+	BNE repeat285
 
-skip283:
+skip284:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -4793,11 +4808,11 @@ skip283:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat280
-	MOVWU p_alpha+264(FP), R19
+	BNE repeat281
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
-	BEQ skip285
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip286
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -4810,11 +4825,11 @@ skip283:
 	WORD $0x6e38de10 // FMUL V16, V16, V24
 	WORD $0x6e38de31 // FMUL V17, V17, V24
 
-skip285:
-	MOVWU p_beta+268(FP), R19
+skip286:
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
-	BEQ skip286
-	MOVD $p_beta+268(FP), R16
+	BEQ skip287
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -4843,10 +4858,10 @@ skip285:
 	FMOVQ 16(R7), F31
 	WORD $0x4e3fcf11 // FMLA V17, V24, V31
 
-skip286:
+skip287:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip287
+	BEQ skip288
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -4870,10 +4885,10 @@ skip286:
 	FMOVQ 16(R7), F31
 	WORD $0x4e3fd631 // FADD V17, V17, V31
 
-skip287:
-	MOVBU p_relu+272(FP), R19
+skip288:
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
-	BEQ skip288
+	BEQ skip289
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ea0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -4906,10 +4921,10 @@ skip287:
 	WORD $0x6e711f1e // BSL V30, V24, V17
 	VMOV V30.B16, V17.B16
 
-skip288:
+skip289:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip289
+	BEQ skip290
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -4952,12 +4967,12 @@ skip288:
 	WORD $0x6eb8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391e31 // AND V17, V17, V25
 
-skip289:
+skip290:
 	MOVD $+32, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip291
+	BGT skip292
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -4974,9 +4989,9 @@ skip289:
 	ADDS R2, R7
 	FMOVQ F16, 0(R7)
 	FMOVQ F17, 16(R7)
-	B end290
+	B end291
 
-skip291:
+skip292:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -4992,7 +5007,7 @@ skip291:
 	ADD $16, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x02, R19
-	BEQ skip292
+	BEQ skip293
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
@@ -5010,10 +5025,10 @@ skip291:
 	WORD $0x4ed17a31 // ZIP2 V17, V17, V17
 	ADDS $+8, R7
 
-skip292:
+skip293:
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip293
+	BEQ skip294
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS R2, R8
@@ -5026,16 +5041,16 @@ skip292:
 	FMOVS F17, 0(R8)
 	ADDS $+4, R7
 
-skip293:
+skip294:
 
-end290:
+end291:
 
-end264:
-	B end262
+end265:
+	B end263
 
-skip263:
+skip264:
 	CMP $+3, R7
-	BGE skip295
+	BGE skip296
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -5053,30 +5068,20 @@ skip263:
 	WORD $0x6e321e52 // EOR V18, V18, V18
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip296
+	BLT skip297
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
-skip296:
+skip297:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -5084,19 +5089,19 @@ skip296:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat297:
+repeat298:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled298
+	BLT rolled299
 	MOVD p_aCol+168(FP), R19
 	CMP $+4, R19
-	BNE rolled298
+	BNE rolled299
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled299:
+unrolled300:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -5217,14 +5222,14 @@ unrolled299:
 	ADDS $+16, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled299
+	BGE unrolled300
 
-rolled298:
+rolled299:
 	CMP $+0, R11
-	BEQ skip300
+	BEQ skip301
 	MOVD p_aCol+168(FP), R12
 
-repeat301:
+repeat302:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -5258,9 +5263,9 @@ repeat301:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat301
+	BNE repeat302
 
-skip300:
+skip301:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -5268,11 +5273,11 @@ skip300:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat297
-	MOVWU p_alpha+264(FP), R19
+	BNE repeat298
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
-	BEQ skip302
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip303
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -5290,11 +5295,11 @@ skip300:
 	WORD $0x6e38de31 // FMUL V17, V17, V24
 	WORD $0x6e38de52 // FMUL V18, V18, V24
 
-skip302:
-	MOVWU p_beta+268(FP), R19
+skip303:
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
-	BEQ skip303
-	MOVD $p_beta+268(FP), R16
+	BEQ skip304
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -5333,10 +5338,10 @@ skip302:
 	FMOVQ 32(R7), F31
 	WORD $0x4e3fcf12 // FMLA V18, V24, V31
 
-skip303:
+skip304:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip304
+	BEQ skip305
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -5370,10 +5375,10 @@ skip303:
 	FMOVQ 32(R7), F31
 	WORD $0x4e3fd652 // FADD V18, V18, V31
 
-skip304:
-	MOVBU p_relu+272(FP), R19
+skip305:
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
-	BEQ skip305
+	BEQ skip306
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ea0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -5421,10 +5426,10 @@ skip304:
 	WORD $0x6e721f1e // BSL V30, V24, V18
 	VMOV V30.B16, V18.B16
 
-skip305:
+skip306:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip306
+	BEQ skip307
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -5482,12 +5487,12 @@ skip305:
 	WORD $0x6eb8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391e52 // AND V18, V18, V25
 
-skip306:
+skip307:
 	MOVD $+48, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip308
+	BGT skip309
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -5509,9 +5514,9 @@ skip306:
 	FMOVQ F16, 0(R7)
 	FMOVQ F17, 16(R7)
 	FMOVQ F18, 32(R7)
-	B end307
+	B end308
 
-skip308:
+skip309:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -5532,7 +5537,7 @@ skip308:
 	ADD $32, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x02, R19
-	BEQ skip309
+	BEQ skip310
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	WORD $0x4ec27842 // ZIP2 V2, V2, V2
@@ -5550,10 +5555,10 @@ skip308:
 	WORD $0x4ed27a52 // ZIP2 V18, V18, V18
 	ADDS $+8, R7
 
-skip309:
+skip310:
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip310
+	BEQ skip311
 	MOVD R7, R8
 	FMOVS F2, 0(R8)
 	ADDS R2, R8
@@ -5566,12 +5571,12 @@ skip309:
 	FMOVS F18, 0(R8)
 	ADDS $+4, R7
 
-skip310:
+skip311:
 
-end307:
-	B end294
+end308:
+	B end295
 
-skip295:
+skip296:
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -5594,30 +5599,85 @@ skip295:
 	WORD $0x6e331e73 // EOR V19, V19, V19
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip311
+	BLT skip312
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
+	MOVD p_warm1_base+264(FP), R19
+	CMP $+0, R19
+	BEQ warm313
+	MOVD 72(RSP), R7
+	MOVD p_warm1_base+264(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm2_base+288(FP), R19
+	CMP $+0, R19
+	BEQ warm313
+	MOVD 72(RSP), R7
+	MOVD p_warm2_base+288(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm3_base+312(FP), R19
+	CMP $+0, R19
+	BEQ warm313
+	MOVD 72(RSP), R7
+	MOVD p_warm3_base+312(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
 
-skip311:
+warm313:
+
+skip312:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -5625,19 +5685,19 @@ skip311:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat312:
+repeat314:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled313
+	BLT rolled315
 	MOVD p_aCol+168(FP), R19
 	CMP $+4, R19
-	BNE rolled313
+	BNE rolled315
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled314:
+unrolled316:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -5784,14 +5844,14 @@ unrolled314:
 	ADDS $+16, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled314
+	BGE unrolled316
 
-rolled313:
+rolled315:
 	CMP $+0, R11
-	BEQ skip315
+	BEQ skip317
 	MOVD p_aCol+168(FP), R12
 
-repeat316:
+repeat318:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -5831,9 +5891,9 @@ repeat316:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat316
+	BNE repeat318
 
-skip315:
+skip317:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -5841,11 +5901,11 @@ skip315:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat312
-	MOVWU p_alpha+264(FP), R19
+	BNE repeat314
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
-	BEQ skip317
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip319
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -5868,11 +5928,11 @@ skip315:
 	WORD $0x6e38de52 // FMUL V18, V18, V24
 	WORD $0x6e38de73 // FMUL V19, V19, V24
 
-skip317:
-	MOVWU p_beta+268(FP), R19
+skip319:
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
-	BEQ skip318
-	MOVD $p_beta+268(FP), R16
+	BEQ skip320
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -5921,10 +5981,10 @@ skip317:
 	FMOVQ 48(R7), F31
 	WORD $0x4e3fcf13 // FMLA V19, V24, V31
 
-skip318:
+skip320:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip319
+	BEQ skip321
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -5968,10 +6028,10 @@ skip318:
 	FMOVQ 48(R7), F31
 	WORD $0x4e3fd673 // FADD V19, V19, V31
 
-skip319:
-	MOVBU p_relu+272(FP), R19
+skip321:
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
-	BEQ skip320
+	BEQ skip322
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ea0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -6034,10 +6094,10 @@ skip319:
 	WORD $0x6e731f1e // BSL V30, V24, V19
 	VMOV V30.B16, V19.B16
 
-skip320:
+skip322:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip321
+	BEQ skip323
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -6110,12 +6170,12 @@ skip320:
 	WORD $0x6eb8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391e73 // AND V19, V19, V25
 
-skip321:
+skip323:
 	MOVD $+64, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip323
+	BGT skip325
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -6142,9 +6202,9 @@ skip321:
 	FMOVQ F17, 16(R7)
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B end322
+	B end324
 
-skip323:
+skip325:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -6170,7 +6230,7 @@ skip323:
 	ADD $48, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x02, R19
-	BEQ skip324
+	BEQ skip326
 	MOVD R7, R8
 	FMOVD F3, 0(R8)
 	WORD $0x4ec37863 // ZIP2 V3, V3, V3
@@ -6188,10 +6248,10 @@ skip323:
 	WORD $0x4ed37a73 // ZIP2 V19, V19, V19
 	ADDS $+8, R7
 
-skip324:
+skip326:
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip325
+	BEQ skip327
 	MOVD R7, R8
 	FMOVS F3, 0(R8)
 	ADDS R2, R8
@@ -6204,13 +6264,13 @@ skip324:
 	FMOVS F19, 0(R8)
 	ADDS $+4, R7
 
-skip325:
+skip327:
 
-end322:
+end324:
 
-end294:
+end295:
 
-end262:
+end263:
 	MOVD p_bPanel+184(FP), R7
 	MOVD 32(RSP), R19
 	ADDS R7, R19
@@ -6218,9 +6278,9 @@ end262:
 	ADDS $+64, R6
 	MOVD p_n+128(FP), R17
 	CMP R17, R6
-	BLT while260
+	BLT while261
 
-skip261:
+skip262:
 	MOVD $+5, R6
 	MUL R0, R6
 	MOVD 56(RSP), R19
@@ -6235,12 +6295,18 @@ skip261:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+5, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+5, R19
 	MOVD R19, 48(RSP)
-	B end258
+	B end259
 
-skip259:
+skip260:
 	MOVD p_b_base+48(FP), R6
 	MOVD R6, 32(RSP)
 	MOVD $+6, R6
@@ -6249,9 +6315,9 @@ skip259:
 	MOVD $+0, R6
 	MOVD p_n+128(FP), R17
 	CMP R17, R6
-	BGE skip327
+	BGE skip329
 
-while326:
+while328:
 	MOVD p_n+128(FP), R7
 	SUBS R6, R7
 	SUBS $1, R7
@@ -6259,9 +6325,9 @@ while326:
 	CMP R17, ZR
 	LSR $0x04, R7
 	CMP $+2, R7
-	BGE skip329
-	CMP $+1, R7
 	BGE skip331
+	CMP $+1, R7
+	BGE skip333
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e241c84 // EOR V4, V4, V4
 	WORD $0x6e281d08 // EOR V8, V8, V8
@@ -6270,7 +6336,7 @@ while326:
 	WORD $0x6e341e94 // EOR V20, V20, V20
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip332
+	BLT skip334
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
@@ -6285,7 +6351,7 @@ while326:
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
 
-skip332:
+skip334:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -6293,13 +6359,13 @@ skip332:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat333:
+repeat335:
 	MOVD p_k+136(FP), R11
 	CMP $+0, R11
-	BEQ skip334
+	BEQ skip336
 	MOVD p_aCol+168(FP), R12
 
-repeat335:
+repeat337:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -6324,9 +6390,9 @@ repeat335:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat335
+	BNE repeat337
 
-skip334:
+skip336:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -6334,11 +6400,11 @@ skip334:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat333
-	MOVWU p_alpha+264(FP), R19
+	BNE repeat335
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
-	BEQ skip336
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip338
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc84 // FMUL V4, V4, V24
@@ -6347,11 +6413,11 @@ skip334:
 	WORD $0x6e38de10 // FMUL V16, V16, V24
 	WORD $0x6e38de94 // FMUL V20, V20, V24
 
-skip336:
-	MOVWU p_beta+268(FP), R19
+skip338:
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
-	BEQ skip337
-	MOVD $p_beta+268(FP), R16
+	BEQ skip339
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -6373,10 +6439,10 @@ skip336:
 	FMOVQ 0(R7), F31
 	WORD $0x4e3fcf14 // FMLA V20, V24, V31
 
-skip337:
+skip339:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip338
+	BEQ skip340
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -6392,10 +6458,10 @@ skip337:
 	FMOVQ 0(R7), F31
 	WORD $0x4e3fd694 // FADD V20, V20, V31
 
-skip338:
-	MOVBU p_relu+272(FP), R19
+skip340:
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
-	BEQ skip339
+	BEQ skip341
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ea0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -6416,10 +6482,10 @@ skip338:
 	WORD $0x6e741f1e // BSL V30, V24, V20
 	VMOV V30.B16, V20.B16
 
-skip339:
+skip341:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip340
+	BEQ skip342
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -6452,12 +6518,12 @@ skip339:
 	WORD $0x6eb8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391e94 // AND V20, V20, V25
 
-skip340:
+skip342:
 	MOVD $+16, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip342
+	BGT skip344
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -6471,9 +6537,9 @@ skip340:
 	FMOVQ F16, 0(R7)
 	ADDS R2, R7
 	FMOVQ F20, 0(R7)
-	B end341
+	B end343
 
-skip342:
+skip344:
 	MOVD R3, R7
 	ADDS R6, R7
 	ADDS R2, R7
@@ -6485,7 +6551,7 @@ skip342:
 	ADD $0, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x02, R19
-	BEQ skip343
+	BEQ skip345
 	MOVD R7, R8
 	FMOVD F0, 0(R8)
 	WORD $0x4ec07800 // ZIP2 V0, V0, V0
@@ -6506,10 +6572,10 @@ skip342:
 	WORD $0x4ed47a94 // ZIP2 V20, V20, V20
 	ADDS $+8, R7
 
-skip343:
+skip345:
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip344
+	BEQ skip346
 	MOVD R7, R8
 	FMOVS F0, 0(R8)
 	ADDS R2, R8
@@ -6524,12 +6590,12 @@ skip343:
 	FMOVS F20, 0(R8)
 	ADDS $+4, R7
 
-skip344:
+skip346:
 
-end341:
-	B end330
+end343:
+	B end332
 
-skip331:
+skip333:
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e241c84 // EOR V4, V4, V4
@@ -6544,34 +6610,22 @@ skip331:
 	WORD $0x6e351eb5 // EOR V21, V21, V21
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip345
+	BLT skip347
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
-skip345:
+skip347:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -6579,19 +6633,19 @@ skip345:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat346:
+repeat348:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled347
+	BLT rolled349
 	MOVD p_aCol+168(FP), R19
 	CMP $+4, R19
-	BNE rolled347
+	BNE rolled349
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled348:
+unrolled350:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -6702,14 +6756,14 @@ unrolled348:
 	ADDS $+16, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled348
+	BGE unrolled350
 
-rolled347:
+rolled349:
 	CMP $+0, R11
-	BEQ skip349
+	BEQ skip351
 	MOVD p_aCol+168(FP), R12
 
-repeat350:
+repeat352:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -6741,9 +6795,9 @@ repeat350:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat350
+	BNE repeat352
 
-skip349:
+skip351:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -6751,11 +6805,11 @@ skip349:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat346
-	MOVWU p_alpha+264(FP), R19
+	BNE repeat348
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
-	BEQ skip351
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip353
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -6770,11 +6824,11 @@ skip349:
 	WORD $0x6e38de94 // FMUL V20, V20, V24
 	WORD $0x6e38deb5 // FMUL V21, V21, V24
 
-skip351:
-	MOVWU p_beta+268(FP), R19
+skip353:
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
-	BEQ skip352
-	MOVD $p_beta+268(FP), R16
+	BEQ skip354
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -6808,10 +6862,10 @@ skip351:
 	FMOVQ 16(R7), F31
 	WORD $0x4e3fcf15 // FMLA V21, V24, V31
 
-skip352:
+skip354:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip353
+	BEQ skip355
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -6839,10 +6893,10 @@ skip352:
 	FMOVQ 16(R7), F31
 	WORD $0x4e3fd6b5 // FADD V21, V21, V31
 
-skip353:
-	MOVBU p_relu+272(FP), R19
+skip355:
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
-	BEQ skip354
+	BEQ skip356
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ea0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -6881,10 +6935,10 @@ skip353:
 	WORD $0x6e751f1e // BSL V30, V24, V21
 	VMOV V30.B16, V21.B16
 
-skip354:
+skip356:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip355
+	BEQ skip357
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -6935,12 +6989,12 @@ skip354:
 	WORD $0x6eb8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391eb5 // AND V21, V21, V25
 
-skip355:
+skip357:
 	MOVD $+32, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip357
+	BGT skip359
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -6960,9 +7014,9 @@ skip355:
 	ADDS R2, R7
 	FMOVQ F20, 0(R7)
 	FMOVQ F21, 16(R7)
-	B end356
+	B end358
 
-skip357:
+skip359:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -6980,7 +7034,7 @@ skip357:
 	ADD $16, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x02, R19
-	BEQ skip358
+	BEQ skip360
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	WORD $0x4ec17821 // ZIP2 V1, V1, V1
@@ -7001,10 +7055,10 @@ skip357:
 	WORD $0x4ed57ab5 // ZIP2 V21, V21, V21
 	ADDS $+8, R7
 
-skip358:
+skip360:
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip359
+	BEQ skip361
 	MOVD R7, R8
 	FMOVS F1, 0(R8)
 	ADDS R2, R8
@@ -7019,16 +7073,16 @@ skip358:
 	FMOVS F21, 0(R8)
 	ADDS $+4, R7
 
-skip359:
+skip361:
 
-end356:
+end358:
 
-end330:
-	B end328
+end332:
+	B end330
 
-skip329:
+skip331:
 	CMP $+3, R7
-	BGE skip361
+	BGE skip363
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -7049,34 +7103,22 @@ skip329:
 	WORD $0x6e361ed6 // EOR V22, V22, V22
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip362
+	BLT skip364
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
-skip362:
+skip364:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -7084,19 +7126,19 @@ skip362:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat363:
+repeat365:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled364
+	BLT rolled366
 	MOVD p_aCol+168(FP), R19
 	CMP $+4, R19
-	BNE rolled364
+	BNE rolled366
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled365:
+unrolled367:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -7237,14 +7279,14 @@ unrolled365:
 	ADDS $+16, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled365
+	BGE unrolled367
 
-rolled364:
+rolled366:
 	CMP $+0, R11
-	BEQ skip366
+	BEQ skip368
 	MOVD p_aCol+168(FP), R12
 
-repeat367:
+repeat369:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -7283,9 +7325,9 @@ repeat367:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat367
+	BNE repeat369
 
-skip366:
+skip368:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -7293,11 +7335,11 @@ skip366:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat363
-	MOVWU p_alpha+264(FP), R19
+	BNE repeat365
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
-	BEQ skip368
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip370
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -7318,11 +7360,11 @@ skip366:
 	WORD $0x6e38deb5 // FMUL V21, V21, V24
 	WORD $0x6e38ded6 // FMUL V22, V22, V24
 
-skip368:
-	MOVWU p_beta+268(FP), R19
+skip370:
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
-	BEQ skip369
-	MOVD $p_beta+268(FP), R16
+	BEQ skip371
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -7368,10 +7410,10 @@ skip368:
 	FMOVQ 32(R7), F31
 	WORD $0x4e3fcf16 // FMLA V22, V24, V31
 
-skip369:
+skip371:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip370
+	BEQ skip372
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -7411,10 +7453,10 @@ skip369:
 	FMOVQ 32(R7), F31
 	WORD $0x4e3fd6d6 // FADD V22, V22, V31
 
-skip370:
-	MOVBU p_relu+272(FP), R19
+skip372:
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
-	BEQ skip371
+	BEQ skip373
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ea0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -7471,10 +7513,10 @@ skip370:
 	WORD $0x6e761f1e // BSL V30, V24, V22
 	VMOV V30.B16, V22.B16
 
-skip371:
+skip373:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip372
+	BEQ skip374
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -7543,12 +7585,12 @@ skip371:
 	WORD $0x6eb8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391ed6 // AND V22, V22, V25
 
-skip372:
+skip374:
 	MOVD $+48, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip374
+	BGT skip376
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -7574,9 +7616,9 @@ skip372:
 	FMOVQ F20, 0(R7)
 	FMOVQ F21, 16(R7)
 	FMOVQ F22, 32(R7)
-	B end373
+	B end375
 
-skip374:
+skip376:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -7600,7 +7642,7 @@ skip374:
 	ADD $32, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x02, R19
-	BEQ skip375
+	BEQ skip377
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	WORD $0x4ec27842 // ZIP2 V2, V2, V2
@@ -7621,10 +7663,10 @@ skip374:
 	WORD $0x4ed67ad6 // ZIP2 V22, V22, V22
 	ADDS $+8, R7
 
-skip375:
+skip377:
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip376
+	BEQ skip378
 	MOVD R7, R8
 	FMOVS F2, 0(R8)
 	ADDS R2, R8
@@ -7639,12 +7681,12 @@ skip375:
 	FMOVS F22, 0(R8)
 	ADDS $+4, R7
 
-skip376:
+skip378:
 
-end373:
-	B end360
+end375:
+	B end362
 
-skip361:
+skip363:
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -7671,34 +7713,96 @@ skip361:
 	WORD $0x6e371ef7 // EOR V23, V23, V23
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip377
+	BLT skip379
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
+	MOVD p_warm1_base+264(FP), R19
+	CMP $+0, R19
+	BEQ warm380
+	MOVD 72(RSP), R7
+	MOVD p_warm1_base+264(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm2_base+288(FP), R19
+	CMP $+0, R19
+	BEQ warm380
+	MOVD 72(RSP), R7
+	MOVD p_warm2_base+288(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm3_base+312(FP), R19
+	CMP $+0, R19
+	BEQ warm380
+	MOVD 72(RSP), R7
+	MOVD p_warm3_base+312(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
 
-skip377:
+warm380:
+
+skip379:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -7706,19 +7810,19 @@ skip377:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat378:
+repeat381:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled379
+	BLT rolled382
 	MOVD p_aCol+168(FP), R19
 	CMP $+4, R19
-	BNE rolled379
+	BNE rolled382
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled380:
+unrolled383:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -7889,14 +7993,14 @@ unrolled380:
 	ADDS $+16, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled380
+	BGE unrolled383
 
-rolled379:
+rolled382:
 	CMP $+0, R11
-	BEQ skip381
+	BEQ skip384
 	MOVD p_aCol+168(FP), R12
 
-repeat382:
+repeat385:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -7942,9 +8046,9 @@ repeat382:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat382
+	BNE repeat385
 
-skip381:
+skip384:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -7952,11 +8056,11 @@ skip381:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat378
-	MOVWU p_alpha+264(FP), R19
+	BNE repeat381
+	MOVWU p_alpha+344(FP), R19
 	CMP $0x3f800000, R19
-	BEQ skip383
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip386
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.S4]
 	WORD $0x6e38dc00 // FMUL V0, V0, V24
 	WORD $0x6e38dc21 // FMUL V1, V1, V24
@@ -7983,11 +8087,11 @@ skip381:
 	WORD $0x6e38ded6 // FMUL V22, V22, V24
 	WORD $0x6e38def7 // FMUL V23, V23, V24
 
-skip383:
-	MOVWU p_beta+268(FP), R19
+skip386:
+	MOVWU p_beta+348(FP), R19
 	CMP $0x00000000, R19
-	BEQ skip384
-	MOVD $p_beta+268(FP), R16
+	BEQ skip387
+	MOVD $p_beta+348(FP), R16
 	VLD1R (R16), [V24.S4]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -8045,10 +8149,10 @@ skip383:
 	FMOVQ 48(R7), F31
 	WORD $0x4e3fcf17 // FMLA V23, V24, V31
 
-skip384:
+skip387:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip385
+	BEQ skip388
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -8100,10 +8204,10 @@ skip384:
 	FMOVQ 48(R7), F31
 	WORD $0x4e3fd6f7 // FADD V23, V23, V31
 
-skip385:
-	MOVBU p_relu+272(FP), R19
+skip388:
+	MOVBU p_relu+352(FP), R19
 	CMP $0x00, R19
-	BEQ skip386
+	BEQ skip389
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ea0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -8178,10 +8282,10 @@ skip385:
 	WORD $0x6e771f1e // BSL V30, V24, V23
 	VMOV V30.B16, V23.B16
 
-skip386:
+skip389:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip387
+	BEQ skip390
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -8268,12 +8372,12 @@ skip386:
 	WORD $0x6eb8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391ef7 // AND V23, V23, V25
 
-skip387:
+skip390:
 	MOVD $+64, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip389
+	BGT skip392
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -8305,9 +8409,9 @@ skip387:
 	FMOVQ F21, 16(R7)
 	FMOVQ F22, 32(R7)
 	FMOVQ F23, 48(R7)
-	B end388
+	B end391
 
-skip389:
+skip392:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -8337,7 +8441,7 @@ skip389:
 	ADD $48, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x02, R19
-	BEQ skip390
+	BEQ skip393
 	MOVD R7, R8
 	FMOVD F3, 0(R8)
 	WORD $0x4ec37863 // ZIP2 V3, V3, V3
@@ -8358,10 +8462,10 @@ skip389:
 	WORD $0x4ed77af7 // ZIP2 V23, V23, V23
 	ADDS $+8, R7
 
-skip390:
+skip393:
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip391
+	BEQ skip394
 	MOVD R7, R8
 	FMOVS F3, 0(R8)
 	ADDS R2, R8
@@ -8376,13 +8480,13 @@ skip390:
 	FMOVS F23, 0(R8)
 	ADDS $+4, R7
 
-skip391:
+skip394:
 
-end388:
+end391:
 
-end360:
+end362:
 
-end328:
+end330:
 	MOVD p_bPanel+184(FP), R7
 	MOVD 32(RSP), R19
 	ADDS R7, R19
@@ -8390,9 +8494,9 @@ end328:
 	ADDS $+64, R6
 	MOVD p_n+128(FP), R17
 	CMP R17, R6
-	BLT while326
+	BLT while328
 
-skip327:
+skip329:
 	MOVD $+6, R6
 	MUL R0, R6
 	MOVD 56(RSP), R19
@@ -8407,11 +8511,17 @@ skip327:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+6, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+6, R19
 	MOVD R19, 48(RSP)
 
-end258:
+end259:
 
 end190:
 
@@ -8445,7 +8555,7 @@ end4:
 	MSR R17, FPCR
 	RET
 
-TEXT ·blockNEONF64(SB), NOSPLIT, $64-288
+TEXT ·blockNEONF64(SB), NOSPLIT, $72-368
 	MOVD $constants<>(SB), R20
 	MRS FPCR, R17
 	MOVW R17, 8(RSP)
@@ -8487,6 +8597,9 @@ TEXT ·blockNEONF64(SB), NOSPLIT, $64-288
 	MOVD p_cRow+144(FP), R19
 	LSL $0x03, R19
 	MOVD R19, p_cRow+144(FP)
+	MOVD p_warmRow+336(FP), R19
+	LSL $0x03, R19
+	MOVD R19, p_warmRow+336(FP)
 	MOVD p_gateRow+152(FP), R19
 	LSL $0x03, R19
 	MOVD R19, p_gateRow+152(FP)
@@ -8535,6 +8648,8 @@ repeat1:
 	MOVD p_gate_base+96(FP), R3
 	MOVD R3, 64(RSP)
 	MOVD p_c_base+0(FP), R3
+	MOVD $+0, R6
+	MOVD R6, 72(RSP)
 
 strip2:
 	MOVD 48(RSP), R6
@@ -8610,19 +8725,19 @@ skip16:
 	SUBS $1, R9
 	BNE repeat15
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip18
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 
 skip18:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip19
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -8639,7 +8754,7 @@ skip19:
 	WORD $0x4e7fd400 // FADD V0, V0, V31
 
 skip20:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip21
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -8695,8 +8810,6 @@ skip13:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip26:
 	MOVD 56(RSP), R7
@@ -8731,20 +8844,20 @@ skip28:
 	SUBS $1, R9
 	BNE repeat27
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip30
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
 
 skip30:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip31
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -8765,7 +8878,7 @@ skip31:
 	WORD $0x4e7fd421 // FADD V1, V1, V31
 
 skip32:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip33
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -8834,8 +8947,6 @@ skip11:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip40:
 	MOVD 56(RSP), R7
@@ -8872,10 +8983,10 @@ skip42:
 	SUBS $1, R9
 	BNE repeat41
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip44
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -8883,10 +8994,10 @@ skip42:
 
 skip44:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip45
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -8911,7 +9022,7 @@ skip45:
 	WORD $0x4e7fd442 // FADD V2, V2, V31
 
 skip46:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip47
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -8985,8 +9096,6 @@ skip39:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip52:
 	MOVD 56(RSP), R7
@@ -9025,10 +9134,10 @@ skip54:
 	SUBS $1, R9
 	BNE repeat53
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip56
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -9037,10 +9146,10 @@ skip54:
 
 skip56:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip57
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -9069,7 +9178,7 @@ skip57:
 	WORD $0x4e7fd463 // FADD V3, V3, V31
 
 skip58:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip59
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -9166,6 +9275,12 @@ skip9:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+1, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+1, R19
 	MOVD R19, 48(RSP)
@@ -9240,20 +9355,20 @@ skip74:
 	SUBS $1, R9
 	BNE repeat73
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip76
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc84 // FMUL V4, V4, V24
 
 skip76:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip77
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -9275,7 +9390,7 @@ skip77:
 	WORD $0x4e7fd484 // FADD V4, V4, V31
 
 skip78:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip79
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -9346,12 +9461,8 @@ skip71:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip84:
 	MOVD 56(RSP), R7
@@ -9390,10 +9501,10 @@ skip86:
 	SUBS $1, R9
 	BNE repeat85
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip88
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -9402,10 +9513,10 @@ skip86:
 
 skip88:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip89
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -9435,7 +9546,7 @@ skip89:
 	WORD $0x4e7fd4a5 // FADD V5, V5, V31
 
 skip90:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip91
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -9528,12 +9639,8 @@ skip69:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip98:
 	MOVD 56(RSP), R7
@@ -9575,10 +9682,10 @@ skip100:
 	SUBS $1, R9
 	BNE repeat99
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip102
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -9589,10 +9696,10 @@ skip100:
 
 skip102:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip103
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -9630,7 +9737,7 @@ skip103:
 	WORD $0x4e7fd4c6 // FADD V6, V6, V31
 
 skip104:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip105
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -9737,12 +9844,8 @@ skip97:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip110:
 	MOVD 56(RSP), R7
@@ -9787,10 +9890,10 @@ skip112:
 	SUBS $1, R9
 	BNE repeat111
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip114
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -9803,10 +9906,10 @@ skip112:
 
 skip114:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip115
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -9852,7 +9955,7 @@ skip115:
 	WORD $0x4e7fd4e7 // FADD V7, V7, V31
 
 skip116:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip117
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -9986,6 +10089,12 @@ skip67:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+2, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+2, R19
 	MOVD R19, 48(RSP)
@@ -10064,10 +10173,10 @@ skip130:
 	SUBS $1, R9
 	BNE repeat129
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip132
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc84 // FMUL V4, V4, V24
@@ -10075,10 +10184,10 @@ skip130:
 
 skip132:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip133
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -10105,7 +10214,7 @@ skip133:
 	WORD $0x4e7fd508 // FADD V8, V8, V31
 
 skip134:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip135
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -10191,16 +10300,10 @@ skip127:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip140:
 	MOVD 56(RSP), R7
@@ -10243,10 +10346,10 @@ skip142:
 	SUBS $1, R9
 	BNE repeat141
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip144
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -10257,10 +10360,10 @@ skip142:
 
 skip144:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip145
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -10299,7 +10402,7 @@ skip145:
 	WORD $0x4e7fd529 // FADD V9, V9, V31
 
 skip146:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip147
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -10416,16 +10519,10 @@ skip125:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip154:
 	MOVD 56(RSP), R7
@@ -10472,10 +10569,10 @@ skip156:
 	SUBS $1, R9
 	BNE repeat155
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip158
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -10489,10 +10586,10 @@ skip156:
 
 skip158:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip159
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -10543,7 +10640,7 @@ skip159:
 	WORD $0x4e7fd54a // FADD V10, V10, V31
 
 skip160:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip161
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -10683,16 +10780,10 @@ skip153:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip166:
 	MOVD 56(RSP), R7
@@ -10743,10 +10834,10 @@ skip168:
 	SUBS $1, R9
 	BNE repeat167
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip170
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -10763,10 +10854,10 @@ skip168:
 
 skip170:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip171
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -10829,7 +10920,7 @@ skip171:
 	WORD $0x4e7fd56b // FADD V11, V11, V31
 
 skip172:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip173
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -11000,6 +11091,12 @@ skip123:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+3, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+3, R19
 	MOVD R19, 48(RSP)
@@ -11095,10 +11192,10 @@ skip188:
 	SUBS $1, R10
 	BNE repeat187
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip190
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc84 // FMUL V4, V4, V24
@@ -11107,10 +11204,10 @@ skip188:
 
 skip190:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip191
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -11142,7 +11239,7 @@ skip191:
 	WORD $0x4e7fd58c // FADD V12, V12, V31
 
 skip192:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip193
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -11243,20 +11340,12 @@ skip185:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip198:
 	MOVD 56(RSP), R7
@@ -11400,10 +11489,10 @@ skip202:
 	SUBS $1, R10
 	BNE repeat199
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip204
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -11416,10 +11505,10 @@ skip202:
 
 skip204:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip205
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -11467,7 +11556,7 @@ skip205:
 	WORD $0x4e7fd5ad // FADD V13, V13, V31
 
 skip206:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip207
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -11608,20 +11697,12 @@ skip183:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
 skip214:
 	MOVD 56(RSP), R7
@@ -11792,10 +11873,10 @@ skip218:
 	SUBS $1, R10
 	BNE repeat215
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
 	BEQ skip220
-	MOVD $p_alpha+264(FP), R16
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -11812,10 +11893,10 @@ skip218:
 
 skip220:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
 	BEQ skip221
-	MOVD $p_beta+272(FP), R16
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -11879,7 +11960,7 @@ skip221:
 	WORD $0x4e7fd5ce // FADD V14, V14, V31
 
 skip222:
-	MOVBU p_relu+280(FP), R19
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
 	BEQ skip223
 	WORD $0x6e381f18 // EOR V24, V24, V24
@@ -12052,20 +12133,68 @@ skip213:
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
+	MOVD p_warm1_base+264(FP), R19
+	CMP $+0, R19
+	BEQ warm229
+	MOVD 72(RSP), R7
+	MOVD p_warm1_base+264(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm2_base+288(FP), R19
+	CMP $+0, R19
+	BEQ warm229
+	MOVD 72(RSP), R7
+	MOVD p_warm2_base+288(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm3_base+312(FP), R19
+	CMP $+0, R19
+	BEQ warm229
+	MOVD 72(RSP), R7
+	MOVD p_warm3_base+312(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+
+warm229:
 
 skip228:
 	MOVD 56(RSP), R7
@@ -12075,19 +12204,19 @@ skip228:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat229:
+repeat230:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled230
+	BLT rolled231
 	MOVD p_aCol+168(FP), R19
 	CMP $+8, R19
-	BNE rolled230
+	BNE rolled231
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled231:
+unrolled232:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -12210,14 +12339,14 @@ unrolled231:
 	ADDS $+32, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled231
+	BGE unrolled232
 
-rolled230:
+rolled231:
 	CMP $+0, R11
-	BEQ skip232
+	BEQ skip233
 	MOVD p_aCol+168(FP), R12
 
-repeat233:
+repeat234:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -12251,9 +12380,9 @@ repeat233:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat233
+	BNE repeat234
 
-skip232:
+skip233:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -12261,12 +12390,12 @@ skip232:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat229
+	BNE repeat230
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
-	BEQ skip234
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip235
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -12285,12 +12414,12 @@ skip232:
 	WORD $0x6e78ddce // FMUL V14, V14, V24
 	WORD $0x6e78ddef // FMUL V15, V15, V24
 
-skip234:
+skip235:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
-	BEQ skip235
-	MOVD $p_beta+272(FP), R16
+	BEQ skip236
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -12330,10 +12459,10 @@ skip234:
 	FMOVQ 48(R7), F31
 	WORD $0x4e7fcf0f // FMLA V15, V24, V31
 
-skip235:
+skip236:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip236
+	BEQ skip237
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -12369,10 +12498,10 @@ skip235:
 	FMOVQ 48(R7), F31
 	WORD $0x4e7fd5ef // FADD V15, V15, V31
 
-skip236:
-	MOVBU p_relu+280(FP), R19
+skip237:
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
-	BEQ skip237
+	BEQ skip238
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ee0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -12423,10 +12552,10 @@ skip236:
 	WORD $0x6e6f1f1e // BSL V30, V24, V15
 	VMOV V30.B16, V15.B16
 
-skip237:
+skip238:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip238
+	BEQ skip239
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -12485,12 +12614,12 @@ skip237:
 	WORD $0x6ef8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391def // AND V15, V15, V25
 
-skip238:
+skip239:
 	MOVD $+64, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip240
+	BGT skip241
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -12512,9 +12641,9 @@ skip238:
 	FMOVQ F13, 16(R7)
 	FMOVQ F14, 32(R7)
 	FMOVQ F15, 48(R7)
-	B end239
+	B end240
 
-skip240:
+skip241:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -12536,7 +12665,7 @@ skip240:
 	ADD $48, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip241
+	BEQ skip242
 	MOVD R7, R8
 	FMOVD F3, 0(R8)
 	ADDS R2, R8
@@ -12547,9 +12676,9 @@ skip240:
 	FMOVD F15, 0(R8)
 	ADDS $+8, R7
 
-skip241:
+skip242:
 
-end239:
+end240:
 
 end212:
 
@@ -12578,6 +12707,12 @@ skip181:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+4, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+4, R19
 	MOVD R19, 48(RSP)
@@ -12585,7 +12720,7 @@ skip181:
 
 skip179:
 	CMP $+6, R6
-	BGE skip243
+	BGE skip244
 	MOVD p_b_base+48(FP), R6
 	MOVD R6, 32(RSP)
 	MOVD $+5, R6
@@ -12594,9 +12729,9 @@ skip179:
 	MOVD $+0, R6
 	MOVD p_n+128(FP), R17
 	CMP R17, R6
-	BGE skip245
+	BGE skip246
 
-while244:
+while245:
 	MOVD p_n+128(FP), R7
 	SUBS R6, R7
 	SUBS $1, R7
@@ -12604,9 +12739,9 @@ while244:
 	CMP R17, ZR
 	LSR $0x04, R7
 	CMP $+2, R7
-	BGE skip247
+	BGE skip248
 	CMP $+1, R7
-	BGE skip249
+	BGE skip250
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e241c84 // EOR V4, V4, V4
 	WORD $0x6e281d08 // EOR V8, V8, V8
@@ -12614,7 +12749,7 @@ while244:
 	WORD $0x6e301e10 // EOR V16, V16, V16
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip250
+	BLT skip251
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
@@ -12627,7 +12762,7 @@ while244:
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
 
-skip250:
+skip251:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -12635,13 +12770,13 @@ skip250:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat251:
+repeat252:
 	MOVD p_k+136(FP), R11
 	CMP $+0, R11
-	BEQ skip252
+	BEQ skip253
 	MOVD p_aCol+168(FP), R12
 
-repeat253:
+repeat254:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -12663,9 +12798,9 @@ repeat253:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat253
+	BNE repeat254
 
-skip252:
+skip253:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -12673,12 +12808,12 @@ skip252:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat251
+	BNE repeat252
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
-	BEQ skip254
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip255
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc84 // FMUL V4, V4, V24
@@ -12686,12 +12821,12 @@ skip252:
 	WORD $0x6e78dd8c // FMUL V12, V12, V24
 	WORD $0x6e78de10 // FMUL V16, V16, V24
 
-skip254:
+skip255:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
-	BEQ skip255
-	MOVD $p_beta+272(FP), R16
+	BEQ skip256
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -12710,10 +12845,10 @@ skip254:
 	FMOVQ 0(R7), F31
 	WORD $0x4e7fcf10 // FMLA V16, V24, V31
 
-skip255:
+skip256:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip256
+	BEQ skip257
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -12727,10 +12862,10 @@ skip255:
 	FMOVQ 0(R7), F31
 	WORD $0x4e7fd610 // FADD V16, V16, V31
 
-skip256:
-	MOVBU p_relu+280(FP), R19
+skip257:
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
-	BEQ skip257
+	BEQ skip258
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ee0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -12748,10 +12883,10 @@ skip256:
 	WORD $0x6e701f1e // BSL V30, V24, V16
 	VMOV V30.B16, V16.B16
 
-skip257:
+skip258:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip258
+	BEQ skip259
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -12779,12 +12914,12 @@ skip257:
 	WORD $0x6ef8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391e10 // AND V16, V16, V25
 
-skip258:
+skip259:
 	MOVD $+16, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip260
+	BGT skip261
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -12796,9 +12931,9 @@ skip258:
 	FMOVQ F12, 0(R7)
 	ADDS R2, R7
 	FMOVQ F16, 0(R7)
-	B end259
+	B end260
 
-skip260:
+skip261:
 	MOVD R3, R7
 	ADDS R6, R7
 	ADDS R2, R7
@@ -12809,7 +12944,7 @@ skip260:
 	ADD $0, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip261
+	BEQ skip262
 	MOVD R7, R8
 	FMOVD F0, 0(R8)
 	ADDS R2, R8
@@ -12822,12 +12957,12 @@ skip260:
 	FMOVD F16, 0(R8)
 	ADDS $+8, R7
 
-skip261:
+skip262:
 
-end259:
-	B end248
+end260:
+	B end249
 
-skip249:
+skip250:
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e241c84 // EOR V4, V4, V4
@@ -12840,30 +12975,20 @@ skip249:
 	WORD $0x6e311e31 // EOR V17, V17, V17
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip262
+	BLT skip263
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
-skip262:
+skip263:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -12871,19 +12996,19 @@ skip262:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat263:
+repeat264:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled264
+	BLT rolled265
 	MOVD p_aCol+168(FP), R19
 	CMP $+8, R19
-	BNE rolled264
+	BNE rolled265
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled265:
+unrolled266:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -12978,14 +13103,14 @@ unrolled265:
 	ADDS $+32, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled265
+	BGE unrolled266
 
-rolled264:
+rolled265:
 	CMP $+0, R11
-	BEQ skip266
+	BEQ skip267
 	MOVD p_aCol+168(FP), R12
 
-repeat267:
+repeat268:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -13013,9 +13138,9 @@ repeat267:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat267
+	BNE repeat268
 
-skip266:
+skip267:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -13023,12 +13148,12 @@ skip266:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat263
+	BNE repeat264
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
-	BEQ skip268
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip269
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -13041,12 +13166,12 @@ skip266:
 	WORD $0x6e78de10 // FMUL V16, V16, V24
 	WORD $0x6e78de31 // FMUL V17, V17, V24
 
-skip268:
+skip269:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
-	BEQ skip269
-	MOVD $p_beta+272(FP), R16
+	BEQ skip270
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -13075,10 +13200,10 @@ skip268:
 	FMOVQ 16(R7), F31
 	WORD $0x4e7fcf11 // FMLA V17, V24, V31
 
-skip269:
+skip270:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip270
+	BEQ skip271
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -13102,10 +13227,10 @@ skip269:
 	FMOVQ 16(R7), F31
 	WORD $0x4e7fd631 // FADD V17, V17, V31
 
-skip270:
-	MOVBU p_relu+280(FP), R19
+skip271:
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
-	BEQ skip271
+	BEQ skip272
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ee0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -13138,10 +13263,10 @@ skip270:
 	WORD $0x6e711f1e // BSL V30, V24, V17
 	VMOV V30.B16, V17.B16
 
-skip271:
+skip272:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip272
+	BEQ skip273
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -13184,12 +13309,12 @@ skip271:
 	WORD $0x6ef8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391e31 // AND V17, V17, V25
 
-skip272:
+skip273:
 	MOVD $+32, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip274
+	BGT skip275
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -13206,9 +13331,9 @@ skip272:
 	ADDS R2, R7
 	FMOVQ F16, 0(R7)
 	FMOVQ F17, 16(R7)
-	B end273
+	B end274
 
-skip274:
+skip275:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -13224,7 +13349,7 @@ skip274:
 	ADD $16, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip275
+	BEQ skip276
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS R2, R8
@@ -13237,16 +13362,16 @@ skip274:
 	FMOVD F17, 0(R8)
 	ADDS $+8, R7
 
-skip275:
+skip276:
 
-end273:
+end274:
 
-end248:
-	B end246
+end249:
+	B end247
 
-skip247:
+skip248:
 	CMP $+3, R7
-	BGE skip277
+	BGE skip278
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -13264,30 +13389,20 @@ skip247:
 	WORD $0x6e321e52 // EOR V18, V18, V18
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip278
+	BLT skip279
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
-skip278:
+skip279:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -13295,19 +13410,19 @@ skip278:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat279:
+repeat280:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled280
+	BLT rolled281
 	MOVD p_aCol+168(FP), R19
 	CMP $+8, R19
-	BNE rolled280
+	BNE rolled281
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled281:
+unrolled282:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -13428,14 +13543,14 @@ unrolled281:
 	ADDS $+32, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled281
+	BGE unrolled282
 
-rolled280:
+rolled281:
 	CMP $+0, R11
-	BEQ skip282
+	BEQ skip283
 	MOVD p_aCol+168(FP), R12
 
-repeat283:
+repeat284:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -13469,9 +13584,9 @@ repeat283:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat283
+	BNE repeat284
 
-skip282:
+skip283:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -13479,12 +13594,12 @@ skip282:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat279
+	BNE repeat280
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
-	BEQ skip284
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip285
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -13502,12 +13617,12 @@ skip282:
 	WORD $0x6e78de31 // FMUL V17, V17, V24
 	WORD $0x6e78de52 // FMUL V18, V18, V24
 
-skip284:
+skip285:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
-	BEQ skip285
-	MOVD $p_beta+272(FP), R16
+	BEQ skip286
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -13546,10 +13661,10 @@ skip284:
 	FMOVQ 32(R7), F31
 	WORD $0x4e7fcf12 // FMLA V18, V24, V31
 
-skip285:
+skip286:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip286
+	BEQ skip287
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -13583,10 +13698,10 @@ skip285:
 	FMOVQ 32(R7), F31
 	WORD $0x4e7fd652 // FADD V18, V18, V31
 
-skip286:
-	MOVBU p_relu+280(FP), R19
+skip287:
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
-	BEQ skip287
+	BEQ skip288
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ee0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -13634,10 +13749,10 @@ skip286:
 	WORD $0x6e721f1e // BSL V30, V24, V18
 	VMOV V30.B16, V18.B16
 
-skip287:
+skip288:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip288
+	BEQ skip289
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -13695,12 +13810,12 @@ skip287:
 	WORD $0x6ef8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391e52 // AND V18, V18, V25
 
-skip288:
+skip289:
 	MOVD $+48, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip290
+	BGT skip291
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -13722,9 +13837,9 @@ skip288:
 	FMOVQ F16, 0(R7)
 	FMOVQ F17, 16(R7)
 	FMOVQ F18, 32(R7)
-	B end289
+	B end290
 
-skip290:
+skip291:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -13745,7 +13860,7 @@ skip290:
 	ADD $32, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip291
+	BEQ skip292
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	ADDS R2, R8
@@ -13758,12 +13873,12 @@ skip290:
 	FMOVD F18, 0(R8)
 	ADDS $+8, R7
 
-skip291:
+skip292:
 
-end289:
-	B end276
+end290:
+	B end277
 
-skip277:
+skip278:
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -13786,30 +13901,85 @@ skip277:
 	WORD $0x6e331e73 // EOR V19, V19, V19
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip292
+	BLT skip293
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
+	MOVD p_warm1_base+264(FP), R19
+	CMP $+0, R19
+	BEQ warm294
+	MOVD 72(RSP), R7
+	MOVD p_warm1_base+264(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm2_base+288(FP), R19
+	CMP $+0, R19
+	BEQ warm294
+	MOVD 72(RSP), R7
+	MOVD p_warm2_base+288(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm3_base+312(FP), R19
+	CMP $+0, R19
+	BEQ warm294
+	MOVD 72(RSP), R7
+	MOVD p_warm3_base+312(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
 
-skip292:
+warm294:
+
+skip293:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -13817,19 +13987,19 @@ skip292:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat293:
+repeat295:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled294
+	BLT rolled296
 	MOVD p_aCol+168(FP), R19
 	CMP $+8, R19
-	BNE rolled294
+	BNE rolled296
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled295:
+unrolled297:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -13976,14 +14146,14 @@ unrolled295:
 	ADDS $+32, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled295
+	BGE unrolled297
 
-rolled294:
+rolled296:
 	CMP $+0, R11
-	BEQ skip296
+	BEQ skip298
 	MOVD p_aCol+168(FP), R12
 
-repeat297:
+repeat299:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -14023,9 +14193,9 @@ repeat297:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat297
+	BNE repeat299
 
-skip296:
+skip298:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -14033,12 +14203,12 @@ skip296:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat293
+	BNE repeat295
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
-	BEQ skip298
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip300
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -14061,12 +14231,12 @@ skip296:
 	WORD $0x6e78de52 // FMUL V18, V18, V24
 	WORD $0x6e78de73 // FMUL V19, V19, V24
 
-skip298:
+skip300:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
-	BEQ skip299
-	MOVD $p_beta+272(FP), R16
+	BEQ skip301
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -14115,10 +14285,10 @@ skip298:
 	FMOVQ 48(R7), F31
 	WORD $0x4e7fcf13 // FMLA V19, V24, V31
 
-skip299:
+skip301:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip300
+	BEQ skip302
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -14162,10 +14332,10 @@ skip299:
 	FMOVQ 48(R7), F31
 	WORD $0x4e7fd673 // FADD V19, V19, V31
 
-skip300:
-	MOVBU p_relu+280(FP), R19
+skip302:
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
-	BEQ skip301
+	BEQ skip303
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ee0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -14228,10 +14398,10 @@ skip300:
 	WORD $0x6e731f1e // BSL V30, V24, V19
 	VMOV V30.B16, V19.B16
 
-skip301:
+skip303:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip302
+	BEQ skip304
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -14304,12 +14474,12 @@ skip301:
 	WORD $0x6ef8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391e73 // AND V19, V19, V25
 
-skip302:
+skip304:
 	MOVD $+64, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip304
+	BGT skip306
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -14336,9 +14506,9 @@ skip302:
 	FMOVQ F17, 16(R7)
 	FMOVQ F18, 32(R7)
 	FMOVQ F19, 48(R7)
-	B end303
+	B end305
 
-skip304:
+skip306:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -14364,7 +14534,7 @@ skip304:
 	ADD $48, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip305
+	BEQ skip307
 	MOVD R7, R8
 	FMOVD F3, 0(R8)
 	ADDS R2, R8
@@ -14377,13 +14547,13 @@ skip304:
 	FMOVD F19, 0(R8)
 	ADDS $+8, R7
 
-skip305:
+skip307:
 
-end303:
+end305:
 
-end276:
+end277:
 
-end246:
+end247:
 	MOVD p_bPanel+184(FP), R7
 	MOVD 32(RSP), R19
 	ADDS R7, R19
@@ -14391,9 +14561,9 @@ end246:
 	ADDS $+64, R6
 	MOVD p_n+128(FP), R17
 	CMP R17, R6
-	BLT while244
+	BLT while245
 
-skip245:
+skip246:
 	MOVD $+5, R6
 	MUL R0, R6
 	MOVD 56(RSP), R19
@@ -14408,12 +14578,18 @@ skip245:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+5, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+5, R19
 	MOVD R19, 48(RSP)
-	B end242
+	B end243
 
-skip243:
+skip244:
 	MOVD p_b_base+48(FP), R6
 	MOVD R6, 32(RSP)
 	MOVD $+6, R6
@@ -14422,9 +14598,9 @@ skip243:
 	MOVD $+0, R6
 	MOVD p_n+128(FP), R17
 	CMP R17, R6
-	BGE skip307
+	BGE skip309
 
-while306:
+while308:
 	MOVD p_n+128(FP), R7
 	SUBS R6, R7
 	SUBS $1, R7
@@ -14432,9 +14608,9 @@ while306:
 	CMP R17, ZR
 	LSR $0x04, R7
 	CMP $+2, R7
-	BGE skip309
-	CMP $+1, R7
 	BGE skip311
+	CMP $+1, R7
+	BGE skip313
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e241c84 // EOR V4, V4, V4
 	WORD $0x6e281d08 // EOR V8, V8, V8
@@ -14443,7 +14619,7 @@ while306:
 	WORD $0x6e341e94 // EOR V20, V20, V20
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip312
+	BLT skip314
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
@@ -14458,7 +14634,7 @@ while306:
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
 
-skip312:
+skip314:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -14466,13 +14642,13 @@ skip312:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat313:
+repeat315:
 	MOVD p_k+136(FP), R11
 	CMP $+0, R11
-	BEQ skip314
+	BEQ skip316
 	MOVD p_aCol+168(FP), R12
 
-repeat315:
+repeat317:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -14497,9 +14673,9 @@ repeat315:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat315
+	BNE repeat317
 
-skip314:
+skip316:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -14507,12 +14683,12 @@ skip314:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat313
+	BNE repeat315
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
-	BEQ skip316
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip318
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc84 // FMUL V4, V4, V24
@@ -14521,12 +14697,12 @@ skip314:
 	WORD $0x6e78de10 // FMUL V16, V16, V24
 	WORD $0x6e78de94 // FMUL V20, V20, V24
 
-skip316:
+skip318:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
-	BEQ skip317
-	MOVD $p_beta+272(FP), R16
+	BEQ skip319
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -14548,10 +14724,10 @@ skip316:
 	FMOVQ 0(R7), F31
 	WORD $0x4e7fcf14 // FMLA V20, V24, V31
 
-skip317:
+skip319:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip318
+	BEQ skip320
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -14567,10 +14743,10 @@ skip317:
 	FMOVQ 0(R7), F31
 	WORD $0x4e7fd694 // FADD V20, V20, V31
 
-skip318:
-	MOVBU p_relu+280(FP), R19
+skip320:
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
-	BEQ skip319
+	BEQ skip321
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ee0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -14591,10 +14767,10 @@ skip318:
 	WORD $0x6e741f1e // BSL V30, V24, V20
 	VMOV V30.B16, V20.B16
 
-skip319:
+skip321:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip320
+	BEQ skip322
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -14627,12 +14803,12 @@ skip319:
 	WORD $0x6ef8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391e94 // AND V20, V20, V25
 
-skip320:
+skip322:
 	MOVD $+16, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip322
+	BGT skip324
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -14646,9 +14822,9 @@ skip320:
 	FMOVQ F16, 0(R7)
 	ADDS R2, R7
 	FMOVQ F20, 0(R7)
-	B end321
+	B end323
 
-skip322:
+skip324:
 	MOVD R3, R7
 	ADDS R6, R7
 	ADDS R2, R7
@@ -14660,7 +14836,7 @@ skip322:
 	ADD $0, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip323
+	BEQ skip325
 	MOVD R7, R8
 	FMOVD F0, 0(R8)
 	ADDS R2, R8
@@ -14675,12 +14851,12 @@ skip322:
 	FMOVD F20, 0(R8)
 	ADDS $+8, R7
 
-skip323:
+skip325:
 
-end321:
-	B end310
+end323:
+	B end312
 
-skip311:
+skip313:
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e241c84 // EOR V4, V4, V4
@@ -14695,34 +14871,22 @@ skip311:
 	WORD $0x6e351eb5 // EOR V21, V21, V21
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip324
+	BLT skip326
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $16, R7, R16
-	PRFM (R16), PLDL1KEEP
 
-skip324:
+skip326:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -14730,19 +14894,19 @@ skip324:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat325:
+repeat327:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled326
+	BLT rolled328
 	MOVD p_aCol+168(FP), R19
 	CMP $+8, R19
-	BNE rolled326
+	BNE rolled328
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled327:
+unrolled329:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -14853,14 +15017,14 @@ unrolled327:
 	ADDS $+32, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled327
+	BGE unrolled329
 
-rolled326:
+rolled328:
 	CMP $+0, R11
-	BEQ skip328
+	BEQ skip330
 	MOVD p_aCol+168(FP), R12
 
-repeat329:
+repeat331:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -14892,9 +15056,9 @@ repeat329:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat329
+	BNE repeat331
 
-skip328:
+skip330:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -14902,12 +15066,12 @@ skip328:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat325
+	BNE repeat327
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
-	BEQ skip330
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip332
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -14922,12 +15086,12 @@ skip328:
 	WORD $0x6e78de94 // FMUL V20, V20, V24
 	WORD $0x6e78deb5 // FMUL V21, V21, V24
 
-skip330:
+skip332:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
-	BEQ skip331
-	MOVD $p_beta+272(FP), R16
+	BEQ skip333
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -14961,10 +15125,10 @@ skip330:
 	FMOVQ 16(R7), F31
 	WORD $0x4e7fcf15 // FMLA V21, V24, V31
 
-skip331:
+skip333:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip332
+	BEQ skip334
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -14992,10 +15156,10 @@ skip331:
 	FMOVQ 16(R7), F31
 	WORD $0x4e7fd6b5 // FADD V21, V21, V31
 
-skip332:
-	MOVBU p_relu+280(FP), R19
+skip334:
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
-	BEQ skip333
+	BEQ skip335
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ee0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -15034,10 +15198,10 @@ skip332:
 	WORD $0x6e751f1e // BSL V30, V24, V21
 	VMOV V30.B16, V21.B16
 
-skip333:
+skip335:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip334
+	BEQ skip336
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -15088,12 +15252,12 @@ skip333:
 	WORD $0x6ef8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391eb5 // AND V21, V21, V25
 
-skip334:
+skip336:
 	MOVD $+32, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip336
+	BGT skip338
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -15113,9 +15277,9 @@ skip334:
 	ADDS R2, R7
 	FMOVQ F20, 0(R7)
 	FMOVQ F21, 16(R7)
-	B end335
+	B end337
 
-skip336:
+skip338:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -15133,7 +15297,7 @@ skip336:
 	ADD $16, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip337
+	BEQ skip339
 	MOVD R7, R8
 	FMOVD F1, 0(R8)
 	ADDS R2, R8
@@ -15148,16 +15312,16 @@ skip336:
 	FMOVD F21, 0(R8)
 	ADDS $+8, R7
 
-skip337:
+skip339:
 
-end335:
+end337:
 
-end310:
-	B end308
+end312:
+	B end310
 
-skip309:
+skip311:
 	CMP $+3, R7
-	BGE skip339
+	BGE skip341
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -15178,34 +15342,22 @@ skip309:
 	WORD $0x6e361ed6 // EOR V22, V22, V22
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip340
+	BLT skip342
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $32, R7, R16
-	PRFM (R16), PLDL1KEEP
 
-skip340:
+skip342:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -15213,19 +15365,19 @@ skip340:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat341:
+repeat343:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled342
+	BLT rolled344
 	MOVD p_aCol+168(FP), R19
 	CMP $+8, R19
-	BNE rolled342
+	BNE rolled344
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled343:
+unrolled345:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -15366,14 +15518,14 @@ unrolled343:
 	ADDS $+32, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled343
+	BGE unrolled345
 
-rolled342:
+rolled344:
 	CMP $+0, R11
-	BEQ skip344
+	BEQ skip346
 	MOVD p_aCol+168(FP), R12
 
-repeat345:
+repeat347:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -15412,9 +15564,9 @@ repeat345:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat345
+	BNE repeat347
 
-skip344:
+skip346:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -15422,12 +15574,12 @@ skip344:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat341
+	BNE repeat343
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
-	BEQ skip346
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip348
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -15448,12 +15600,12 @@ skip344:
 	WORD $0x6e78deb5 // FMUL V21, V21, V24
 	WORD $0x6e78ded6 // FMUL V22, V22, V24
 
-skip346:
+skip348:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
-	BEQ skip347
-	MOVD $p_beta+272(FP), R16
+	BEQ skip349
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -15499,10 +15651,10 @@ skip346:
 	FMOVQ 32(R7), F31
 	WORD $0x4e7fcf16 // FMLA V22, V24, V31
 
-skip347:
+skip349:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip348
+	BEQ skip350
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -15542,10 +15694,10 @@ skip347:
 	FMOVQ 32(R7), F31
 	WORD $0x4e7fd6d6 // FADD V22, V22, V31
 
-skip348:
-	MOVBU p_relu+280(FP), R19
+skip350:
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
-	BEQ skip349
+	BEQ skip351
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ee0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -15602,10 +15754,10 @@ skip348:
 	WORD $0x6e761f1e // BSL V30, V24, V22
 	VMOV V30.B16, V22.B16
 
-skip349:
+skip351:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip350
+	BEQ skip352
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -15674,12 +15826,12 @@ skip349:
 	WORD $0x6ef8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391ed6 // AND V22, V22, V25
 
-skip350:
+skip352:
 	MOVD $+48, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip352
+	BGT skip354
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -15705,9 +15857,9 @@ skip350:
 	FMOVQ F20, 0(R7)
 	FMOVQ F21, 16(R7)
 	FMOVQ F22, 32(R7)
-	B end351
+	B end353
 
-skip352:
+skip354:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -15731,7 +15883,7 @@ skip352:
 	ADD $32, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip353
+	BEQ skip355
 	MOVD R7, R8
 	FMOVD F2, 0(R8)
 	ADDS R2, R8
@@ -15746,12 +15898,12 @@ skip352:
 	FMOVD F22, 0(R8)
 	ADDS $+8, R7
 
-skip353:
+skip355:
 
-end351:
-	B end338
+end353:
+	B end340
 
-skip339:
+skip341:
 	WORD $0x6e201c00 // EOR V0, V0, V0
 	WORD $0x6e211c21 // EOR V1, V1, V1
 	WORD $0x6e221c42 // EOR V2, V2, V2
@@ -15778,34 +15930,96 @@ skip339:
 	WORD $0x6e371ef7 // EOR V23, V23, V23
 	MOVD 24(RSP), R19
 	CMP $+16, R19
-	BLT skip354
+	BLT skip356
 	MOVD R3, R7
 	ADDS R6, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
 	ADDS R2, R7
 	PRFM (R7), PLDL1KEEP
-	ADD $48, R7, R16
-	PRFM (R16), PLDL1KEEP
+	MOVD p_warm1_base+264(FP), R19
+	CMP $+0, R19
+	BEQ warm357
+	MOVD 72(RSP), R7
+	MOVD p_warm1_base+264(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm2_base+288(FP), R19
+	CMP $+0, R19
+	BEQ warm357
+	MOVD 72(RSP), R7
+	MOVD p_warm2_base+288(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warm3_base+312(FP), R19
+	CMP $+0, R19
+	BEQ warm357
+	MOVD 72(RSP), R7
+	MOVD p_warm3_base+312(FP), R8
+	ADDS R7, R8
+	MOVD R8, R7
+	ADDS R6, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
+	MOVD p_warmRow+336(FP), R17
+	ADDS R17, R7
+	PRFM (R7), PLDL2KEEP
 
-skip354:
+warm357:
+
+skip356:
 	MOVD 56(RSP), R7
 	ADD R0<<1, R7, R16
 	ADD $0, R16, R8
@@ -15813,19 +16027,19 @@ skip354:
 	MOVD 32(RSP), R9
 	MOVD p_runs+192(FP), R10
 
-repeat355:
+repeat358:
 	MOVD p_k+136(FP), R11
 	CMP $+16, R11
-	BLT rolled356
+	BLT rolled359
 	MOVD p_aCol+168(FP), R19
 	CMP $+8, R19
-	BNE rolled356
+	BNE rolled359
 	MOVD 40(RSP), R12
 	MOVD 40(RSP), R19
 	ADDS R0, R19
 	MOVD R19, 40(RSP)
 
-unrolled357:
+unrolled360:
 	ADD R12<<0, R7, R16
 	PRFM (R16), PLDL2KEEP
 	FMOVQ 0(R9), F24
@@ -15996,14 +16210,14 @@ unrolled357:
 	ADDS $+32, R8
 	SUBS $+4, R11
 	CMP $+4, R11
-	BGE unrolled357
+	BGE unrolled360
 
-rolled356:
+rolled359:
 	CMP $+0, R11
-	BEQ skip358
+	BEQ skip361
 	MOVD p_aCol+168(FP), R12
 
-repeat359:
+repeat362:
 	ADD R12<<3, R7, R16
 	ADD $32, R16, R16
 	PRFM (R16), PLDL1KEEP
@@ -16049,9 +16263,9 @@ repeat359:
 	ADDS R12, R8
 	ADDS R1, R9
 	SUBS $1, R11
-	BNE repeat359
+	BNE repeat362
 
-skip358:
+skip361:
 	MOVD p_aRun+200(FP), R17
 	ADDS R17, R7
 	MOVD p_aRun+200(FP), R17
@@ -16059,12 +16273,12 @@ skip358:
 	MOVD p_bRun+208(FP), R17
 	ADDS R17, R9
 	SUBS $1, R10
-	BNE repeat355
+	BNE repeat358
 	MOVD $0x3ff0000000000000, R7
-	MOVD p_alpha+264(FP), R17
+	MOVD p_alpha+344(FP), R17
 	CMP R17, R7
-	BEQ skip360
-	MOVD $p_alpha+264(FP), R16
+	BEQ skip363
+	MOVD $p_alpha+344(FP), R16
 	VLD1R (R16), [V24.D2]
 	WORD $0x6e78dc00 // FMUL V0, V0, V24
 	WORD $0x6e78dc21 // FMUL V1, V1, V24
@@ -16091,12 +16305,12 @@ skip358:
 	WORD $0x6e78ded6 // FMUL V22, V22, V24
 	WORD $0x6e78def7 // FMUL V23, V23, V24
 
-skip360:
+skip363:
 	MOVD $0x0000000000000000, R7
-	MOVD p_beta+272(FP), R17
+	MOVD p_beta+352(FP), R17
 	CMP R17, R7
-	BEQ skip361
-	MOVD $p_beta+272(FP), R16
+	BEQ skip364
+	MOVD $p_beta+352(FP), R16
 	VLD1R (R16), [V24.D2]
 	MOVD R3, R7
 	ADDS R6, R7
@@ -16154,10 +16368,10 @@ skip360:
 	FMOVQ 48(R7), F31
 	WORD $0x4e7fcf17 // FMLA V23, V24, V31
 
-skip361:
+skip364:
 	MOVD p_bias_base+72(FP), R19
 	CMP $+0, R19
-	BEQ skip362
+	BEQ skip365
 	MOVD p_bias_base+72(FP), R7
 	ADDS R6, R7
 	FMOVQ 0(R7), F31
@@ -16209,10 +16423,10 @@ skip361:
 	FMOVQ 48(R7), F31
 	WORD $0x4e7fd6f7 // FADD V23, V23, V31
 
-skip362:
-	MOVBU p_relu+280(FP), R19
+skip365:
+	MOVBU p_relu+360(FP), R19
 	CMP $0x00, R19
-	BEQ skip363
+	BEQ skip366
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	WORD $0x6ee0e71e // FCMGT V30, V24, V0
 	WORD $0x6e601f1e // BSL V30, V24, V0
@@ -16287,10 +16501,10 @@ skip362:
 	WORD $0x6e771f1e // BSL V30, V24, V23
 	VMOV V30.B16, V23.B16
 
-skip363:
+skip366:
 	MOVD p_gate_base+96(FP), R19
 	CMP $+0, R19
-	BEQ skip364
+	BEQ skip367
 	WORD $0x6e381f18 // EOR V24, V24, V24
 	MOVD 64(RSP), R7
 	ADDS R6, R7
@@ -16377,12 +16591,12 @@ skip363:
 	WORD $0x6ef8e7f9 // FCMGT V25, V31, V24
 	WORD $0x4e391ef7 // AND V23, V23, V25
 
-skip364:
+skip367:
 	MOVD $+64, R7
 	ADDS R6, R7
 	MOVD p_n+128(FP), R17
 	CMP R17, R7
-	BGT skip366
+	BGT skip369
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -16414,9 +16628,9 @@ skip364:
 	FMOVQ F21, 16(R7)
 	FMOVQ F22, 32(R7)
 	FMOVQ F23, 48(R7)
-	B end365
+	B end368
 
-skip366:
+skip369:
 	MOVD R3, R7
 	ADDS R6, R7
 	FMOVQ F0, 0(R7)
@@ -16446,7 +16660,7 @@ skip366:
 	ADD $48, R16, R7
 	MOVD 16(RSP), R19
 	TST $0x01, R19
-	BEQ skip367
+	BEQ skip370
 	MOVD R7, R8
 	FMOVD F3, 0(R8)
 	ADDS R2, R8
@@ -16461,13 +16675,13 @@ skip366:
 	FMOVD F23, 0(R8)
 	ADDS $+8, R7
 
-skip367:
+skip370:
 
-end365:
+end368:
 
-end338:
+end340:
 
-end308:
+end310:
 	MOVD p_bPanel+184(FP), R7
 	MOVD 32(RSP), R19
 	ADDS R7, R19
@@ -16475,9 +16689,9 @@ end308:
 	ADDS $+64, R6
 	MOVD p_n+128(FP), R17
 	CMP R17, R6
-	BLT while306
+	BLT while308
 
-skip307:
+skip309:
 	MOVD $+6, R6
 	MUL R0, R6
 	MOVD 56(RSP), R19
@@ -16492,11 +16706,17 @@ skip307:
 	MOVD 64(RSP), R19
 	ADDS R6, R19
 	MOVD R19, 64(RSP)
+	MOVD $+6, R6
+	MOVD p_warmRow+336(FP), R17
+	MUL R17, R6
+	MOVD 72(RSP), R19
+	ADDS R6, R19
+	MOVD R19, 72(RSP)
 	MOVD 48(RSP), R19
 	SUBS $+6, R19
 	MOVD R19, 48(RSP)
 
-end242:
+end243:
 
 end178:
 

@@ -4,7 +4,7 @@
 
 // func distanceAVX2F32(p block[float32])
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·distanceAVX2F32(SB), NOSPLIT, $64-280
+TEXT ·distanceAVX2F32(SB), NOSPLIT, $72-360
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -31,6 +31,7 @@ TEXT ·distanceAVX2F32(SB), NOSPLIT, $64-280
 	SUBQ     AX, p_bRun+208(FP)
 	SHLQ     $0x02, p_n+128(FP)
 	SHLQ     $0x02, p_cRow+144(FP)
+	SHLQ     $0x02, p_warmRow+336(FP)
 	SHLQ     $0x02, p_gateRow+152(FP)
 	SHLQ     $0x02, p_aRow+160(FP)
 	SHLQ     $0x02, p_aCol+168(FP)
@@ -55,6 +56,8 @@ repeat1:
 	MOVQ p_gate_base+96(FP), BX
 	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
+	MOVQ $+0, SI
+	MOVQ SI, 64(SP)
 
 strip2:
 	MOVQ    40(SP), SI
@@ -120,9 +123,9 @@ skip14:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat13
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip16
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -175,7 +178,6 @@ skip11:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip22:
 	MOVQ 48(SP), DI
@@ -207,9 +209,9 @@ skip24:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat23
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip26
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -272,6 +274,9 @@ skip9:
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+1, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+1, 40(SP)
 	JMP   end6
 
@@ -334,9 +339,9 @@ skip40:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat39
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip42
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -404,10 +409,8 @@ skip37:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip48:
 	MOVQ 48(SP), DI
@@ -444,9 +447,9 @@ skip50:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat49
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip52
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -525,6 +528,9 @@ skip35:
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+2, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+2, 40(SP)
 	JMP   end32
 
@@ -591,9 +597,9 @@ skip64:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat63
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip66
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -676,13 +682,10 @@ skip61:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip72:
 	MOVQ 48(SP), DI
@@ -724,9 +727,9 @@ skip74:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat73
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip76
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -821,6 +824,9 @@ skip59:
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+3, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+3, 40(SP)
 
 end32:
@@ -902,9 +908,9 @@ skip90:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat89
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip92
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -1002,16 +1008,12 @@ skip87:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip98:
 	MOVQ 48(SP), DI
@@ -1062,9 +1064,9 @@ skip100:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat99
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip102
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -1175,6 +1177,9 @@ skip85:
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+4, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+4, 40(SP)
 	JMP   end82
 
@@ -1259,9 +1264,9 @@ skip116:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat115
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip118
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -1374,19 +1379,14 @@ skip113:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip124:
 	MOVQ 48(SP), DI
@@ -1442,9 +1442,9 @@ skip126:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat125
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip128
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -1571,6 +1571,9 @@ skip111:
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+5, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+5, 40(SP)
 	JMP   end108
 
@@ -1659,9 +1662,9 @@ skip140:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat139
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip142
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -1789,22 +1792,16 @@ skip137:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip148:
 	MOVQ 48(SP), DI
@@ -1865,9 +1862,9 @@ skip150:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat149
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip152
-	VBROADCASTSS p_beta+268(FP), Y12
+	VBROADCASTSS p_beta+348(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Y12, Y0
@@ -2010,6 +2007,9 @@ skip135:
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+6, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+6, 40(SP)
 
 end108:
@@ -2044,7 +2044,7 @@ GLOBL window<>(SB), RODATA|NOPTR, $64
 
 // func distanceAVX2F64(p block[float64])
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·distanceAVX2F64(SB), NOSPLIT, $64-288
+TEXT ·distanceAVX2F64(SB), NOSPLIT, $72-368
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -2071,6 +2071,7 @@ TEXT ·distanceAVX2F64(SB), NOSPLIT, $64-288
 	SUBQ     AX, p_bRun+208(FP)
 	SHLQ     $0x03, p_n+128(FP)
 	SHLQ     $0x03, p_cRow+144(FP)
+	SHLQ     $0x03, p_warmRow+336(FP)
 	SHLQ     $0x03, p_gateRow+152(FP)
 	SHLQ     $0x03, p_aRow+160(FP)
 	SHLQ     $0x03, p_aCol+168(FP)
@@ -2095,6 +2096,8 @@ repeat1:
 	MOVQ p_gate_base+96(FP), BX
 	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
+	MOVQ $+0, SI
+	MOVQ SI, 64(SP)
 
 strip2:
 	MOVQ    40(SP), SI
@@ -2161,9 +2164,9 @@ skip14:
 	DECQ         R9
 	JNE          repeat13
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip16
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -2208,7 +2211,6 @@ skip11:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip21:
 	MOVQ 48(SP), DI
@@ -2241,9 +2243,9 @@ skip23:
 	DECQ         R9
 	JNE          repeat22
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip25
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -2298,6 +2300,9 @@ skip9:
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+1, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+1, 40(SP)
 	JMP   end6
 
@@ -2361,9 +2366,9 @@ skip38:
 	DECQ         R9
 	JNE          repeat37
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip40
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -2420,10 +2425,8 @@ skip35:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip45:
 	MOVQ 48(SP), DI
@@ -2461,9 +2464,9 @@ skip47:
 	DECQ         R9
 	JNE          repeat46
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip49
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -2531,6 +2534,9 @@ skip33:
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+2, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+2, 40(SP)
 	JMP   end30
 
@@ -2598,9 +2604,9 @@ skip60:
 	DECQ         R9
 	JNE          repeat59
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip62
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -2669,13 +2675,10 @@ skip57:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip67:
 	MOVQ 48(SP), DI
@@ -2718,9 +2721,9 @@ skip69:
 	DECQ         R9
 	JNE          repeat68
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip71
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -2801,6 +2804,9 @@ skip55:
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+3, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+3, 40(SP)
 
 end30:
@@ -2883,9 +2889,9 @@ skip84:
 	DECQ         R10
 	JNE          repeat83
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip86
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -2966,16 +2972,12 @@ skip81:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip91:
 	MOVQ 48(SP), DI
@@ -3027,9 +3029,9 @@ skip93:
 	DECQ         R10
 	JNE          repeat92
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip95
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -3123,6 +3125,9 @@ skip79:
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+4, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+4, 40(SP)
 	JMP   end76
 
@@ -3208,9 +3213,9 @@ skip108:
 	DECQ         R10
 	JNE          repeat107
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip110
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -3303,19 +3308,14 @@ skip105:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip115:
 	MOVQ 48(SP), DI
@@ -3372,9 +3372,9 @@ skip117:
 	DECQ         R10
 	JNE          repeat116
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip119
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -3481,6 +3481,9 @@ skip103:
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+5, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+5, 40(SP)
 	JMP   end100
 
@@ -3570,9 +3573,9 @@ skip130:
 	DECQ         R10
 	JNE          repeat129
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip132
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -3677,22 +3680,16 @@ skip127:
 	MOVQ       BX, DI
 	ADDQ       SI, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 	ADDQ       DX, DI
 	PREFETCHT0 (DI)
-	PREFETCHT0 32(DI)
 
 skip137:
 	MOVQ 48(SP), DI
@@ -3754,9 +3751,9 @@ skip139:
 	DECQ         R10
 	JNE          repeat138
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip141
-	VBROADCASTSD p_beta+272(FP), Y12
+	VBROADCASTSD p_beta+352(FP), Y12
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Y12, Y0
@@ -3876,6 +3873,9 @@ skip125:
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+6, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+6, 40(SP)
 
 end100:
@@ -3900,7 +3900,7 @@ end4:
 
 // func distanceAVX512F32(p block[float32])
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·distanceAVX512F32(SB), NOSPLIT, $64-280
+TEXT ·distanceAVX512F32(SB), NOSPLIT, $72-360
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -3927,6 +3927,7 @@ TEXT ·distanceAVX512F32(SB), NOSPLIT, $64-280
 	SUBQ     AX, p_bRun+208(FP)
 	SHLQ     $0x02, p_n+128(FP)
 	SHLQ     $0x02, p_cRow+144(FP)
+	SHLQ     $0x02, p_warmRow+336(FP)
 	SHLQ     $0x02, p_gateRow+152(FP)
 	SHLQ     $0x02, p_aRow+160(FP)
 	SHLQ     $0x02, p_aCol+168(FP)
@@ -3951,6 +3952,8 @@ repeat1:
 	MOVQ p_gate_base+96(FP), BX
 	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
+	MOVQ $+0, SI
+	MOVQ SI, 64(SP)
 
 strip2:
 	MOVQ    40(SP), SI
@@ -4018,9 +4021,9 @@ skip16:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat15
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip18
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -4084,9 +4087,9 @@ skip23:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat22
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip25
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -4161,9 +4164,9 @@ skip32:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat31
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip34
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -4243,9 +4246,9 @@ skip39:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat38
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip41
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -4294,6 +4297,9 @@ skip9:
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+1, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+1, 40(SP)
 	JMP   end6
 
@@ -4358,9 +4364,9 @@ skip54:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat53
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip56
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -4441,9 +4447,9 @@ skip61:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat60
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip63
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -4542,9 +4548,9 @@ skip70:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat69
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip72
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -4655,9 +4661,9 @@ skip77:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat76
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip79
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -4722,6 +4728,9 @@ skip47:
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+2, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+2, 40(SP)
 	JMP   end44
 
@@ -4790,9 +4799,9 @@ skip90:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat89
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip92
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -4890,9 +4899,9 @@ skip97:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat96
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip99
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -5015,9 +5024,9 @@ skip106:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat105
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip108
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -5159,9 +5168,9 @@ skip113:
 	ADDQ         p_bRun+208(FP), R8
 	DECQ         R9
 	JNE          repeat112
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip115
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -5242,6 +5251,9 @@ skip83:
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+3, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+3, 40(SP)
 
 end44:
@@ -5325,9 +5337,9 @@ skip128:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat127
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip130
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -5446,9 +5458,9 @@ skip135:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat134
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip137
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -5599,9 +5611,9 @@ skip144:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat143
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip146
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -5778,9 +5790,9 @@ skip151:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat150
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip153
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -5877,6 +5889,9 @@ skip121:
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+4, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+4, 40(SP)
 	JMP   end118
 
@@ -5963,9 +5978,9 @@ skip166:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat165
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip168
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6101,9 +6116,9 @@ skip173:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat172
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip175
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6278,9 +6293,9 @@ skip182:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat181
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip184
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6488,9 +6503,9 @@ skip189:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat188
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip191
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6603,6 +6618,9 @@ skip159:
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+5, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+5, 40(SP)
 	JMP   end156
 
@@ -6693,9 +6711,9 @@ skip202:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat201
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip204
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -6848,9 +6866,9 @@ skip209:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat208
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip211
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -7049,9 +7067,9 @@ skip218:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat217
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip220
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -7290,9 +7308,9 @@ skip225:
 	ADDQ         p_bRun+208(FP), R9
 	DECQ         R10
 	JNE          repeat224
-	CMPL         p_beta+268(FP), $0x00000000
+	CMPL         p_beta+348(FP), $0x00000000
 	JE           skip227
-	VBROADCASTSS p_beta+268(FP), Z24
+	VBROADCASTSS p_beta+348(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PS  (DI), Z24, Z0
@@ -7421,6 +7439,9 @@ skip195:
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+6, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+6, 40(SP)
 
 end156:
@@ -7445,7 +7466,7 @@ end4:
 
 // func distanceAVX512F64(p block[float64])
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·distanceAVX512F64(SB), NOSPLIT, $64-288
+TEXT ·distanceAVX512F64(SB), NOSPLIT, $72-368
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -7472,6 +7493,7 @@ TEXT ·distanceAVX512F64(SB), NOSPLIT, $64-288
 	SUBQ     AX, p_bRun+208(FP)
 	SHLQ     $0x03, p_n+128(FP)
 	SHLQ     $0x03, p_cRow+144(FP)
+	SHLQ     $0x03, p_warmRow+336(FP)
 	SHLQ     $0x03, p_gateRow+152(FP)
 	SHLQ     $0x03, p_aRow+160(FP)
 	SHLQ     $0x03, p_aCol+168(FP)
@@ -7496,6 +7518,8 @@ repeat1:
 	MOVQ p_gate_base+96(FP), BX
 	MOVQ BX, 56(SP)
 	MOVQ p_c_base+0(FP), BX
+	MOVQ $+0, SI
+	MOVQ SI, 64(SP)
 
 strip2:
 	MOVQ    40(SP), SI
@@ -7564,9 +7588,9 @@ skip16:
 	DECQ         R9
 	JNE          repeat15
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip18
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -7631,9 +7655,9 @@ skip23:
 	DECQ         R9
 	JNE          repeat22
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip25
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -7709,9 +7733,9 @@ skip32:
 	DECQ         R9
 	JNE          repeat31
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip34
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -7792,9 +7816,9 @@ skip39:
 	DECQ         R9
 	JNE          repeat38
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip41
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -7843,6 +7867,9 @@ skip9:
 	MOVQ  $+1, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+1, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+1, 40(SP)
 	JMP   end6
 
@@ -7908,9 +7935,9 @@ skip54:
 	DECQ         R9
 	JNE          repeat53
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip56
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -7992,9 +8019,9 @@ skip61:
 	DECQ         R9
 	JNE          repeat60
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip63
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -8094,9 +8121,9 @@ skip70:
 	DECQ         R9
 	JNE          repeat69
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip72
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -8208,9 +8235,9 @@ skip77:
 	DECQ         R9
 	JNE          repeat76
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip79
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -8275,6 +8302,9 @@ skip47:
 	MOVQ  $+2, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+2, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+2, 40(SP)
 	JMP   end44
 
@@ -8344,9 +8374,9 @@ skip90:
 	DECQ         R9
 	JNE          repeat89
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip92
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -8445,9 +8475,9 @@ skip97:
 	DECQ         R9
 	JNE          repeat96
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip99
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -8571,9 +8601,9 @@ skip106:
 	DECQ         R9
 	JNE          repeat105
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip108
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -8716,9 +8746,9 @@ skip113:
 	DECQ         R9
 	JNE          repeat112
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip115
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -8799,6 +8829,9 @@ skip83:
 	MOVQ  $+3, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+3, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+3, 40(SP)
 
 end44:
@@ -8883,9 +8916,9 @@ skip128:
 	DECQ         R10
 	JNE          repeat127
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip130
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -9005,9 +9038,9 @@ skip135:
 	DECQ         R10
 	JNE          repeat134
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip137
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -9159,9 +9192,9 @@ skip144:
 	DECQ         R10
 	JNE          repeat143
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip146
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -9339,9 +9372,9 @@ skip151:
 	DECQ         R10
 	JNE          repeat150
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip153
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -9438,6 +9471,9 @@ skip121:
 	MOVQ  $+4, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+4, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+4, 40(SP)
 	JMP   end118
 
@@ -9525,9 +9561,9 @@ skip166:
 	DECQ         R10
 	JNE          repeat165
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip168
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -9664,9 +9700,9 @@ skip173:
 	DECQ         R10
 	JNE          repeat172
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip175
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -9842,9 +9878,9 @@ skip182:
 	DECQ         R10
 	JNE          repeat181
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip184
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -10053,9 +10089,9 @@ skip189:
 	DECQ         R10
 	JNE          repeat188
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip191
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -10168,6 +10204,9 @@ skip159:
 	MOVQ  $+5, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+5, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+5, 40(SP)
 	JMP   end156
 
@@ -10259,9 +10298,9 @@ skip202:
 	DECQ         R10
 	JNE          repeat201
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip204
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -10415,9 +10454,9 @@ skip209:
 	DECQ         R10
 	JNE          repeat208
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip211
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -10617,9 +10656,9 @@ skip218:
 	DECQ         R10
 	JNE          repeat217
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip220
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -10859,9 +10898,9 @@ skip225:
 	DECQ         R10
 	JNE          repeat224
 	MOVQ         $0x0000000000000000, DI
-	CMPQ         DI, p_beta+272(FP)
+	CMPQ         DI, p_beta+352(FP)
 	JE           skip227
-	VBROADCASTSD p_beta+272(FP), Z24
+	VBROADCASTSD p_beta+352(FP), Z24
 	MOVQ         BX, DI
 	ADDQ         SI, DI
 	VFMADD231PD  (DI), Z24, Z0
@@ -10990,6 +11029,9 @@ skip195:
 	MOVQ  $+6, SI
 	IMULQ p_gateRow+152(FP), SI
 	ADDQ  SI, 56(SP)
+	MOVQ  $+6, SI
+	IMULQ p_warmRow+336(FP), SI
+	ADDQ  SI, 64(SP)
 	SUBQ  $+6, 40(SP)
 
 end156:

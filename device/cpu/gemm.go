@@ -69,7 +69,7 @@ func planDistances[T float](p *planner, op device.Distances) task {
 
 // planDirect sums each tile of the product in its place in C.
 func planDirect[T float](p *planner, f factors[T], out *output[T]) task {
-	rows, cols := cut(p, f, f.batch)
+	rows, cols := cut(p, f, f.batch, out.weights)
 	mu := newMultiplier(p, f, out, rows, cols)
 	if rows == f.m && cols == f.n && mu.oneCall() {
 		return mu.planWhole(p)
@@ -82,7 +82,7 @@ func planDirect[T float](p *planner, f factors[T], out *output[T]) task {
 
 // cut returns the shape of the tiles that threads take, when there are so many products to share.
 // It changes no bits, so it may depend on the number of threads.
-func cut[T float](p *planner, f factors[T], products int) (rows, cols int) {
+func cut[T float](p *planner, f factors[T], products int, byRows bool) (rows, cols int) {
 	const largest = 1024 // bounds the scratch of a packed tile
 	threads, panel := p.team.size(), panelWidth[T](p.set)
 	wanted := min(threads, p.shares(f.cost()*products))
@@ -92,6 +92,8 @@ func cut[T float](p *planner, f factors[T], products int) (rows, cols int) {
 	down, across := ceilDiv(f.m, largest), ceilDiv(f.n, largest)
 	for tiles := products * down * across; tiles < wanted || tiles < 4*wanted && tiles%wanted != 0; tiles = products * down * across {
 		switch taller, wider := f.m/down >= 2*tileRows, f.n/across >= 2*panel; {
+		case byRows && f.m/down >= 256:
+			down++
 		case wider && (!taller || 2*f.n/across > f.m/down):
 			across++
 		case taller:

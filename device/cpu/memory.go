@@ -26,14 +26,15 @@ func allocate(size int) (*memory, error) {
 	if size < mappedBytes {
 		return &memory{bytes: onHeap(size)}, nil
 	}
-	alignment := pageFor(size)
-	mapping, err := mapMemory(size + slack + alignment)
+	page := pageFor(size)
+	length := roundUp(size, page) // so that the last huge page is whole too
+	mapping, err := mapMemory(length + slack + page)
 	if err != nil {
 		return nil, fmt.Errorf("the system refused (%w): %w", err, device.ErrOutOfMemory)
 	}
-	bytes := aligned(mapping, alignment)[:size]
+	bytes := aligned(mapping, page)[:length]
 	adviseHugePages(bytes)
-	return &memory{bytes: bytes, mapping: mapping}, nil
+	return &memory{bytes: bytes[:size], mapping: mapping}, nil
 }
 
 func onHeap(size int) []byte { return aligned(make([]byte, size+slack+cacheLine), cacheLine)[:size] }

@@ -140,6 +140,10 @@ func (mu *multiplier[T]) groups(thread int, call *block[T], t tile, strips grid[
 		if last {
 			mu.out.fuse(call, piece)
 		}
+		if last && mu.out.consume != nil {
+			corner, touched := piece.row*mu.n+piece.col, &mu.out.touched
+			call.warm1, call.warm2, call.warm3, call.warmRow = from(touched[0], corner), from(touched[1], corner), from(touched[2], corner), mu.n
+		}
 		mu.out.kernel(*call)
 		if last {
 			mu.out.complete(piece, c)

@@ -12,8 +12,13 @@ type output[T float] struct {
 	panel                  int
 	one                    []T
 
+	// weights says that C is read again at every step. Threads then take whole rows, as they do in the forward product
+	// when they share out its sums, so that each weight stays with one core.
+	weights bool
+
 	// consume, if set, gets each finished piece while that is in the cache. C need not receive it.
 	consume func(t tile, piece grid[T])
+	touched [3][]T // what consume reads beside the piece, laid out like C
 }
 
 func newOutput[T float](p *planner, c, bias device.View, activation device.Activation, gate device.Gate) *output[T] {
@@ -87,16 +92,17 @@ func (o *output[T]) delivery(t tile, sums []T) block[T] {
 	return call
 }
 
-// deliver takes a tile of bare sums through the whole epilogue. They need dense rows, unless they are narrow.
-func (o *output[T]) deliver(t tile, sums grid[T]) {
+// deliver takes a tile of bare sums through the whole epilogue. It adds up so many parts, which lie stride apart.
+// They need dense rows, unless they are one narrow part.
+func (o *output[T]) deliver(t tile, sums grid[T], parts, stride int) {
 	c := o.c.in(t)
-	if t.cols < narrow {
+	if t.cols < narrow && parts == 1 {
 		o.deliverColumns(t, c, sums)
 		o.activate(t, c)
 	} else {
 		call := o.delivery(t, sums.data)
 		call.count, call.cNext, call.bNext, call.biasNext, call.gateNext = t.rows, c.row, sums.row, 0, call.gateRow
-		call.alpha, call.beta = o.alpha, o.beta
+		call.k, call.bRow, call.alpha, call.beta = parts, stride, o.alpha, o.beta
 		if o.kernel(call); !o.fused() {
 			o.activate(t, c)
 		}

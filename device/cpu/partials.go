@@ -30,10 +30,10 @@ func (s *partials[T]) matrices() matrices[T] {
 
 // plan returns the task that follows the products.
 func (s *partials[T]) plan(p *planner) task {
-	if s.parts == 1 {
-		return s.planDelivery(p)
+	if s.parts == 1 || s.parts <= 8 && !s.turned && !s.symmetric {
+		return s.planDelivery(p, s.parts)
 	}
-	return sequence(s.planSum(p), s.planDelivery(p))
+	return sequence(s.planSum(p), s.planDelivery(p, 1))
 }
 
 // planSum adds the parts of each product up, in pairs, into its first.
@@ -48,12 +48,16 @@ func (s *partials[T]) planSum(p *planner) task {
 	})
 }
 
-func (s *partials[T]) planDelivery(p *planner) task {
+// planDelivery takes the sum of each product's first parts to the output.
+func (s *partials[T]) planDelivery(p *planner, parts int) task {
 	shape := device.View{Batch: s.batch, Rows: s.m, Cols: s.n}
 	if s.turned {
 		shape = shape.T()
 	}
 	rows, cols := tileShape(shape, stagedSize, stagedWidth)
+	if !s.turned {
+		rows, cols = tileShape(shape, stagedSize, stagedSize)
+	}
 	if s.symmetric {
 		rows, cols = stagedWidth, stagedWidth
 	}
@@ -70,7 +74,7 @@ func (s *partials[T]) planDelivery(p *planner) task {
 		if product.col != 1 && t.cols >= narrow {
 			product = copier.dense(product, staged.part(thread), t)
 		}
-		s.out.deliver(t, product)
+		s.out.deliver(t, product, parts, s.m*s.row)
 	})
 }
 

@@ -52,7 +52,7 @@ func (r *route[T]) split() {
 	if r.symmetric {
 		side = 384 // a triangle makes uneven tiles
 	}
-	tiles, shortest := r.batch*ceilDiv(r.m, side)*ceilDiv(r.n, side), min(max(128, 16*min(r.m, r.n)), 512)
+	tiles, shortest := r.batch*ceilDiv(r.m, side)*ceilDiv(r.n, side), min(max(128, 16*min(r.m, r.n)), 384)
 	r.span = ceilDiv(r.k, floorPower(min(maxParts/tiles, r.cost()/shareCost, r.k/shortest)))
 	if r.span > 512 {
 		r.span = roundUp(r.span, 16)
@@ -99,7 +99,7 @@ func (r *route[T]) plan(p *planner, out *output[T]) task {
 func (r *route[T]) planBlocks(p *planner, sums *partials[T]) task {
 	part, out := r.factors, bareOutput[T](p, device.View{})
 	part.k = min(r.span, r.k)
-	rows, cols := cut(p, part, r.batch*r.parts)
+	rows, cols := cut(p, part, r.batch*r.parts, false)
 	if r.symmetric && r.parts < p.team.size() { // the tiles of a triangle are uneven, so they must be many
 		rows = min(rows, 96)
 	}

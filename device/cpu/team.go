@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// spinTime is how long a thread polls before it sleeps. Waking one takes tens of microseconds,
-// which is longer than many operations.
-const spinTime = 100 * time.Microsecond
+// spinTime is how long a thread polls before it sleeps. Waking one takes longer than many operations,
+// and on a busy machine it may come back on another thread's core.
+const spinTime = time.Millisecond
 
 // loop is work on the items from 0 to n, in chunks of grain items.
 type loop struct {

@@ -104,8 +104,10 @@ func planUpdate[T float](p *planner, op device.Update) task {
 
 func planGEMMUpdate[T float](p *planner, op device.GEMMUpdate) task {
 	u, f, out := newUpdater[T](p, op.Update), factorsOf[T](op.GEMM.A, op.GEMM.B), outputOf[T](p, op.GEMM)
+	out.weights = true
 	if op.Update.Rule != device.SGD || op.Update.Decay != 0 {
 		out.consume = func(t tile, g grid[T]) { u.apply(t.row*f.n+t.col, f.n, g, t.rows, t.cols) }
+		out.touched = [3][]T{u.w, u.m, u.v}
 		return sequence(u.begin, planProduct(p, f, out))
 	}
 	// Plain descent is itself a product: W = W − rate·alpha·A·B.

@@ -15,6 +15,7 @@ type tiler struct {
 	height, width     int  // of a full tile, in rows and in vectors
 	aRow, bRow, cRow  register
 	cStrip, column    register // column is in bytes
+	warmStrip         mem      // in bytes from the start of each matrix
 	aStrip, gateStrip mem
 	panel, ahead      mem // ahead is the distance to the row of the next strip that this tile prefetches
 	terms             mem // in each sum
@@ -38,7 +39,7 @@ func (t *tiler) prepare() {
 	// From here on, aRun and bRun lead from the end of a run to the start of the next.
 	t.SUBQ(t.product(t.arg("k"), t.arg("aCol")), t.arg("aRun"))
 	t.SUBQ(t.product(t.arg("k"), t.arg("bRow")), t.arg("bRun"))
-	t.inBytes("n", "cRow", "gateRow", "aRow", "aCol", "bRow", "bPanel", "aRun", "bRun", "cNext", "aNext", "bNext", "biasNext", "gateNext")
+	t.inBytes("n", "cRow", "warmRow", "gateRow", "aRow", "aCol", "bRow", "bPanel", "aRun", "bRun", "cNext", "aNext", "bNext", "biasNext", "gateNext")
 	t.aRow, t.bRow, t.cRow = t.get("aRow"), t.get("bRow"), t.get("cRow")
 	t.panel, t.ahead = t.AllocLocal(8), t.AllocLocal(8)
 }
@@ -46,6 +47,7 @@ func (t *tiler) prepare() {
 func (t *tiler) strips() {
 	left := t.local(t.arg("m"))
 	t.aStrip, t.gateStrip, t.cStrip = t.local(t.arg("a")), t.local(t.arg("gate")), t.get("c")
+	t.warmStrip = t.local(imm(0))
 	top := t.label("strip")
 	t.mark(top)
 	// A strip of one or two rows cannot hide the latency of its sums, so the last seven or eight rows start with four.
@@ -63,6 +65,7 @@ func (t *tiler) strips() {
 			t.ADDQ(t.product(imm(rows), t.aRow), t.aStrip)
 			t.ADDQ(t.product(imm(rows), t.cRow), t.cStrip)
 			t.ADDQ(t.product(imm(rows), t.arg("gateRow")), t.gateStrip)
+			t.ADDQ(t.product(imm(rows), t.arg("warmRow")), t.warmStrip)
 			t.SUBQ(imm(rows), left)
 		}
 	}
@@ -111,13 +114,7 @@ func (t *tiler) tile(rows, vectors int) {
 		}
 	}
 	t.CMPQ(t.terms, imm(16))
-	t.unless(t.JLT, func() {
-		t.beside(s, t.cStrip, t.cRow, func(_ register, c mem, last bool) {
-			if last || c.Disp%64 == 0 {
-				t.PREFETCHT0(c)
-			}
-		})
-	})
+	t.unless(t.JLT, func() { t.prefetch(s) })
 	a, b, runs := t.rowsFrom(t.integer(t.aStrip), t.aRow, rows), t.integer(t.panel), t.get("runs")
 	t.repeat(runs, func() {
 		steps := t.get("k")
@@ -137,6 +134,28 @@ func (t *tiler) tile(rows, vectors int) {
 		t.ADDQ(t.arg("bRun"), b)
 	})
 	t.finish(s)
+}
+
+// prefetch asks for the tile of C, and for those of the matrices to warm.
+func (t *tiler) prefetch(s sums) {
+	lines := func(instruction string, strip, stride op) {
+		t.beside(s, strip, stride, func(_ register, place mem, _ bool) {
+			if place.Disp%64 == 0 {
+				t.emit(instruction, place)
+			}
+		})
+	}
+	lines("PREFETCHT0", t.cStrip, t.cRow)
+	if t.distances || len(s) <= t.height/2 || len(s[0]) < t.width {
+		return
+	}
+	done := t.label("warm")
+	for _, name := range []string{"warm1", "warm2", "warm3"} {
+		t.CMPQ(t.arg(name), imm(0))
+		t.JE(done)
+		lines("PREFETCHT1", t.address(name, t.integer(t.warmStrip)), t.arg("warmRow"))
+	}
+	t.mark(done)
 }
 
 // unrolled takes the steps four at a time where A has dense rows, and meanwhile fetches a row of the next strip.
