@@ -29,6 +29,9 @@ func (f factors[T]) denseA() bool { return f.a.col == 1 || f.k == 1 }
 
 func (f factors[T]) denseB() bool { return f.b.col == 1 || f.n == 1 }
 
+// rankOne reports whether the factors are a dense column and a dense row.
+func (f factors[T]) rankOne() bool { return f.k == 1 && (f.a.row == 1 || f.m == 1) && f.denseB() }
+
 // streamingDepth returns how many rows of B to read side by side, where they lie, out of the most that would do.
 // The rows of a large B must be few enough for the processor to prefetch each.
 func (f factors[T]) streamingDepth(set instructionSet, most int) int {

@@ -31,6 +31,10 @@ func init() {
 	provide[gaussKernel[float64]](avx2, gaussAVX2F64)
 	provide[gaussKernel[float32]](avx512, gaussAVX512F32)
 	provide[gaussKernel[float64]](avx512, gaussAVX512F64)
+	provide[laggingKernel[float32]](avx2, laggingAVX2F32)
+	provide[laggingKernel[float64]](avx2, laggingAVX2F64)
+	provide[laggingKernel[float32]](avx512, laggingAVX512F32)
+	provide[laggingKernel[float64]](avx512, laggingAVX512F64)
 	provide[mapKernel[float32]](avx2, mapAVX2F32)
 	provide[mapKernel[float64]](avx2, mapAVX2F64)
 	provide[mapKernel[float32]](avx512, mapAVX512F32)
@@ -164,6 +168,18 @@ func gaussAVX512F32(sums []float64, rows []float32, columns []float32, work []fl
 
 //go:noescape
 func gaussAVX512F64(sums []float64, rows []float64, columns []float64, work []float64, list []int32, gamma float64, slack bool)
+
+//go:noescape
+func laggingAVX2F32(out []float32, a []float32, w []float32, x []float32, y []float32, wRow int, alpha float32)
+
+//go:noescape
+func laggingAVX2F64(out []float64, a []float64, w []float64, x []float64, y []float64, wRow int, alpha float64)
+
+//go:noescape
+func laggingAVX512F32(out []float32, a []float32, w []float32, x []float32, y []float32, wRow int, alpha float32)
+
+//go:noescape
+func laggingAVX512F64(out []float64, a []float64, w []float64, x []float64, y []float64, wRow int, alpha float64)
 
 //go:noescape
 func mapAVX2F32(m mapping[float32])

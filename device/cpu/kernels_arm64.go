@@ -17,6 +17,8 @@ func init() {
 	provide[sieveKernel[float64]](neon, sieveNEONF64)
 	provide[gaussKernel[float32]](neon, gaussNEONF32)
 	provide[gaussKernel[float64]](neon, gaussNEONF64)
+	provide[laggingKernel[float32]](neon, laggingNEONF32)
+	provide[laggingKernel[float64]](neon, laggingNEONF64)
 	provide[mapKernel[float32]](neon, mapNEONF32)
 	provide[mapKernel[float64]](neon, mapNEONF64)
 	provide[poolKernel[float32]](neon, poolNEONF32)
@@ -84,6 +86,12 @@ func gaussNEONF32(sums []float64, rows []float32, columns []float32, work []floa
 
 //go:noescape
 func gaussNEONF64(sums []float64, rows []float64, columns []float64, work []float64, list []int32, gamma float64, slack bool)
+
+//go:noescape
+func laggingNEONF32(out []float32, a []float32, w []float32, x []float32, y []float32, wRow int, alpha float32)
+
+//go:noescape
+func laggingNEONF64(out []float64, a []float64, w []float64, x []float64, y []float64, wRow int, alpha float64)
 
 //go:noescape
 func mapNEONF32(m mapping[float32])

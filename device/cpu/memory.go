@@ -39,6 +39,9 @@ func allocate(size int) (*memory, error) {
 
 func onHeap(size int) []byte { return aligned(make([]byte, size+slack+cacheLine), cacheLine)[:size] }
 
+// private returns zeros that a task can keep, with room to write on to the end of a cache line.
+func private[T float](n int) []T { return cast[T](onHeap(n*sizeOf[T]() + cacheLine)) }
+
 func (m *memory) free() error {
 	if m == nil || m.mapping == nil {
 		return nil

@@ -128,7 +128,7 @@ func (r *route[T]) thinKernel(p *planner) (kernel func(thin[T]), bRow int) {
 // planOneRow prepares both calls for one sample's product, which is so quick that working them out would show.
 func (r *route[T]) planOneRow(p *planner, out *output[T]) task {
 	kernel, bRow := r.thinKernel(p)
-	sums, t := cast[T](onHeap(r.n*sizeOf[T]()+cacheLine)), tile{rows: 1, cols: r.n}
+	sums, t := private[T](r.n), tile{rows: 1, cols: r.n}
 	product, delivery := thin[T]{out: sums, a: r.a.data, b: r.b.data, m: 1, n: r.n, k: r.k, bRow: bRow}, out.delivery(t, sums)
 	return func() {
 		kernel(product)

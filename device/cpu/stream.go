@@ -42,14 +42,17 @@ func (s *stream) Run(op device.Op) error {
 }
 
 func (s *stream) Compile(ops []device.Op) (device.Executable, error) {
-	tasks := make(program, len(ops))
+	p := &program{tasks: make([]task, len(ops)), settle: func() {}}
 	for i, op := range ops {
 		var err error
-		if tasks[i], err = s.prepare(op); err != nil {
+		if p.tasks[i], err = s.prepare(op); err != nil {
 			return nil, err
 		}
 	}
-	return tasks, nil
+	if forward, update, l, ok := planLag(&planner{stream: s}, ops); ok {
+		p.tasks[forward], p.tasks[update], p.settle = l.forward, l.update, l.settle
+	}
+	return p, nil
 }
 
 func (s *stream) prepare(op device.Op) (task, error) {
@@ -84,15 +87,19 @@ func (s *stream) Sync() error { return nil }
 func (s *stream) Close() error { return s.scratch.free() }
 
 // program implements [device.Executable].
-type program []task
+type program struct {
+	tasks  []task
+	settle task // does what the tasks have held back
+}
 
-func (p program) Run(times int) error {
+func (p *program) Run(times int) error {
 	for range times {
-		for _, t := range p {
+		for _, t := range p.tasks {
 			t()
 		}
 	}
+	p.settle()
 	return nil
 }
 
-func (p program) Close() error { return nil }
+func (p *program) Close() error { return nil }

@@ -1514,36 +1514,38 @@ strip1:
 	MOVQ   $+0, DI
 
 group8:
+	MOVQ      $+0, R8
 	VXORPS    Y1, Y1, Y1
 	VCMPPS    $0x04, (CX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R8
+	VMOVMSKPS Y2, R9
 	VCMPPS    $0x04, 32(CX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 64(CX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 96(CX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 128(CX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 160(CX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 192(CX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 224(CX)(DI*4), Y1, Y1
-	VMOVMSKPS Y1, R9
-	SHLQ      $0x38, R9
+	VMOVMSKPS Y1, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -1583,36 +1585,38 @@ skip7:
 	MOVQ   $+0, DI
 
 group13:
+	MOVQ      $+0, R8
 	VXORPS    Y2, Y2, Y2
 	VCMPPS    $0x04, (CX)(DI*4), Y2, Y3
-	VMOVMSKPS Y3, R8
+	VMOVMSKPS Y3, R9
 	VCMPPS    $0x04, 32(CX)(DI*4), Y2, Y3
-	VMOVMSKPS Y3, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y3, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 64(CX)(DI*4), Y2, Y3
-	VMOVMSKPS Y3, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y3, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 96(CX)(DI*4), Y2, Y3
-	VMOVMSKPS Y3, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y3, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 128(CX)(DI*4), Y2, Y3
-	VMOVMSKPS Y3, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y3, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 160(CX)(DI*4), Y2, Y3
-	VMOVMSKPS Y3, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y3, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 192(CX)(DI*4), Y2, Y3
-	VMOVMSKPS Y3, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y3, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 224(CX)(DI*4), Y2, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x38, R9
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -1660,36 +1664,38 @@ skip5:
 	MOVQ   $+0, DI
 
 group20:
+	MOVQ      $+0, R8
 	VXORPS    Y3, Y3, Y3
 	VCMPPS    $0x04, (CX)(DI*4), Y3, Y4
-	VMOVMSKPS Y4, R8
+	VMOVMSKPS Y4, R9
 	VCMPPS    $0x04, 32(CX)(DI*4), Y3, Y4
-	VMOVMSKPS Y4, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y4, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 64(CX)(DI*4), Y3, Y4
-	VMOVMSKPS Y4, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y4, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 96(CX)(DI*4), Y3, Y4
-	VMOVMSKPS Y4, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y4, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 128(CX)(DI*4), Y3, Y4
-	VMOVMSKPS Y4, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y4, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 160(CX)(DI*4), Y3, Y4
-	VMOVMSKPS Y4, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y4, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 192(CX)(DI*4), Y3, Y4
-	VMOVMSKPS Y4, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y4, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 224(CX)(DI*4), Y3, Y3
-	VMOVMSKPS Y3, R9
-	SHLQ      $0x38, R9
+	VMOVMSKPS Y3, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -1737,36 +1743,38 @@ skip19:
 	MOVQ   $+0, DI
 
 group25:
+	MOVQ      $+0, R8
 	VXORPS    Y4, Y4, Y4
 	VCMPPS    $0x04, (CX)(DI*4), Y4, Y5
-	VMOVMSKPS Y5, R8
+	VMOVMSKPS Y5, R9
 	VCMPPS    $0x04, 32(CX)(DI*4), Y4, Y5
-	VMOVMSKPS Y5, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y5, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 64(CX)(DI*4), Y4, Y5
-	VMOVMSKPS Y5, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y5, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 96(CX)(DI*4), Y4, Y5
-	VMOVMSKPS Y5, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y5, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 128(CX)(DI*4), Y4, Y5
-	VMOVMSKPS Y5, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y5, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 160(CX)(DI*4), Y4, Y5
-	VMOVMSKPS Y5, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y5, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 192(CX)(DI*4), Y4, Y5
-	VMOVMSKPS Y5, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y5, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 224(CX)(DI*4), Y4, Y4
-	VMOVMSKPS Y4, R9
-	SHLQ      $0x38, R9
+	VMOVMSKPS Y4, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -1825,36 +1833,38 @@ skip3:
 	MOVQ   $+0, DI
 
 group34:
+	MOVQ      $+0, R8
 	VXORPS    Y5, Y5, Y5
 	VCMPPS    $0x04, (CX)(DI*4), Y5, Y6
-	VMOVMSKPS Y6, R8
+	VMOVMSKPS Y6, R9
 	VCMPPS    $0x04, 32(CX)(DI*4), Y5, Y6
-	VMOVMSKPS Y6, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y6, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 64(CX)(DI*4), Y5, Y6
-	VMOVMSKPS Y6, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y6, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 96(CX)(DI*4), Y5, Y6
-	VMOVMSKPS Y6, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y6, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 128(CX)(DI*4), Y5, Y6
-	VMOVMSKPS Y6, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y6, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 160(CX)(DI*4), Y5, Y6
-	VMOVMSKPS Y6, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y6, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 192(CX)(DI*4), Y5, Y6
-	VMOVMSKPS Y6, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y6, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 224(CX)(DI*4), Y5, Y5
-	VMOVMSKPS Y5, R9
-	SHLQ      $0x38, R9
+	VMOVMSKPS Y5, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -1910,36 +1920,38 @@ skip33:
 	MOVQ   $+0, DI
 
 group39:
+	MOVQ      $+0, R8
 	VXORPS    Y6, Y6, Y6
 	VCMPPS    $0x04, (CX)(DI*4), Y6, Y7
-	VMOVMSKPS Y7, R8
+	VMOVMSKPS Y7, R9
 	VCMPPS    $0x04, 32(CX)(DI*4), Y6, Y7
-	VMOVMSKPS Y7, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y7, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 64(CX)(DI*4), Y6, Y7
-	VMOVMSKPS Y7, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y7, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 96(CX)(DI*4), Y6, Y7
-	VMOVMSKPS Y7, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y7, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 128(CX)(DI*4), Y6, Y7
-	VMOVMSKPS Y7, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y7, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 160(CX)(DI*4), Y6, Y7
-	VMOVMSKPS Y7, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y7, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 192(CX)(DI*4), Y6, Y7
-	VMOVMSKPS Y7, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y7, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 224(CX)(DI*4), Y6, Y6
-	VMOVMSKPS Y6, R9
-	SHLQ      $0x38, R9
+	VMOVMSKPS Y6, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -2003,36 +2015,38 @@ skip31:
 	MOVQ   $+0, DI
 
 group46:
+	MOVQ      $+0, R8
 	VXORPS    Y7, Y7, Y7
 	VCMPPS    $0x04, (CX)(DI*4), Y7, Y8
-	VMOVMSKPS Y8, R8
+	VMOVMSKPS Y8, R9
 	VCMPPS    $0x04, 32(CX)(DI*4), Y7, Y8
-	VMOVMSKPS Y8, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y8, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 64(CX)(DI*4), Y7, Y8
-	VMOVMSKPS Y8, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y8, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 96(CX)(DI*4), Y7, Y8
-	VMOVMSKPS Y8, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y8, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 128(CX)(DI*4), Y7, Y8
-	VMOVMSKPS Y8, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y8, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 160(CX)(DI*4), Y7, Y8
-	VMOVMSKPS Y8, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y8, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 192(CX)(DI*4), Y7, Y8
-	VMOVMSKPS Y8, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y8, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 224(CX)(DI*4), Y7, Y7
-	VMOVMSKPS Y7, R9
-	SHLQ      $0x38, R9
+	VMOVMSKPS Y7, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -2096,36 +2110,38 @@ skip45:
 	MOVQ   $+0, DI
 
 group51:
+	MOVQ      $+0, R8
 	VXORPS    Y8, Y8, Y8
 	VCMPPS    $0x04, (CX)(DI*4), Y8, Y9
-	VMOVMSKPS Y9, R8
+	VMOVMSKPS Y9, R9
 	VCMPPS    $0x04, 32(CX)(DI*4), Y8, Y9
-	VMOVMSKPS Y9, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y9, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 64(CX)(DI*4), Y8, Y9
-	VMOVMSKPS Y9, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y9, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 96(CX)(DI*4), Y8, Y9
-	VMOVMSKPS Y9, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y9, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 128(CX)(DI*4), Y8, Y9
-	VMOVMSKPS Y9, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y9, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 160(CX)(DI*4), Y8, Y9
-	VMOVMSKPS Y9, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y9, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 192(CX)(DI*4), Y8, Y9
-	VMOVMSKPS Y9, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y9, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 224(CX)(DI*4), Y8, Y8
-	VMOVMSKPS Y8, R9
-	SHLQ      $0x38, R9
+	VMOVMSKPS Y8, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -2218,68 +2234,70 @@ strip1:
 	MOVQ   $+0, DI
 
 group8:
+	MOVQ      $+0, R8
 	VXORPD    Y1, Y1, Y1
 	VCMPPD    $0x04, (CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R8
+	VMOVMSKPD Y2, R9
 	VCMPPD    $0x04, 32(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x04, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x04, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 64(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 96(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x0c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x0c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 128(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 160(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x14, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x14, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 192(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 224(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x1c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x1c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 256(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 288(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x24, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x24, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 320(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 352(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x2c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x2c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 384(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 416(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x34, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x34, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 448(CX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x38, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 480(CX)(DI*8), Y1, Y1
-	VMOVMSKPD Y1, R9
-	SHLQ      $0x3c, R9
+	VMOVMSKPD Y1, R10
+	SHLQ      $0x3c, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -2319,68 +2337,70 @@ skip7:
 	MOVQ   $+0, DI
 
 group13:
+	MOVQ      $+0, R8
 	VXORPD    Y2, Y2, Y2
 	VCMPPD    $0x04, (CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R8
+	VMOVMSKPD Y3, R9
 	VCMPPD    $0x04, 32(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x04, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x04, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 64(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 96(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x0c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x0c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 128(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 160(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x14, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x14, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 192(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 224(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x1c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x1c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 256(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 288(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x24, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x24, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 320(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 352(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x2c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x2c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 384(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 416(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x34, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x34, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 448(CX)(DI*8), Y2, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x38, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 480(CX)(DI*8), Y2, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x3c, R9
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x3c, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -2428,68 +2448,70 @@ skip5:
 	MOVQ   $+0, DI
 
 group20:
+	MOVQ      $+0, R8
 	VXORPD    Y3, Y3, Y3
 	VCMPPD    $0x04, (CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R8
+	VMOVMSKPD Y4, R9
 	VCMPPD    $0x04, 32(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x04, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x04, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 64(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 96(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x0c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x0c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 128(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 160(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x14, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x14, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 192(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 224(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x1c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x1c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 256(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 288(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x24, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x24, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 320(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 352(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x2c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x2c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 384(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 416(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x34, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x34, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 448(CX)(DI*8), Y3, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x38, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 480(CX)(DI*8), Y3, Y3
-	VMOVMSKPD Y3, R9
-	SHLQ      $0x3c, R9
+	VMOVMSKPD Y3, R10
+	SHLQ      $0x3c, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -2537,68 +2559,70 @@ skip19:
 	MOVQ   $+0, DI
 
 group25:
+	MOVQ      $+0, R8
 	VXORPD    Y4, Y4, Y4
 	VCMPPD    $0x04, (CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R8
+	VMOVMSKPD Y5, R9
 	VCMPPD    $0x04, 32(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x04, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x04, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 64(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 96(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x0c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x0c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 128(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 160(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x14, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x14, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 192(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 224(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x1c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x1c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 256(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 288(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x24, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x24, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 320(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 352(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x2c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x2c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 384(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 416(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x34, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x34, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 448(CX)(DI*8), Y4, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x38, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 480(CX)(DI*8), Y4, Y4
-	VMOVMSKPD Y4, R9
-	SHLQ      $0x3c, R9
+	VMOVMSKPD Y4, R10
+	SHLQ      $0x3c, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -2657,68 +2681,70 @@ skip3:
 	MOVQ   $+0, DI
 
 group34:
+	MOVQ      $+0, R8
 	VXORPD    Y5, Y5, Y5
 	VCMPPD    $0x04, (CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R8
+	VMOVMSKPD Y6, R9
 	VCMPPD    $0x04, 32(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x04, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x04, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 64(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 96(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x0c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x0c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 128(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 160(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x14, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x14, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 192(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 224(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x1c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x1c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 256(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 288(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x24, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x24, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 320(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 352(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x2c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x2c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 384(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 416(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x34, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x34, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 448(CX)(DI*8), Y5, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x38, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 480(CX)(DI*8), Y5, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x3c, R9
+	VMOVMSKPD Y5, R10
+	SHLQ      $0x3c, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -2774,68 +2800,70 @@ skip33:
 	MOVQ   $+0, DI
 
 group39:
+	MOVQ      $+0, R8
 	VXORPD    Y6, Y6, Y6
 	VCMPPD    $0x04, (CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R8
+	VMOVMSKPD Y7, R9
 	VCMPPD    $0x04, 32(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x04, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x04, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 64(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 96(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x0c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x0c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 128(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 160(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x14, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x14, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 192(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 224(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x1c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x1c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 256(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 288(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x24, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x24, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 320(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 352(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x2c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x2c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 384(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 416(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x34, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x34, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 448(CX)(DI*8), Y6, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x38, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 480(CX)(DI*8), Y6, Y6
-	VMOVMSKPD Y6, R9
-	SHLQ      $0x3c, R9
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x3c, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -2899,68 +2927,70 @@ skip31:
 	MOVQ   $+0, DI
 
 group46:
+	MOVQ      $+0, R8
 	VXORPD    Y7, Y7, Y7
 	VCMPPD    $0x04, (CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R8
+	VMOVMSKPD Y8, R9
 	VCMPPD    $0x04, 32(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x04, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x04, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 64(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 96(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x0c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x0c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 128(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 160(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x14, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x14, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 192(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 224(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x1c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x1c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 256(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 288(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x24, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x24, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 320(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 352(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x2c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x2c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 384(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 416(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x34, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x34, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 448(CX)(DI*8), Y7, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x38, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 480(CX)(DI*8), Y7, Y7
-	VMOVMSKPD Y7, R9
-	SHLQ      $0x3c, R9
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x3c, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -3024,68 +3054,70 @@ skip45:
 	MOVQ   $+0, DI
 
 group51:
+	MOVQ      $+0, R8
 	VXORPD    Y8, Y8, Y8
 	VCMPPD    $0x04, (CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R8
+	VMOVMSKPD Y9, R9
 	VCMPPD    $0x04, 32(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x04, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x04, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 64(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 96(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x0c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x0c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 128(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 160(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x14, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x14, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 192(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 224(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x1c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x1c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 256(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 288(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x24, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x24, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 320(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 352(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x2c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x2c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 384(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 416(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x34, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x34, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 448(CX)(DI*8), Y8, Y9
-	VMOVMSKPD Y9, R9
-	SHLQ      $0x38, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y9, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 480(CX)(DI*8), Y8, Y8
-	VMOVMSKPD Y8, R9
-	SHLQ      $0x3c, R9
+	VMOVMSKPD Y8, R10
+	SHLQ      $0x3c, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      p_k+88(FP), R9
 	SUBQ      DI, R9
@@ -3178,20 +3210,22 @@ strip1:
 	MOVQ   $+0, DI
 
 group8:
+	MOVQ   $+0, R8
 	VXORPS Z1, Z1, Z1
 	VCMPPS $0x04, (CX)(DI*4), Z1, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPS $0x04, 64(CX)(DI*4), Z1, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 128(CX)(DI*4), Z1, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 192(CX)(DI*4), Z1, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -3231,20 +3265,22 @@ skip7:
 	MOVQ   $+0, DI
 
 group13:
+	MOVQ   $+0, R8
 	VXORPS Z2, Z2, Z2
 	VCMPPS $0x04, (CX)(DI*4), Z2, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPS $0x04, 64(CX)(DI*4), Z2, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 128(CX)(DI*4), Z2, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 192(CX)(DI*4), Z2, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -3292,20 +3328,22 @@ skip5:
 	MOVQ   $+0, DI
 
 group20:
+	MOVQ   $+0, R8
 	VXORPS Z3, Z3, Z3
 	VCMPPS $0x04, (CX)(DI*4), Z3, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPS $0x04, 64(CX)(DI*4), Z3, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 128(CX)(DI*4), Z3, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 192(CX)(DI*4), Z3, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -3353,20 +3391,22 @@ skip19:
 	MOVQ   $+0, DI
 
 group25:
+	MOVQ   $+0, R8
 	VXORPS Z4, Z4, Z4
 	VCMPPS $0x04, (CX)(DI*4), Z4, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPS $0x04, 64(CX)(DI*4), Z4, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 128(CX)(DI*4), Z4, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 192(CX)(DI*4), Z4, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -3425,20 +3465,22 @@ skip3:
 	MOVQ   $+0, DI
 
 group34:
+	MOVQ   $+0, R8
 	VXORPS Z5, Z5, Z5
 	VCMPPS $0x04, (CX)(DI*4), Z5, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPS $0x04, 64(CX)(DI*4), Z5, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 128(CX)(DI*4), Z5, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 192(CX)(DI*4), Z5, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -3494,20 +3536,22 @@ skip33:
 	MOVQ   $+0, DI
 
 group39:
+	MOVQ   $+0, R8
 	VXORPS Z6, Z6, Z6
 	VCMPPS $0x04, (CX)(DI*4), Z6, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPS $0x04, 64(CX)(DI*4), Z6, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 128(CX)(DI*4), Z6, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 192(CX)(DI*4), Z6, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -3571,20 +3615,22 @@ skip31:
 	MOVQ   $+0, DI
 
 group46:
+	MOVQ   $+0, R8
 	VXORPS Z7, Z7, Z7
 	VCMPPS $0x04, (CX)(DI*4), Z7, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPS $0x04, 64(CX)(DI*4), Z7, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 128(CX)(DI*4), Z7, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 192(CX)(DI*4), Z7, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -3648,20 +3694,22 @@ skip45:
 	MOVQ   $+0, DI
 
 group51:
+	MOVQ   $+0, R8
 	VXORPS Z8, Z8, Z8
 	VCMPPS $0x04, (CX)(DI*4), Z8, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPS $0x04, 64(CX)(DI*4), Z8, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 128(CX)(DI*4), Z8, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 192(CX)(DI*4), Z8, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -3754,36 +3802,38 @@ strip1:
 	MOVQ   $+0, DI
 
 group8:
+	MOVQ   $+0, R8
 	VXORPD Z1, Z1, Z1
 	VCMPPD $0x04, (CX)(DI*8), Z1, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPD $0x04, 64(CX)(DI*8), Z1, K1
-	KMOVW  K1, R9
-	SHLQ   $0x08, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x08, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 128(CX)(DI*8), Z1, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 192(CX)(DI*8), Z1, K1
-	KMOVW  K1, R9
-	SHLQ   $0x18, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x18, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 256(CX)(DI*8), Z1, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 320(CX)(DI*8), Z1, K1
-	KMOVW  K1, R9
-	SHLQ   $0x28, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x28, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 384(CX)(DI*8), Z1, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 448(CX)(DI*8), Z1, K1
-	KMOVW  K1, R9
-	SHLQ   $0x38, R9
+	KMOVW  K1, R10
+	SHLQ   $0x38, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -3823,36 +3873,38 @@ skip7:
 	MOVQ   $+0, DI
 
 group13:
+	MOVQ   $+0, R8
 	VXORPD Z2, Z2, Z2
 	VCMPPD $0x04, (CX)(DI*8), Z2, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPD $0x04, 64(CX)(DI*8), Z2, K1
-	KMOVW  K1, R9
-	SHLQ   $0x08, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x08, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 128(CX)(DI*8), Z2, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 192(CX)(DI*8), Z2, K1
-	KMOVW  K1, R9
-	SHLQ   $0x18, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x18, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 256(CX)(DI*8), Z2, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 320(CX)(DI*8), Z2, K1
-	KMOVW  K1, R9
-	SHLQ   $0x28, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x28, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 384(CX)(DI*8), Z2, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 448(CX)(DI*8), Z2, K1
-	KMOVW  K1, R9
-	SHLQ   $0x38, R9
+	KMOVW  K1, R10
+	SHLQ   $0x38, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -3900,36 +3952,38 @@ skip5:
 	MOVQ   $+0, DI
 
 group20:
+	MOVQ   $+0, R8
 	VXORPD Z3, Z3, Z3
 	VCMPPD $0x04, (CX)(DI*8), Z3, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPD $0x04, 64(CX)(DI*8), Z3, K1
-	KMOVW  K1, R9
-	SHLQ   $0x08, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x08, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 128(CX)(DI*8), Z3, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 192(CX)(DI*8), Z3, K1
-	KMOVW  K1, R9
-	SHLQ   $0x18, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x18, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 256(CX)(DI*8), Z3, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 320(CX)(DI*8), Z3, K1
-	KMOVW  K1, R9
-	SHLQ   $0x28, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x28, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 384(CX)(DI*8), Z3, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 448(CX)(DI*8), Z3, K1
-	KMOVW  K1, R9
-	SHLQ   $0x38, R9
+	KMOVW  K1, R10
+	SHLQ   $0x38, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -3977,36 +4031,38 @@ skip19:
 	MOVQ   $+0, DI
 
 group25:
+	MOVQ   $+0, R8
 	VXORPD Z4, Z4, Z4
 	VCMPPD $0x04, (CX)(DI*8), Z4, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPD $0x04, 64(CX)(DI*8), Z4, K1
-	KMOVW  K1, R9
-	SHLQ   $0x08, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x08, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 128(CX)(DI*8), Z4, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 192(CX)(DI*8), Z4, K1
-	KMOVW  K1, R9
-	SHLQ   $0x18, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x18, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 256(CX)(DI*8), Z4, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 320(CX)(DI*8), Z4, K1
-	KMOVW  K1, R9
-	SHLQ   $0x28, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x28, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 384(CX)(DI*8), Z4, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 448(CX)(DI*8), Z4, K1
-	KMOVW  K1, R9
-	SHLQ   $0x38, R9
+	KMOVW  K1, R10
+	SHLQ   $0x38, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -4065,36 +4121,38 @@ skip3:
 	MOVQ   $+0, DI
 
 group34:
+	MOVQ   $+0, R8
 	VXORPD Z5, Z5, Z5
 	VCMPPD $0x04, (CX)(DI*8), Z5, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPD $0x04, 64(CX)(DI*8), Z5, K1
-	KMOVW  K1, R9
-	SHLQ   $0x08, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x08, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 128(CX)(DI*8), Z5, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 192(CX)(DI*8), Z5, K1
-	KMOVW  K1, R9
-	SHLQ   $0x18, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x18, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 256(CX)(DI*8), Z5, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 320(CX)(DI*8), Z5, K1
-	KMOVW  K1, R9
-	SHLQ   $0x28, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x28, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 384(CX)(DI*8), Z5, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 448(CX)(DI*8), Z5, K1
-	KMOVW  K1, R9
-	SHLQ   $0x38, R9
+	KMOVW  K1, R10
+	SHLQ   $0x38, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -4150,36 +4208,38 @@ skip33:
 	MOVQ   $+0, DI
 
 group39:
+	MOVQ   $+0, R8
 	VXORPD Z6, Z6, Z6
 	VCMPPD $0x04, (CX)(DI*8), Z6, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPD $0x04, 64(CX)(DI*8), Z6, K1
-	KMOVW  K1, R9
-	SHLQ   $0x08, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x08, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 128(CX)(DI*8), Z6, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 192(CX)(DI*8), Z6, K1
-	KMOVW  K1, R9
-	SHLQ   $0x18, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x18, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 256(CX)(DI*8), Z6, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 320(CX)(DI*8), Z6, K1
-	KMOVW  K1, R9
-	SHLQ   $0x28, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x28, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 384(CX)(DI*8), Z6, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 448(CX)(DI*8), Z6, K1
-	KMOVW  K1, R9
-	SHLQ   $0x38, R9
+	KMOVW  K1, R10
+	SHLQ   $0x38, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -4243,36 +4303,38 @@ skip31:
 	MOVQ   $+0, DI
 
 group46:
+	MOVQ   $+0, R8
 	VXORPD Z7, Z7, Z7
 	VCMPPD $0x04, (CX)(DI*8), Z7, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPD $0x04, 64(CX)(DI*8), Z7, K1
-	KMOVW  K1, R9
-	SHLQ   $0x08, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x08, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 128(CX)(DI*8), Z7, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 192(CX)(DI*8), Z7, K1
-	KMOVW  K1, R9
-	SHLQ   $0x18, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x18, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 256(CX)(DI*8), Z7, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 320(CX)(DI*8), Z7, K1
-	KMOVW  K1, R9
-	SHLQ   $0x28, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x28, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 384(CX)(DI*8), Z7, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 448(CX)(DI*8), Z7, K1
-	KMOVW  K1, R9
-	SHLQ   $0x38, R9
+	KMOVW  K1, R10
+	SHLQ   $0x38, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -4336,36 +4398,38 @@ skip45:
 	MOVQ   $+0, DI
 
 group51:
+	MOVQ   $+0, R8
 	VXORPD Z8, Z8, Z8
 	VCMPPD $0x04, (CX)(DI*8), Z8, K1
-	KMOVW  K1, R8
+	KMOVW  K1, R9
 	VCMPPD $0x04, 64(CX)(DI*8), Z8, K1
-	KMOVW  K1, R9
-	SHLQ   $0x08, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x08, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 128(CX)(DI*8), Z8, K1
-	KMOVW  K1, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 192(CX)(DI*8), Z8, K1
-	KMOVW  K1, R9
-	SHLQ   $0x18, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x18, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 256(CX)(DI*8), Z8, K1
-	KMOVW  K1, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 320(CX)(DI*8), Z8, K1
-	KMOVW  K1, R9
-	SHLQ   $0x28, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x28, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 384(CX)(DI*8), Z8, K1
-	KMOVW  K1, R9
-	SHLQ   $0x30, R9
-	ORQ    R9, R8
+	KMOVW  K1, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 448(CX)(DI*8), Z8, K1
-	KMOVW  K1, R9
-	SHLQ   $0x38, R9
+	KMOVW  K1, R10
+	SHLQ   $0x38, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   p_k+88(FP), R9
 	SUBQ   DI, R9
@@ -4468,36 +4532,38 @@ TEXT ·rankOneAVX2F32(SB), NOSPLIT, $16-84
 	ANDQ         $-64, BX
 
 group7:
+	MOVQ      $+0, SI
 	VXORPS    Y1, Y1, Y1
 	VCMPPS    $0x04, (DX)(BX*4), Y1, Y2
-	VMOVMSKPS Y2, SI
+	VMOVMSKPS Y2, DI
 	VCMPPS    $0x04, 32(DX)(BX*4), Y1, Y2
-	VMOVMSKPS Y2, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y2, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 64(DX)(BX*4), Y1, Y2
-	VMOVMSKPS Y2, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y2, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 96(DX)(BX*4), Y1, Y2
-	VMOVMSKPS Y2, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y2, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 128(DX)(BX*4), Y1, Y2
-	VMOVMSKPS Y2, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y2, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 160(DX)(BX*4), Y1, Y2
-	VMOVMSKPS Y2, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y2, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 192(DX)(BX*4), Y1, Y2
-	VMOVMSKPS Y2, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y2, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 224(DX)(BX*4), Y1, Y1
-	VMOVMSKPS Y1, DI
-	SHLQ      $0x38, DI
+	VMOVMSKPS Y1, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -4563,36 +4629,38 @@ skip6:
 	ANDQ   $-64, BX
 
 group15:
+	MOVQ      $+0, SI
 	VXORPS    Y2, Y2, Y2
 	VCMPPS    $0x04, (DX)(BX*4), Y2, Y3
-	VMOVMSKPS Y3, SI
+	VMOVMSKPS Y3, DI
 	VCMPPS    $0x04, 32(DX)(BX*4), Y2, Y3
-	VMOVMSKPS Y3, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y3, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 64(DX)(BX*4), Y2, Y3
-	VMOVMSKPS Y3, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y3, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 96(DX)(BX*4), Y2, Y3
-	VMOVMSKPS Y3, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y3, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 128(DX)(BX*4), Y2, Y3
-	VMOVMSKPS Y3, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y3, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 160(DX)(BX*4), Y2, Y3
-	VMOVMSKPS Y3, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y3, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 192(DX)(BX*4), Y2, Y3
-	VMOVMSKPS Y3, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y3, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 224(DX)(BX*4), Y2, Y2
-	VMOVMSKPS Y2, DI
-	SHLQ      $0x38, DI
+	VMOVMSKPS Y2, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -4666,36 +4734,38 @@ skip4:
 	ANDQ   $-64, BX
 
 group25:
+	MOVQ      $+0, SI
 	VXORPS    Y3, Y3, Y3
 	VCMPPS    $0x04, (DX)(BX*4), Y3, Y4
-	VMOVMSKPS Y4, SI
+	VMOVMSKPS Y4, DI
 	VCMPPS    $0x04, 32(DX)(BX*4), Y3, Y4
-	VMOVMSKPS Y4, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y4, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 64(DX)(BX*4), Y3, Y4
-	VMOVMSKPS Y4, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y4, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 96(DX)(BX*4), Y3, Y4
-	VMOVMSKPS Y4, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y4, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 128(DX)(BX*4), Y3, Y4
-	VMOVMSKPS Y4, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y4, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 160(DX)(BX*4), Y3, Y4
-	VMOVMSKPS Y4, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y4, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 192(DX)(BX*4), Y3, Y4
-	VMOVMSKPS Y4, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y4, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 224(DX)(BX*4), Y3, Y3
-	VMOVMSKPS Y3, DI
-	SHLQ      $0x38, DI
+	VMOVMSKPS Y3, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -4771,36 +4841,38 @@ skip24:
 	ANDQ   $-64, BX
 
 group35:
+	MOVQ      $+0, SI
 	VXORPS    Y4, Y4, Y4
 	VCMPPS    $0x04, (DX)(BX*4), Y4, Y5
-	VMOVMSKPS Y5, SI
+	VMOVMSKPS Y5, DI
 	VCMPPS    $0x04, 32(DX)(BX*4), Y4, Y5
-	VMOVMSKPS Y5, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y5, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 64(DX)(BX*4), Y4, Y5
-	VMOVMSKPS Y5, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y5, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 96(DX)(BX*4), Y4, Y5
-	VMOVMSKPS Y5, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y5, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 128(DX)(BX*4), Y4, Y5
-	VMOVMSKPS Y5, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y5, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 160(DX)(BX*4), Y4, Y5
-	VMOVMSKPS Y5, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y5, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 192(DX)(BX*4), Y4, Y5
-	VMOVMSKPS Y5, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y5, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 224(DX)(BX*4), Y4, Y4
-	VMOVMSKPS Y4, DI
-	SHLQ      $0x38, DI
+	VMOVMSKPS Y4, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -4878,36 +4950,38 @@ skip34:
 	ANDQ   $-64, BX
 
 group43:
+	MOVQ      $+0, SI
 	VXORPS    Y5, Y5, Y5
 	VCMPPS    $0x04, (DX)(BX*4), Y5, Y6
-	VMOVMSKPS Y6, SI
+	VMOVMSKPS Y6, DI
 	VCMPPS    $0x04, 32(DX)(BX*4), Y5, Y6
-	VMOVMSKPS Y6, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y6, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 64(DX)(BX*4), Y5, Y6
-	VMOVMSKPS Y6, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y6, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 96(DX)(BX*4), Y5, Y6
-	VMOVMSKPS Y6, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y6, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 128(DX)(BX*4), Y5, Y6
-	VMOVMSKPS Y6, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y6, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 160(DX)(BX*4), Y5, Y6
-	VMOVMSKPS Y6, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y6, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 192(DX)(BX*4), Y5, Y6
-	VMOVMSKPS Y6, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y6, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 224(DX)(BX*4), Y5, Y5
-	VMOVMSKPS Y5, DI
-	SHLQ      $0x38, DI
+	VMOVMSKPS Y5, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -4997,36 +5071,38 @@ skip2:
 	ANDQ   $-64, BX
 
 group55:
+	MOVQ      $+0, SI
 	VXORPS    Y6, Y6, Y6
 	VCMPPS    $0x04, (DX)(BX*4), Y6, Y7
-	VMOVMSKPS Y7, SI
+	VMOVMSKPS Y7, DI
 	VCMPPS    $0x04, 32(DX)(BX*4), Y6, Y7
-	VMOVMSKPS Y7, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y7, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 64(DX)(BX*4), Y6, Y7
-	VMOVMSKPS Y7, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y7, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 96(DX)(BX*4), Y6, Y7
-	VMOVMSKPS Y7, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y7, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 128(DX)(BX*4), Y6, Y7
-	VMOVMSKPS Y7, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y7, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 160(DX)(BX*4), Y6, Y7
-	VMOVMSKPS Y7, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y7, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 192(DX)(BX*4), Y6, Y7
-	VMOVMSKPS Y7, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y7, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 224(DX)(BX*4), Y6, Y6
-	VMOVMSKPS Y6, DI
-	SHLQ      $0x38, DI
+	VMOVMSKPS Y6, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -5112,36 +5188,38 @@ skip54:
 	ANDQ   $-64, BX
 
 group63:
+	MOVQ      $+0, SI
 	VXORPS    Y7, Y7, Y7
 	VCMPPS    $0x04, (DX)(BX*4), Y7, Y8
-	VMOVMSKPS Y8, SI
+	VMOVMSKPS Y8, DI
 	VCMPPS    $0x04, 32(DX)(BX*4), Y7, Y8
-	VMOVMSKPS Y8, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y8, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 64(DX)(BX*4), Y7, Y8
-	VMOVMSKPS Y8, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y8, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 96(DX)(BX*4), Y7, Y8
-	VMOVMSKPS Y8, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y8, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 128(DX)(BX*4), Y7, Y8
-	VMOVMSKPS Y8, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y8, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 160(DX)(BX*4), Y7, Y8
-	VMOVMSKPS Y8, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y8, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 192(DX)(BX*4), Y7, Y8
-	VMOVMSKPS Y8, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y8, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 224(DX)(BX*4), Y7, Y7
-	VMOVMSKPS Y7, DI
-	SHLQ      $0x38, DI
+	VMOVMSKPS Y7, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -5235,36 +5313,38 @@ skip52:
 	ANDQ   $-64, BX
 
 group73:
+	MOVQ      $+0, SI
 	VXORPS    Y8, Y8, Y8
 	VCMPPS    $0x04, (DX)(BX*4), Y8, Y9
-	VMOVMSKPS Y9, SI
+	VMOVMSKPS Y9, DI
 	VCMPPS    $0x04, 32(DX)(BX*4), Y8, Y9
-	VMOVMSKPS Y9, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y9, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 64(DX)(BX*4), Y8, Y9
-	VMOVMSKPS Y9, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y9, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 96(DX)(BX*4), Y8, Y9
-	VMOVMSKPS Y9, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y9, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 128(DX)(BX*4), Y8, Y9
-	VMOVMSKPS Y9, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y9, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 160(DX)(BX*4), Y8, Y9
-	VMOVMSKPS Y9, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y9, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 192(DX)(BX*4), Y8, Y9
-	VMOVMSKPS Y9, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y9, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 224(DX)(BX*4), Y8, Y8
-	VMOVMSKPS Y8, DI
-	SHLQ      $0x38, DI
+	VMOVMSKPS Y8, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -5360,36 +5440,38 @@ skip72:
 	ANDQ   $-64, BX
 
 group83:
+	MOVQ      $+0, SI
 	VXORPS    Y9, Y9, Y9
 	VCMPPS    $0x04, (DX)(BX*4), Y9, Y10
-	VMOVMSKPS Y10, SI
+	VMOVMSKPS Y10, DI
 	VCMPPS    $0x04, 32(DX)(BX*4), Y9, Y10
-	VMOVMSKPS Y10, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y10, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 64(DX)(BX*4), Y9, Y10
-	VMOVMSKPS Y10, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y10, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 96(DX)(BX*4), Y9, Y10
-	VMOVMSKPS Y10, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y10, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 128(DX)(BX*4), Y9, Y10
-	VMOVMSKPS Y10, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y10, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 160(DX)(BX*4), Y9, Y10
-	VMOVMSKPS Y10, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y10, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 192(DX)(BX*4), Y9, Y10
-	VMOVMSKPS Y10, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPS Y10, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPS    $0x04, 224(DX)(BX*4), Y9, Y9
-	VMOVMSKPS Y9, DI
-	SHLQ      $0x38, DI
+	VMOVMSKPS Y9, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -5477,36 +5559,38 @@ skip82:
 	ANDQ $-64, DI
 
 group91:
+	MOVQ      $+0, R8
 	VXORPS    Y1, Y1, Y1
 	VCMPPS    $0x04, (DX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R8
+	VMOVMSKPS Y2, R9
 	VCMPPS    $0x04, 32(DX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 64(DX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 96(DX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 128(DX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 160(DX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 192(DX)(DI*4), Y1, Y2
-	VMOVMSKPS Y2, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPS Y2, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPS    $0x04, 224(DX)(DI*4), Y1, Y1
-	VMOVMSKPS Y1, R9
-	SHLQ      $0x38, R9
+	VMOVMSKPS Y1, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      x_len+32(FP), R9
 	SUBQ      DI, R9
@@ -5645,68 +5729,70 @@ TEXT ·rankOneAVX2F64(SB), NOSPLIT, $16-88
 	ANDQ         $-64, BX
 
 group7:
+	MOVQ      $+0, SI
 	VXORPD    Y1, Y1, Y1
 	VCMPPD    $0x04, (DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, SI
+	VMOVMSKPD Y2, DI
 	VCMPPD    $0x04, 32(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x04, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x04, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 64(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 96(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x0c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x0c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 128(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 160(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x14, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x14, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 192(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 224(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x1c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x1c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 256(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 288(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x24, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x24, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 320(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 352(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x2c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x2c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 384(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 416(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x34, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x34, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 448(DX)(BX*8), Y1, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x38, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 480(DX)(BX*8), Y1, Y1
-	VMOVMSKPD Y1, DI
-	SHLQ      $0x3c, DI
+	VMOVMSKPD Y1, R8
+	SHLQ      $0x3c, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -5764,68 +5850,70 @@ skip6:
 	ANDQ   $-64, BX
 
 group14:
+	MOVQ      $+0, SI
 	VXORPD    Y2, Y2, Y2
 	VCMPPD    $0x04, (DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, SI
+	VMOVMSKPD Y3, DI
 	VCMPPD    $0x04, 32(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x04, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x04, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 64(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 96(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x0c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x0c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 128(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 160(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x14, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x14, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 192(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 224(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x1c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x1c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 256(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 288(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x24, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x24, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 320(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 352(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x2c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x2c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 384(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 416(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x34, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x34, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 448(DX)(BX*8), Y2, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x38, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 480(DX)(BX*8), Y2, Y2
-	VMOVMSKPD Y2, DI
-	SHLQ      $0x3c, DI
+	VMOVMSKPD Y2, R8
+	SHLQ      $0x3c, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -5891,68 +5979,70 @@ skip4:
 	ANDQ   $-64, BX
 
 group23:
+	MOVQ      $+0, SI
 	VXORPD    Y3, Y3, Y3
 	VCMPPD    $0x04, (DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, SI
+	VMOVMSKPD Y4, DI
 	VCMPPD    $0x04, 32(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x04, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x04, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 64(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 96(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x0c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x0c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 128(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 160(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x14, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x14, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 192(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 224(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x1c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x1c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 256(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 288(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x24, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x24, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 320(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 352(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x2c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x2c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 384(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 416(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x34, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x34, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 448(DX)(BX*8), Y3, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x38, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 480(DX)(BX*8), Y3, Y3
-	VMOVMSKPD Y3, DI
-	SHLQ      $0x3c, DI
+	VMOVMSKPD Y3, R8
+	SHLQ      $0x3c, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -6020,68 +6110,70 @@ skip22:
 	ANDQ   $-64, BX
 
 group32:
+	MOVQ      $+0, SI
 	VXORPD    Y4, Y4, Y4
 	VCMPPD    $0x04, (DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, SI
+	VMOVMSKPD Y5, DI
 	VCMPPD    $0x04, 32(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x04, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x04, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 64(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 96(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x0c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x0c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 128(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 160(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x14, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x14, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 192(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 224(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x1c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x1c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 256(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 288(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x24, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x24, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 320(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 352(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x2c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x2c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 384(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 416(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x34, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x34, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 448(DX)(BX*8), Y4, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x38, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 480(DX)(BX*8), Y4, Y4
-	VMOVMSKPD Y4, DI
-	SHLQ      $0x3c, DI
+	VMOVMSKPD Y4, R8
+	SHLQ      $0x3c, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -6151,68 +6243,70 @@ skip31:
 	ANDQ   $-64, BX
 
 group39:
+	MOVQ      $+0, SI
 	VXORPD    Y5, Y5, Y5
 	VCMPPD    $0x04, (DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, SI
+	VMOVMSKPD Y6, DI
 	VCMPPD    $0x04, 32(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x04, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x04, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 64(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 96(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x0c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x0c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 128(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 160(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x14, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x14, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 192(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 224(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x1c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x1c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 256(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 288(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x24, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x24, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 320(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 352(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x2c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x2c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 384(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 416(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x34, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x34, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 448(DX)(BX*8), Y5, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x38, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 480(DX)(BX*8), Y5, Y5
-	VMOVMSKPD Y5, DI
-	SHLQ      $0x3c, DI
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x3c, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -6294,68 +6388,70 @@ skip2:
 	ANDQ   $-64, BX
 
 group50:
+	MOVQ      $+0, SI
 	VXORPD    Y6, Y6, Y6
 	VCMPPD    $0x04, (DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, SI
+	VMOVMSKPD Y7, DI
 	VCMPPD    $0x04, 32(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x04, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x04, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 64(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 96(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x0c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x0c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 128(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 160(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x14, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x14, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 192(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 224(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x1c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x1c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 256(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 288(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x24, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x24, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 320(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 352(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x2c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x2c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 384(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 416(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x34, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x34, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 448(DX)(BX*8), Y6, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x38, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 480(DX)(BX*8), Y6, Y6
-	VMOVMSKPD Y6, DI
-	SHLQ      $0x3c, DI
+	VMOVMSKPD Y6, R8
+	SHLQ      $0x3c, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -6433,68 +6529,70 @@ skip49:
 	ANDQ   $-64, BX
 
 group57:
+	MOVQ      $+0, SI
 	VXORPD    Y7, Y7, Y7
 	VCMPPD    $0x04, (DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, SI
+	VMOVMSKPD Y8, DI
 	VCMPPD    $0x04, 32(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x04, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x04, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 64(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 96(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x0c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x0c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 128(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 160(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x14, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x14, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 192(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 224(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x1c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x1c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 256(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 288(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x24, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x24, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 320(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 352(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x2c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x2c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 384(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 416(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x34, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x34, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 448(DX)(BX*8), Y7, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x38, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 480(DX)(BX*8), Y7, Y7
-	VMOVMSKPD Y7, DI
-	SHLQ      $0x3c, DI
+	VMOVMSKPD Y7, R8
+	SHLQ      $0x3c, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -6580,68 +6678,70 @@ skip47:
 	ANDQ   $-64, BX
 
 group66:
+	MOVQ      $+0, SI
 	VXORPD    Y8, Y8, Y8
 	VCMPPD    $0x04, (DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, SI
+	VMOVMSKPD Y9, DI
 	VCMPPD    $0x04, 32(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x04, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x04, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 64(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 96(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x0c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x0c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 128(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 160(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x14, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x14, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 192(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 224(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x1c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x1c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 256(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 288(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x24, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x24, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 320(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 352(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x2c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x2c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 384(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 416(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x34, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x34, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 448(DX)(BX*8), Y8, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x38, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 480(DX)(BX*8), Y8, Y8
-	VMOVMSKPD Y8, DI
-	SHLQ      $0x3c, DI
+	VMOVMSKPD Y8, R8
+	SHLQ      $0x3c, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -6729,68 +6829,70 @@ skip65:
 	ANDQ   $-64, BX
 
 group75:
+	MOVQ      $+0, SI
 	VXORPD    Y9, Y9, Y9
 	VCMPPD    $0x04, (DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, SI
+	VMOVMSKPD Y10, DI
 	VCMPPD    $0x04, 32(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x04, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x04, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 64(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x08, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x08, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 96(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x0c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x0c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 128(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x10, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x10, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 160(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x14, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x14, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 192(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x18, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x18, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 224(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x1c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x1c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 256(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x20, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x20, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 288(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x24, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x24, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 320(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x28, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x28, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 352(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x2c, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x2c, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 384(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x30, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x30, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 416(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x34, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x34, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 448(DX)(BX*8), Y9, Y10
-	VMOVMSKPD Y10, DI
-	SHLQ      $0x38, DI
-	ORQ       DI, SI
+	VMOVMSKPD Y10, R8
+	SHLQ      $0x38, R8
+	ORQ       R8, DI
 	VCMPPD    $0x04, 480(DX)(BX*8), Y9, Y9
-	VMOVMSKPD Y9, DI
-	SHLQ      $0x3c, DI
+	VMOVMSKPD Y9, R8
+	SHLQ      $0x3c, R8
+	ORQ       R8, DI
 	ORQ       DI, SI
 	MOVQ      x_len+32(FP), DI
 	SUBQ      BX, DI
@@ -6870,68 +6972,70 @@ skip74:
 	ANDQ $-64, DI
 
 group82:
+	MOVQ      $+0, R8
 	VXORPD    Y1, Y1, Y1
 	VCMPPD    $0x04, (DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R8
+	VMOVMSKPD Y2, R9
 	VCMPPD    $0x04, 32(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x04, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x04, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 64(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x08, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x08, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 96(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x0c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x0c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 128(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x10, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x10, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 160(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x14, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x14, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 192(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x18, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x18, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 224(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x1c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x1c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 256(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x20, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 288(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x24, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x24, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 320(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x28, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x28, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 352(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x2c, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x2c, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 384(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x30, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x30, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 416(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x34, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x34, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 448(DX)(DI*8), Y1, Y2
-	VMOVMSKPD Y2, R9
-	SHLQ      $0x38, R9
-	ORQ       R9, R8
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x38, R10
+	ORQ       R10, R9
 	VCMPPD    $0x04, 480(DX)(DI*8), Y1, Y1
-	VMOVMSKPD Y1, R9
-	SHLQ      $0x3c, R9
+	VMOVMSKPD Y1, R10
+	SHLQ      $0x3c, R10
+	ORQ       R10, R9
 	ORQ       R9, R8
 	MOVQ      x_len+32(FP), R9
 	SUBQ      DI, R9
@@ -7061,20 +7165,22 @@ TEXT ·rankOneAVX512F32(SB), NOSPLIT, $16-84
 	ANDQ         $-64, BX
 
 group7:
+	MOVQ   $+0, SI
 	VXORPS Z1, Z1, Z1
 	VCMPPS $0x04, (DX)(BX*4), Z1, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPS $0x04, 64(DX)(BX*4), Z1, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 128(DX)(BX*4), Z1, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 192(DX)(BX*4), Z1, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -7119,20 +7225,22 @@ skip6:
 	ANDQ   $-64, BX
 
 group12:
+	MOVQ   $+0, SI
 	VXORPS Z2, Z2, Z2
 	VCMPPS $0x04, (DX)(BX*4), Z2, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPS $0x04, 64(DX)(BX*4), Z2, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 128(DX)(BX*4), Z2, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 192(DX)(BX*4), Z2, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -7185,20 +7293,22 @@ skip4:
 	ANDQ   $-64, BX
 
 group19:
+	MOVQ   $+0, SI
 	VXORPS Z3, Z3, Z3
 	VCMPPS $0x04, (DX)(BX*4), Z3, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPS $0x04, 64(DX)(BX*4), Z3, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 128(DX)(BX*4), Z3, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 192(DX)(BX*4), Z3, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -7253,20 +7363,22 @@ skip18:
 	ANDQ   $-64, BX
 
 group26:
+	MOVQ   $+0, SI
 	VXORPS Z4, Z4, Z4
 	VCMPPS $0x04, (DX)(BX*4), Z4, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPS $0x04, 64(DX)(BX*4), Z4, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 128(DX)(BX*4), Z4, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 192(DX)(BX*4), Z4, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -7323,20 +7435,22 @@ skip25:
 	ANDQ   $-64, BX
 
 group31:
+	MOVQ   $+0, SI
 	VXORPS Z5, Z5, Z5
 	VCMPPS $0x04, (DX)(BX*4), Z5, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPS $0x04, 64(DX)(BX*4), Z5, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 128(DX)(BX*4), Z5, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 192(DX)(BX*4), Z5, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -7405,20 +7519,22 @@ skip2:
 	ANDQ   $-64, BX
 
 group40:
+	MOVQ   $+0, SI
 	VXORPS Z6, Z6, Z6
 	VCMPPS $0x04, (DX)(BX*4), Z6, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPS $0x04, 64(DX)(BX*4), Z6, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 128(DX)(BX*4), Z6, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 192(DX)(BX*4), Z6, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -7483,20 +7599,22 @@ skip39:
 	ANDQ   $-64, BX
 
 group45:
+	MOVQ   $+0, SI
 	VXORPS Z7, Z7, Z7
 	VCMPPS $0x04, (DX)(BX*4), Z7, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPS $0x04, 64(DX)(BX*4), Z7, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 128(DX)(BX*4), Z7, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 192(DX)(BX*4), Z7, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -7569,20 +7687,22 @@ skip37:
 	ANDQ   $-64, BX
 
 group52:
+	MOVQ   $+0, SI
 	VXORPS Z8, Z8, Z8
 	VCMPPS $0x04, (DX)(BX*4), Z8, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPS $0x04, 64(DX)(BX*4), Z8, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 128(DX)(BX*4), Z8, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 192(DX)(BX*4), Z8, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -7657,20 +7777,22 @@ skip51:
 	ANDQ   $-64, BX
 
 group59:
+	MOVQ   $+0, SI
 	VXORPS Z9, Z9, Z9
 	VCMPPS $0x04, (DX)(BX*4), Z9, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPS $0x04, 64(DX)(BX*4), Z9, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 128(DX)(BX*4), Z9, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPS $0x04, 192(DX)(BX*4), Z9, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -7737,20 +7859,22 @@ skip58:
 	ANDQ $-64, DI
 
 group64:
+	MOVQ   $+0, R8
 	VXORPS Z1, Z1, Z1
 	VCMPPS $0x04, (DX)(DI*4), Z1, K2
-	KMOVW  K2, R8
+	KMOVW  K2, R9
 	VCMPPS $0x04, 64(DX)(DI*4), Z1, K2
-	KMOVW  K2, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K2, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 128(DX)(DI*4), Z1, K2
-	KMOVW  K2, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K2, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPS $0x04, 192(DX)(DI*4), Z1, K2
-	KMOVW  K2, R9
-	SHLQ   $0x30, R9
+	KMOVW  K2, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   x_len+32(FP), R9
 	SUBQ   DI, R9
@@ -7867,36 +7991,38 @@ TEXT ·rankOneAVX512F64(SB), NOSPLIT, $16-88
 	ANDQ         $-64, BX
 
 group7:
+	MOVQ   $+0, SI
 	VXORPD Z1, Z1, Z1
 	VCMPPD $0x04, (DX)(BX*8), Z1, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPD $0x04, 64(DX)(BX*8), Z1, K2
-	KMOVW  K2, DI
-	SHLQ   $0x08, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x08, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 128(DX)(BX*8), Z1, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 192(DX)(BX*8), Z1, K2
-	KMOVW  K2, DI
-	SHLQ   $0x18, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x18, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 256(DX)(BX*8), Z1, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 320(DX)(BX*8), Z1, K2
-	KMOVW  K2, DI
-	SHLQ   $0x28, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x28, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 384(DX)(BX*8), Z1, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 448(DX)(BX*8), Z1, K2
-	KMOVW  K2, DI
-	SHLQ   $0x38, DI
+	KMOVW  K2, R8
+	SHLQ   $0x38, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -7941,36 +8067,38 @@ skip6:
 	ANDQ   $-64, BX
 
 group12:
+	MOVQ   $+0, SI
 	VXORPD Z2, Z2, Z2
 	VCMPPD $0x04, (DX)(BX*8), Z2, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPD $0x04, 64(DX)(BX*8), Z2, K2
-	KMOVW  K2, DI
-	SHLQ   $0x08, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x08, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 128(DX)(BX*8), Z2, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 192(DX)(BX*8), Z2, K2
-	KMOVW  K2, DI
-	SHLQ   $0x18, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x18, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 256(DX)(BX*8), Z2, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 320(DX)(BX*8), Z2, K2
-	KMOVW  K2, DI
-	SHLQ   $0x28, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x28, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 384(DX)(BX*8), Z2, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 448(DX)(BX*8), Z2, K2
-	KMOVW  K2, DI
-	SHLQ   $0x38, DI
+	KMOVW  K2, R8
+	SHLQ   $0x38, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -8023,36 +8151,38 @@ skip4:
 	ANDQ   $-64, BX
 
 group19:
+	MOVQ   $+0, SI
 	VXORPD Z3, Z3, Z3
 	VCMPPD $0x04, (DX)(BX*8), Z3, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPD $0x04, 64(DX)(BX*8), Z3, K2
-	KMOVW  K2, DI
-	SHLQ   $0x08, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x08, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 128(DX)(BX*8), Z3, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 192(DX)(BX*8), Z3, K2
-	KMOVW  K2, DI
-	SHLQ   $0x18, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x18, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 256(DX)(BX*8), Z3, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 320(DX)(BX*8), Z3, K2
-	KMOVW  K2, DI
-	SHLQ   $0x28, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x28, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 384(DX)(BX*8), Z3, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 448(DX)(BX*8), Z3, K2
-	KMOVW  K2, DI
-	SHLQ   $0x38, DI
+	KMOVW  K2, R8
+	SHLQ   $0x38, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -8107,36 +8237,38 @@ skip18:
 	ANDQ   $-64, BX
 
 group26:
+	MOVQ   $+0, SI
 	VXORPD Z4, Z4, Z4
 	VCMPPD $0x04, (DX)(BX*8), Z4, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPD $0x04, 64(DX)(BX*8), Z4, K2
-	KMOVW  K2, DI
-	SHLQ   $0x08, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x08, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 128(DX)(BX*8), Z4, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 192(DX)(BX*8), Z4, K2
-	KMOVW  K2, DI
-	SHLQ   $0x18, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x18, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 256(DX)(BX*8), Z4, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 320(DX)(BX*8), Z4, K2
-	KMOVW  K2, DI
-	SHLQ   $0x28, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x28, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 384(DX)(BX*8), Z4, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 448(DX)(BX*8), Z4, K2
-	KMOVW  K2, DI
-	SHLQ   $0x38, DI
+	KMOVW  K2, R8
+	SHLQ   $0x38, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -8193,36 +8325,38 @@ skip25:
 	ANDQ   $-64, BX
 
 group31:
+	MOVQ   $+0, SI
 	VXORPD Z5, Z5, Z5
 	VCMPPD $0x04, (DX)(BX*8), Z5, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPD $0x04, 64(DX)(BX*8), Z5, K2
-	KMOVW  K2, DI
-	SHLQ   $0x08, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x08, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 128(DX)(BX*8), Z5, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 192(DX)(BX*8), Z5, K2
-	KMOVW  K2, DI
-	SHLQ   $0x18, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x18, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 256(DX)(BX*8), Z5, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 320(DX)(BX*8), Z5, K2
-	KMOVW  K2, DI
-	SHLQ   $0x28, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x28, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 384(DX)(BX*8), Z5, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 448(DX)(BX*8), Z5, K2
-	KMOVW  K2, DI
-	SHLQ   $0x38, DI
+	KMOVW  K2, R8
+	SHLQ   $0x38, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -8291,36 +8425,38 @@ skip2:
 	ANDQ   $-64, BX
 
 group40:
+	MOVQ   $+0, SI
 	VXORPD Z6, Z6, Z6
 	VCMPPD $0x04, (DX)(BX*8), Z6, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPD $0x04, 64(DX)(BX*8), Z6, K2
-	KMOVW  K2, DI
-	SHLQ   $0x08, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x08, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 128(DX)(BX*8), Z6, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 192(DX)(BX*8), Z6, K2
-	KMOVW  K2, DI
-	SHLQ   $0x18, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x18, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 256(DX)(BX*8), Z6, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 320(DX)(BX*8), Z6, K2
-	KMOVW  K2, DI
-	SHLQ   $0x28, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x28, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 384(DX)(BX*8), Z6, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 448(DX)(BX*8), Z6, K2
-	KMOVW  K2, DI
-	SHLQ   $0x38, DI
+	KMOVW  K2, R8
+	SHLQ   $0x38, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -8385,36 +8521,38 @@ skip39:
 	ANDQ   $-64, BX
 
 group45:
+	MOVQ   $+0, SI
 	VXORPD Z7, Z7, Z7
 	VCMPPD $0x04, (DX)(BX*8), Z7, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPD $0x04, 64(DX)(BX*8), Z7, K2
-	KMOVW  K2, DI
-	SHLQ   $0x08, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x08, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 128(DX)(BX*8), Z7, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 192(DX)(BX*8), Z7, K2
-	KMOVW  K2, DI
-	SHLQ   $0x18, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x18, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 256(DX)(BX*8), Z7, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 320(DX)(BX*8), Z7, K2
-	KMOVW  K2, DI
-	SHLQ   $0x28, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x28, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 384(DX)(BX*8), Z7, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 448(DX)(BX*8), Z7, K2
-	KMOVW  K2, DI
-	SHLQ   $0x38, DI
+	KMOVW  K2, R8
+	SHLQ   $0x38, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -8487,36 +8625,38 @@ skip37:
 	ANDQ   $-64, BX
 
 group52:
+	MOVQ   $+0, SI
 	VXORPD Z8, Z8, Z8
 	VCMPPD $0x04, (DX)(BX*8), Z8, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPD $0x04, 64(DX)(BX*8), Z8, K2
-	KMOVW  K2, DI
-	SHLQ   $0x08, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x08, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 128(DX)(BX*8), Z8, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 192(DX)(BX*8), Z8, K2
-	KMOVW  K2, DI
-	SHLQ   $0x18, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x18, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 256(DX)(BX*8), Z8, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 320(DX)(BX*8), Z8, K2
-	KMOVW  K2, DI
-	SHLQ   $0x28, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x28, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 384(DX)(BX*8), Z8, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 448(DX)(BX*8), Z8, K2
-	KMOVW  K2, DI
-	SHLQ   $0x38, DI
+	KMOVW  K2, R8
+	SHLQ   $0x38, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -8591,36 +8731,38 @@ skip51:
 	ANDQ   $-64, BX
 
 group59:
+	MOVQ   $+0, SI
 	VXORPD Z9, Z9, Z9
 	VCMPPD $0x04, (DX)(BX*8), Z9, K2
-	KMOVW  K2, SI
+	KMOVW  K2, DI
 	VCMPPD $0x04, 64(DX)(BX*8), Z9, K2
-	KMOVW  K2, DI
-	SHLQ   $0x08, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x08, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 128(DX)(BX*8), Z9, K2
-	KMOVW  K2, DI
-	SHLQ   $0x10, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x10, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 192(DX)(BX*8), Z9, K2
-	KMOVW  K2, DI
-	SHLQ   $0x18, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x18, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 256(DX)(BX*8), Z9, K2
-	KMOVW  K2, DI
-	SHLQ   $0x20, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x20, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 320(DX)(BX*8), Z9, K2
-	KMOVW  K2, DI
-	SHLQ   $0x28, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x28, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 384(DX)(BX*8), Z9, K2
-	KMOVW  K2, DI
-	SHLQ   $0x30, DI
-	ORQ    DI, SI
+	KMOVW  K2, R8
+	SHLQ   $0x30, R8
+	ORQ    R8, DI
 	VCMPPD $0x04, 448(DX)(BX*8), Z9, K2
-	KMOVW  K2, DI
-	SHLQ   $0x38, DI
+	KMOVW  K2, R8
+	SHLQ   $0x38, R8
+	ORQ    R8, DI
 	ORQ    DI, SI
 	MOVQ   x_len+32(FP), DI
 	SUBQ   BX, DI
@@ -8687,36 +8829,38 @@ skip58:
 	ANDQ $-64, DI
 
 group64:
+	MOVQ   $+0, R8
 	VXORPD Z1, Z1, Z1
 	VCMPPD $0x04, (DX)(DI*8), Z1, K2
-	KMOVW  K2, R8
+	KMOVW  K2, R9
 	VCMPPD $0x04, 64(DX)(DI*8), Z1, K2
-	KMOVW  K2, R9
-	SHLQ   $0x08, R9
-	ORQ    R9, R8
+	KMOVW  K2, R10
+	SHLQ   $0x08, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 128(DX)(DI*8), Z1, K2
-	KMOVW  K2, R9
-	SHLQ   $0x10, R9
-	ORQ    R9, R8
+	KMOVW  K2, R10
+	SHLQ   $0x10, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 192(DX)(DI*8), Z1, K2
-	KMOVW  K2, R9
-	SHLQ   $0x18, R9
-	ORQ    R9, R8
+	KMOVW  K2, R10
+	SHLQ   $0x18, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 256(DX)(DI*8), Z1, K2
-	KMOVW  K2, R9
-	SHLQ   $0x20, R9
-	ORQ    R9, R8
+	KMOVW  K2, R10
+	SHLQ   $0x20, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 320(DX)(DI*8), Z1, K2
-	KMOVW  K2, R9
-	SHLQ   $0x28, R9
-	ORQ    R9, R8
+	KMOVW  K2, R10
+	SHLQ   $0x28, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 384(DX)(DI*8), Z1, K2
-	KMOVW  K2, R9
-	SHLQ   $0x30, R9
-	ORQ    R9, R8
+	KMOVW  K2, R10
+	SHLQ   $0x30, R10
+	ORQ    R10, R9
 	VCMPPD $0x04, 448(DX)(DI*8), Z1, K2
-	KMOVW  K2, R9
-	SHLQ   $0x38, R9
+	KMOVW  K2, R10
+	SHLQ   $0x38, R10
+	ORQ    R10, R9
 	ORQ    R9, R8
 	MOVQ   x_len+32(FP), R9
 	SUBQ   DI, R9

@@ -102,10 +102,12 @@ func planUpdate[T float](p *planner, op device.Update) task {
 	}
 }
 
+func plainDescent(op device.Update) bool { return op.Rule == device.SGD && op.Decay == 0 }
+
 func planGEMMUpdate[T float](p *planner, op device.GEMMUpdate) task {
 	u, f, out := newUpdater[T](p, op.Update), factorsOf[T](op.GEMM.A, op.GEMM.B), outputOf[T](p, op.GEMM)
 	out.weights = true
-	if op.Update.Rule != device.SGD || op.Update.Decay != 0 {
+	if !plainDescent(op.Update) {
 		out.consume = func(t tile, g grid[T]) { u.apply(t.row*f.n+t.col, f.n, g, t.rows, t.cols) }
 		out.touched = [3][]T{u.w, u.m, u.v}
 		return sequence(u.begin, planProduct(p, f, out))
@@ -113,7 +115,7 @@ func planGEMMUpdate[T float](p *planner, op device.GEMMUpdate) task {
 	// Plain descent is itself a product: W = W − rate·alpha·A·B.
 	out.c.data, out.beta = u.w, 1
 	var descend task
-	if f.k == 1 && (f.a.row == 1 || f.m == 1) && f.denseB() {
+	if f.rankOne() {
 		descend = planRankOne(p, f, out)
 	} else {
 		descend = planProduct(p, f, out)

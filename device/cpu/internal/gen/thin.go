@@ -133,9 +133,9 @@ func (d dotter) deliver(group []register, out register) {
 	}
 }
 
-// nonZeros emits a loop over the places of an array's elements that are not zero. It finds them 64 at a time,
+// nonZeros emits a loop over the places where any of the arrays is not zero. It finds them 64 at a time,
 // since a branch on each could not be predicted. It takes those groups backwards if asked to.
-func (k *kernel) nonZeros(array register, length op, backwards bool, body func(place register)) {
+func (k *kernel) nonZeros(arrays []register, length op, backwards bool, body func(place register)) {
 	first, step := k.integer(imm(0)), 64
 	if backwards {
 		first, step = k.integer(length), -64
@@ -144,7 +144,11 @@ func (k *kernel) nonZeros(array register, length op, backwards bool, body func(p
 	}
 	next := k.label("group")
 	k.mark(next)
-	bits, left := k.matches(k.zero(), unequal, k.element(array, first), 64/k.lanes), k.integer(length)
+	bits := k.integer(imm(0))
+	for _, array := range arrays {
+		k.ORQ(k.matches(k.zero(), unequal, k.element(array, first), 64/k.lanes), bits)
+	}
+	left := k.integer(length)
 	k.SUBQ(first, left)
 	k.CMPQ(left, imm(64))
 	k.unless(k.JGE, func() { k.BZHIQ(left, bits, bits) })
@@ -179,7 +183,7 @@ func generateMix(k *kernel) {
 			for v := range s {
 				s[v] = k.zero()
 			}
-			k.nonZeros(a, k.arg("k"), false, func(place register) {
+			k.nonZeros([]register{a}, k.arg("k"), false, func(place register) {
 				factor, row := k.splat(k.element(a, place)), k.product(place, bRow)
 				k.ADDQ(b, row)
 				for v, sum := range s {
@@ -213,7 +217,7 @@ func generateRankOne(k *kernel) {
 	wRow := k.get("wRow")
 	w, x, y, alpha, row := k.get("w"), k.get("x"), k.get("y"), k.splat(k.arg("alpha")), k.newRow(k.arg("y_len"))
 	eachRow := func(body func(factor, start register)) {
-		k.nonZeros(x, k.arg("x_len"), true, func(place register) {
+		k.nonZeros([]register{x}, k.arg("x_len"), true, func(place register) {
 			start := k.product(place, wRow)
 			k.ADDQ(w, start)
 			body(k.splat(k.element(x, place)), start)
