@@ -7,36 +7,63 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
+const (
+	probes    = 200 // the points of a set that are tested
+	fullShare = 0.9 // the share of them that passes when the sets are the same shape
+)
+
+// overlay is samples of one size from the moved source and from the target, in the target's frame.
+type overlay struct {
+	source, target points
+	radius         float64
+}
+
+// overlay takes a copy of the source, and the map from there to the target's frame.
+func (p *problem) overlay(source points, into affine) overlay {
+	size := min(p.source.present, p.target.present, 4000)
+	return overlay{
+		into.applyAll(sampleOf(source, p.source.weights, size)),
+		p.target.into.applyAll(sampleOf(p.target.points, p.target.weights, size)), p.radius(),
+	}
+}
+
+// shares returns the share of each set that lies on the other, the smaller first.
+func (o overlay) shares() (smaller, larger float64) {
+	a, b := shareOn(o.source, o.target, probes), shareOn(o.target, o.source, probes)
+	return min(a, b), max(a, b)
+}
+
+// convincing returns the share that unrelated shapes would not reach. It is well above what is left when the source
+// is pushed aside, which is little for dense surfaces, and much for sparse or solid sets.
+func (o overlay) convincing() float64 {
+	d := o.source.d
+	aside := identity(d)
+	for k := range d {
+		aside.row(k)[d] = 0.25 * o.radius / math.Sqrt(float64(d))
+	}
+	return 0.42 + 1.5*shareOn(aside.applyAll(o.source), o.target, probes)
+}
+
 // shapesAgree reports whether the moved source and the target look like samples of one shape. Neither σ nor the inlier
 // fraction can tell, since a wide enough mixture explains anything. Two things can, and either may make up for the other:
-// the pose's lead over all different ones, and the share of one set that lies on the other, beyond what chance would give.
+// the pose's lead over all different ones, and the share of one set that lies on the other.
 func (p *problem) shapesAgree() bool {
-	const sureLead, sureShare, most, probes = 0.5, 0.9, 4000, 200
-	if p.lead >= sureLead {
+	if p.lead >= 0.5 {
 		return true
 	}
-	references := min(p.source.present, p.target.present, most)
-	source, target := sampleOf(p.moved, p.source.weights, references), sampleOf(p.target.points, p.target.weights, references)
-	lead := max(p.lead, 0)
-	if shareOn(source, target, 25)+lead >= 1.2 { // a glance is enough
+	o, lead := p.overlay(p.moved, p.target.into), max(p.lead, 0)
+	if shareOn(o.source, o.target, probes/8)+lead >= 1.2 { // a glance is enough
 		return true
 	}
-	share := shareOn(source, target, probes)
-	if share+lead < sureShare {
-		share = max(share, shareOn(target, source, probes))
-	}
-	if share+lead >= sureShare {
+	_, share := o.shares()
+	evidence := share + lead
+	if evidence >= fullShare {
 		return true
 	}
-	aside := identity(p.d)
-	for k := range p.d {
-		aside.row(k)[p.d] = 0.25 * p.radius() / math.Sqrt(float64(p.d))
-	}
-	needed := 0.42 + 1.5*shareOn(p.target.out.after(aside).after(p.target.into).applyAll(source), target, probes)
 	if p.Method == NonRigid { // bending buys agreement
-		needed += 0.3
+		evidence -= 0.3
 	}
-	return share+lead >= needed
+	return evidence >= o.convincing()
 }
 
 // shareOn returns the share of a set that lies on another: where a point could be one of its neighbours in the other set,

@@ -1,4 +1,4 @@
-package registration_test
+package registration
 
 import (
 	"fmt"
@@ -12,7 +12,6 @@ import (
 
 	"github.com/warpfit/warpfit/internal/shapes"
 	"github.com/warpfit/warpfit/internal/testdevice"
-	. "github.com/warpfit/warpfit/registration"
 )
 
 // textbook is CPD as Myronenko and Song give it, with dense matrices. x is the source, y the target and z the moved source.
@@ -121,7 +120,7 @@ func (c *textbook) bend() {
 
 func classicPair(n, d int, noise float64) (source, target *mat.Dense) {
 	source = blob(n, d, 1, 1, false)
-	return source, shapes.Jitter(shapes.Place(turnPlane(shapes.Bend(head(source, n-n/10)), 20, 0, 1), 1.1, 0.3, -0.2), noise, 2)
+	return source, shapes.Jitter(shapes.Place(turnPlane(shapes.Bend(head(source, n-n/10)), 20), 1.1, 0.3, -0.2), noise, 2)
 }
 
 func TestClassicAgreesWithTheTextbook(t *testing.T) {

@@ -112,9 +112,7 @@ func (e *plainEM) turn() {
 }
 
 func TestFastPathEndsWhereExactEMDoes(t *testing.T) {
-	if testing.Short() {
-		t.Skip("too large for -short")
-	}
+	long(t)
 	for method, change := range map[Method]func(*mat.Dense) *mat.Dense{Rigid: shapes.Move, NonRigid: shapes.Bend} {
 		c := shapes.NewCase(10000, change, 0)
 		p, err := newProblem(Problem{c.Source, c.Target, Options{Method: method}})

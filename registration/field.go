@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/lapack64"
@@ -43,8 +42,9 @@ type field struct {
 func newField(p *problem, b *basis, pose affine) *field {
 	size, rank := p.d*b.rank(), b.rank()
 	f := &field{
-		basis: b, pose: pose, u: make([]float64, size), from: make([]float64, size), rest: make([]float64, size), lambda: cmp.Or(p.Lambda, firstLambda), exact: p.Classic,
-		pull: make([]float64, size), gram: mat.NewSymDense(rank, nil), factor: mat.NewSymDense(rank, nil).RawSymmetric(), marks: &p.landmarks,
+		basis: b, pose: pose, lambda: cmp.Or(p.Lambda, firstLambda), exact: p.Classic, marks: &p.landmarks,
+		u: make([]float64, size), from: make([]float64, size), rest: make([]float64, size), pull: make([]float64, size),
+		gram: mat.NewSymDense(rank, nil), factor: mat.NewSymDense(rank, nil).RawSymmetric(),
 	}
 	if f.least = softLambda; p.unbalanced {
 		f.least = stiffLambda
@@ -106,7 +106,8 @@ func (f *field) observe(force, step []float64, _ expectation, variance float64) 
 	ridge := f.lambda * variance
 	floats.AddScaledTo(force, f.pull, ridge, floats.SubTo(force, f.rest, f.u))
 	if f.markPhi != nil {
-		blas64.Gemm(blas.NoTrans, blas.NoTrans, f.marks.weight*variance, f.markGaps().RawMatrix(), f.markPhi.RawMatrix(), 1, f.matrix(force).RawMatrix())
+		f.matrix(step).Mul(f.markGaps(), f.markPhi)
+		floats.AddScaled(force, f.marks.weight*variance, step)
 	}
 	if f.wantsGram || math.Abs(math.Log(ridge/f.factorRidge)) > 0.3 {
 		f.factorise(ridge, variance)
@@ -135,7 +136,7 @@ func (f *field) factorise(ridge, variance float64) {
 
 func (f *field) solve(step, force []float64) {
 	copy(step, force)
-	upper := blas64.Triangular{Uplo: blas.Upper, Diag: blas.NonUnit, N: f.rank(), Stride: f.rank(), Data: f.factor.Data}
+	upper := f.factor
 	for axis := range slices.Chunk(step, f.rank()) {
 		for k := range axis {
 			row := upper.Data[k*upper.Stride:][k:upper.N]

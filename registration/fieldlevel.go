@@ -1,6 +1,8 @@
 package registration
 
 import (
+	"slices"
+
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/warpfit/warpfit/device"
@@ -31,36 +33,30 @@ type fieldLevel[T tensor.Float] struct {
 func newFieldLevel[T tensor.Float](b *batch[T], fits []*fit, source level[T], data tensor.Tensor[T]) *fieldLevel[T] {
 	q, d, sets := b.q, b.d, len(b.problems)
 	l := &fieldLevel[T]{sets: sets, startU: make([][]float64, sets)}
-	depths, gaussians := make([]int32, sets), make([]*gaussianSum, sets)
+	depths, gaussians, whitens := make([]int32, sets), make([]*gaussianSum, sets), make([]*mat.Dense, sets)
 	for _, f := range fits {
 		m, set := f.model.(*field), f.problem.set
-		m.levelSigma, m.wantsGram, l.startU[set], l.rank = f.sigma, true, append([]float64{}, m.u...), max(l.rank, m.rank())
+		m.levelSigma, m.wantsGram, l.startU[set], l.rank = f.sigma, true, slices.Clone(m.u), max(l.rank, m.rank())
 		if depths[set] = int32(f.depths[0]); f.cells(0)*m.rank() > maxExactBasis {
 			depths[set] = int32(min(f.depths[0], f.problem.nodeDepth(m.beta/24)))
 		}
-		gaussians[set] = &gaussianSum{m.beta, m.controls, m.weights()}
+		gaussians[set], whitens[set] = &gaussianSum{m.beta, m.controls, m.weights()}, m.whiten
 	}
 	l.eStep = newEStep[T](q, d, sets, sets*l.rank*(d+1))
 	l.data, l.op.ByCentre, l.op.NoOutliers = data, true, fits[0].outliers == 0
 	sums := uploadGaussians(q, gaussians, d, d+1)
 
-	l.start, l.pull, l.centres = tensor.Clone(q, source.points), tensor.Zeros[T](q, source.points.Shape()...), tensor.New[T](q, source.points.Shape()...)
+	shape := source.points.Shape()
+	l.start, l.pull, l.centres = tensor.Clone(q, source.points), tensor.Zeros[T](q, shape...), tensor.New[T](q, shape...)
 	addGaussians(q, l.start, source.points, sums)
 	l.op.Pull = l.pull.View(q)
 	l.rebalance(b, fits)
 
 	l.nodes = b.source.partition(source, depths, true)
 	l.nodeValues = centroids[float64](q, source.points, l.nodes)
-	l.nodeMove, l.phi = tensor.New[T](q, l.nodeValues.Shape()...), tensor.New[float64](q, sets, l.nodeValues.Size(1), l.rank)
-	defer q.Scope()()
-	whiten := uploadPadded(q, sets, l.rank, l.rank, func(set int) *mat.Dense {
-		if gaussians[set] == nil {
-			return nil
-		}
-		return b.problems[set].fit.model.(*field).whiten
-	})
-	sums.weights = whiten
-	tensor.Fill(q, l.phi, 0)
+	l.nodeMove, l.phi = tensor.New[T](q, l.nodeValues.Shape()...), tensor.Zeros[float64](q, sets, l.nodeValues.Size(1), l.rank)
+	sums.weights = uploadPadded(q, whitens, l.rank, l.rank)
+	defer sums.weights.Release()
 	addGaussians(q, l.phi, l.nodeValues, sums)
 	return l
 }

@@ -34,22 +34,22 @@ func uploadGaussians(q *device.Queue, sums []*gaussianSum, d, columns int) devic
 	}
 	g := deviceGaussians{
 		scales:   tensor.FromSlice(q, scales, len(sums), 1, 1),
-		controls: uploadPadded(q, len(sums), rank, d, func(i int) *mat.Dense { return controls[i] }),
-		weights:  uploadPadded(q, len(sums), rank, columns, func(i int) *mat.Dense { return weights[i] }),
+		controls: uploadPadded(q, controls, rank, d),
+		weights:  uploadPadded(q, weights, rank, columns),
 	}
 	tensor.Mul(q, g.controls, g.controls, g.scales)
 	return g
 }
 
 // uploadPadded returns a batch of matrices, each filled out with zeros. A nil one is all zeros.
-func uploadPadded(q *device.Queue, sets, rows, cols int, matrix func(set int) *mat.Dense) tensor.Tensor[float64] {
-	values := make([]float64, sets*rows*cols)
-	for set := range sets {
-		if m := matrix(set); m != nil {
+func uploadPadded(q *device.Queue, matrices []*mat.Dense, rows, cols int) tensor.Tensor[float64] {
+	values := make([]float64, len(matrices)*rows*cols)
+	for set, m := range matrices {
+		if m != nil {
 			mat.NewDense(rows, cols, values[set*rows*cols:][:rows*cols]).Copy(m)
 		}
 	}
-	return tensor.FromSlice(q, values, sets, rows, cols)
+	return tensor.FromSlice(q, values, len(matrices), rows, cols)
 }
 
 // addGaussians adds to each row of dst the sum at the point that starts the same row of x. It works on a few rows at a time.
@@ -57,7 +57,8 @@ func addGaussians[D, S tensor.Float](q *device.Queue, dst tensor.Tensor[D], x te
 	defer q.Scope()()
 	sets, n, rank, d, columns := x.Size(0), x.Size(1), g.controls.Size(1), g.controls.Size(2), dst.Size(2)
 	piece := min(n, max(64, 1<<19/max(sets*rank, 1)))
-	scaled, values, sums := tensor.New[float64](q, sets, piece, d), tensor.New[float64](q, sets, piece, rank), tensor.New[float64](q, sets, piece, columns)
+	room := func(width int) tensor.Tensor[float64] { return tensor.New[float64](q, sets, piece, width) }
+	scaled, values, sums := room(d), room(rank), room(columns)
 	for first := 0; first < n; first += piece {
 		rows := min(piece, n-first)
 		scaled, values, sums, out := scaled.Slice(1, 0, rows), values.Slice(1, 0, rows), sums.Slice(1, 0, rows), dst.Slice(1, first, first+rows)

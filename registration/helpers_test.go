@@ -1,4 +1,4 @@
-package registration_test
+package registration
 
 import (
 	"math"
@@ -11,7 +11,6 @@ import (
 
 	"github.com/warpfit/warpfit/internal/shapes"
 	"github.com/warpfit/warpfit/internal/testdevice"
-	. "github.com/warpfit/warpfit/registration"
 )
 
 var (
@@ -47,8 +46,8 @@ func below(t assert.TestingT, bound, got float64, what ...any) {
 	}
 }
 
-// fits registers a case, and checks that it is trusted and within a bound of the truth, in radii.
-func fits(t *testing.T, c shapes.Case, options Options, bound float64) *Result {
+// checkFit registers a case, and checks that it is trusted and within a bound of the truth, in radii.
+func checkFit(t *testing.T, c shapes.Case, options Options, bound float64) *Result {
 	t.Helper()
 	result := register(t, c.Source, c.Target, options)
 	below(t, bound, shapes.Error(result.Moved, c.Truth), options.Method)
@@ -76,10 +75,10 @@ func shear(points *mat.Dense) *mat.Dense {
 	return shapes.Map(points, func(p []float64) { p[0], p[1] = 1.2*p[0]+0.2*p[1], 0.85*p[1]-0.1*p[len(p)-1] })
 }
 
-// turnPlane rotates points of any dimension in the plane of two axes.
-func turnPlane(points *mat.Dense, degrees float64, i, j int) *mat.Dense {
+// turnPlane rotates points of any dimension in the plane of their first two axes.
+func turnPlane(points *mat.Dense, degrees float64) *mat.Dense {
 	sin, cos := math.Sincos(degrees * math.Pi / 180)
-	return shapes.Map(points, func(p []float64) { p[i], p[j] = cos*p[i]-sin*p[j], sin*p[i]+cos*p[j] })
+	return shapes.Map(points, func(p []float64) { p[0], p[1] = cos*p[0]-sin*p[1], sin*p[0]+cos*p[1] })
 }
 
 func rowsWhere(points *mat.Dense, keep func(point []float64) bool) (rows []int) {

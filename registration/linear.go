@@ -22,7 +22,9 @@ type linear struct {
 	mean, spare []float64
 }
 
-// moments describes a weighted sum of squares as a function of the step: Σ p·|δ + Δ·(z, 1)|² = Σ p·|δ|² − 2⟨force, Δ⟩ + tr(Δ·second·Δᵀ).
+// moments describes a weighted sum of squares as a function of the step:
+//
+//	Σ p·|δ + Δ·(z, 1)|² = Σ p·|δ|² − 2⟨force, Δ⟩ + tr(Δ·second·Δᵀ).
 type moments struct {
 	force  affine    // −Σ p·δ·(z, 1)ᵀ
 	second []float64 // Σ p·(z, 1)·(z, 1)ᵀ

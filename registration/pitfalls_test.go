@@ -1,4 +1,4 @@
-package registration_test
+package registration
 
 // These are the inputs on which other implementations of CPD are known to fail. All run with default settings.
 
@@ -17,7 +17,6 @@ import (
 
 	"github.com/warpfit/warpfit/internal/shapes"
 	"github.com/warpfit/warpfit/internal/testdevice"
-	. "github.com/warpfit/warpfit/registration"
 )
 
 var lumpy = shapes.Spiral(300)
@@ -34,9 +33,9 @@ func scaled(c shapes.Case, scale float64, offset ...float64) shapes.Case {
 func TestNonRigidInAnyUnits(t *testing.T) {
 	long(t)
 	c, options := exact(lumpy, shapes.Bend(lumpy)), Options{Method: NonRigid}
-	plain := fits(t, c, options, 2e-3)
+	plain := checkFit(t, c, options, 2e-3)
 	for _, scale := range []float64{100, 0.01} {
-		result := fits(t, scaled(c, scale), options, 2e-3)
+		result := checkFit(t, scaled(c, scale), options, 2e-3)
 		below(t, 1e-5, shapes.Error(result.Moved, shapes.Place(plain.Moved, scale)))
 	}
 }
@@ -54,7 +53,7 @@ func TestAffineOnFlatSets(t *testing.T) {
 	for kept := 1; kept <= 2; kept++ {
 		for _, axis := range []r3.Vec{zAxis, skew} {
 			flat := shapes.Map(lumpy, func(p []float64) { clear(p[kept:]) })
-			result := fits(t, exact(flat, shapes.Turn(flat, 5, axis)), Options{Method: Affine}, 1e-5)
+			result := checkFit(t, exact(flat, shapes.Turn(flat, 5, axis)), Options{Method: Affine}, 1e-5)
 			for open := kept; open < 3; open++ {
 				column := mat.Col(nil, open, result.Transform.Matrix())
 				below(t, 1e-3, math.Abs(math.Hypot(math.Hypot(column[0], column[1]), column[2])-1), "the length of an open axis")
@@ -66,7 +65,7 @@ func TestAffineOnFlatSets(t *testing.T) {
 
 func TestSimilarityFromFarAway(t *testing.T) {
 	long(t)
-	fits(t, exact(lumpy, shapes.Place(move(lumpy), 1, 100)), Options{Method: Similarity}, 1e-5)
+	checkFit(t, exact(lumpy, shapes.Place(move(lumpy), 1, 100)), Options{Method: Similarity}, 1e-5)
 }
 
 func TestMapCoordinates(t *testing.T) {
@@ -74,8 +73,8 @@ func TestMapCoordinates(t *testing.T) {
 	utm := []float64{5e5, 4.3e6, 3e3}
 	for _, method := range methods {
 		c := exact(lumpy, changeFor(method)(lumpy))
-		plain, far := fits(t, scaled(c, 50), Options{Method: method}, 2e-3), scaled(c, 50, utm...)
-		result := fits(t, far, Options{Method: method}, 2e-3)
+		plain, far := checkFit(t, scaled(c, 50), Options{Method: method}, 2e-3), scaled(c, 50, utm...)
+		result := checkFit(t, far, Options{Method: method}, 2e-3)
 		below(t, 1e-5, shapes.Error(result.Moved, shapes.Place(plain.Moved, 1, utm...)), method)
 		if matrix := result.Transform.Matrix(); method != NonRigid {
 			byMatrix := shapes.Map(far.Source, func(p []float64) {
@@ -92,7 +91,7 @@ func TestLargeTurns(t *testing.T) {
 	long(t)
 	for _, degrees := range []float64{90, 120, 180} {
 		for _, axis := range []r3.Vec{xAxis, yAxis, zAxis, skew} {
-			fits(t, exact(lumpy, shapes.Turn(lumpy, degrees, axis)), Options{}, 1e-5)
+			checkFit(t, exact(lumpy, shapes.Turn(lumpy, degrees, axis)), Options{}, 1e-5)
 		}
 	}
 }
@@ -106,7 +105,7 @@ func overlapping(source, target *mat.Dense, degrees float64, axis r3.Vec) shapes
 func TestPartialOverlap(t *testing.T) {
 	long(t)
 	for _, axis := range []r3.Vec{xAxis, yAxis, zAxis, skew} {
-		fits(t, overlapping(lumpy, lumpy, 10, axis), Options{}, 1e-4)
+		checkFit(t, overlapping(lumpy, lumpy, 10, axis), Options{}, 1e-4)
 	}
 }
 
@@ -120,7 +119,7 @@ func TestPartialOverlapOfNoisySamples(t *testing.T) {
 		for j, degrees := range []float64{10, 25, -25} {
 			seed := uint64(6*i + 2*j)
 			t.Run(fmt.Sprint(axis, degrees), func(t *testing.T) {
-				fits(t, overlapping(sample(seed), sample(seed+1), degrees, axis), Options{}, 0.03)
+				checkFit(t, overlapping(sample(seed), sample(seed+1), degrees, axis), Options{}, 0.03)
 			})
 		}
 	}
@@ -129,7 +128,7 @@ func TestPartialOverlapOfNoisySamples(t *testing.T) {
 func TestSimilarityAmongOutliers(t *testing.T) {
 	long(t)
 	c := shapes.Case{Source: lumpy, Target: stack(shapes.Jitter(move(lumpy), 0.01, 1), uniform(150, 3, 3, 2)), Truth: move(lumpy)}
-	plain, large := fits(t, c, Options{Method: Similarity}, 3e-3), fits(t, scaled(c, 100), Options{Method: Similarity}, 3e-3)
+	plain, large := checkFit(t, c, Options{Method: Similarity}, 3e-3), checkFit(t, scaled(c, 100), Options{Method: Similarity}, 3e-3)
 	below(t, 1e-5, shapes.Error(large.Moved, shapes.Place(plain.Moved, 100)))
 	assert.InDelta(t, 2.0/3, plain.InlierFraction, 0.02)
 	assert.InDelta(t, 1, large.Sigma, 0.1)
@@ -137,7 +136,7 @@ func TestSimilarityAmongOutliers(t *testing.T) {
 
 func TestAffineAfterATurn(t *testing.T) {
 	long(t)
-	fits(t, exact(lumpy, move(lumpy)), Options{Method: Affine}, 1e-5)
+	checkFit(t, exact(lumpy, move(lumpy)), Options{Method: Affine}, 1e-5)
 }
 
 func TestSavedWarpGivesItsOwnFit(t *testing.T) {
@@ -164,7 +163,7 @@ func TestLandmarksMoveTheRestToo(t *testing.T) {
 	long(t)
 	c := exact(shapes.Place(lumpy, 100), shapes.Place(shapes.Bend(lumpy), 100, 500, -300, 40))
 	rows := []int{5, 35, 65, 95, 125, 155, 185, 215, 245, 275}
-	fits(t, c, Options{Method: NonRigid, SourceLandmarks: pick(c.Source, rows), TargetLandmarks: pick(c.Target, rows)}, 2e-3)
+	checkFit(t, c, Options{Method: NonRigid, SourceLandmarks: pick(c.Source, rows), TargetLandmarks: pick(c.Target, rows)}, 2e-3)
 }
 
 func TestNaNIsNamed(t *testing.T) {
@@ -231,7 +230,7 @@ func TestDegenerateSets(t *testing.T) {
 func TestMismatchedUnitsAndStrays(t *testing.T) {
 	long(t)
 	c := exact(lumpy, shapes.Place(move(lumpy), 1000))
-	fits(t, c, Options{Method: Similarity}, 1e-5)
+	checkFit(t, c, Options{Method: Similarity}, 1e-5)
 	c.Target = stack(c.Target, shapes.Place(sphere(5, 1), 1e6))
 	result := register(t, stack(c.Source, shapes.Place(sphere(5, 2), 1000)), c.Target, Options{Method: Similarity})
 	below(t, 1e-5, shapes.Error(head(result.Moved, 300), c.Truth))
@@ -247,7 +246,7 @@ func TestSymmetricShapesDoNotFlip(t *testing.T) {
 			t.Run(fmt.Sprint(name, axis), func(t *testing.T) {
 				source := shape(5000, uint64(seed))
 				c := shapes.Case{Source: source, Target: shapes.Turn(shape(5000, 9), 10, axis), Truth: shapes.Turn(source, 10, axis)}
-				result := fits(t, c, Options{}, map[string]float64{"box": 0.01, "cylinder": 0.2, "sphere": 0.3}[name])
+				result := checkFit(t, c, Options{}, map[string]float64{"box": 0.01, "cylinder": 0.2, "sphere": 0.3}[name])
 				assert.Contains(t, strings.Join(result.Warnings, ""), "ambiguous")
 			})
 		}
@@ -257,8 +256,8 @@ func TestSymmetricShapesDoNotFlip(t *testing.T) {
 func TestFewPointsOntoMany(t *testing.T) {
 	long(t)
 	few, many := shapes.Spiral(200), shapes.Spiral(20000)
-	fits(t, shapes.Case{Source: few, Target: shapes.Bend(many), Truth: shapes.Bend(few)}, Options{Method: NonRigid}, 0.08)
+	checkFit(t, shapes.Case{Source: few, Target: shapes.Bend(many), Truth: shapes.Bend(few)}, Options{Method: NonRigid}, 0.08)
 	few, many = shapes.Surface(200, 1), shapes.Surface(20000, 2)
-	fits(t, shapes.Case{Source: few, Target: shapes.Bend(many), Truth: shapes.Bend(few)}, Options{Method: NonRigid}, 0.08)
-	fits(t, shapes.Case{Source: many, Target: shapes.Bend(few), Truth: shapes.Bend(many)}, Options{Method: NonRigid}, 0.08)
+	checkFit(t, shapes.Case{Source: few, Target: shapes.Bend(many), Truth: shapes.Bend(few)}, Options{Method: NonRigid}, 0.08)
+	checkFit(t, shapes.Case{Source: many, Target: shapes.Bend(few), Truth: shapes.Bend(many)}, Options{Method: NonRigid}, 0.08)
 }

@@ -3,7 +3,6 @@ package registration
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -136,7 +135,8 @@ func (p *problem) chooseUnits() {
 	case p.Classic:
 		source, target = 1, 1
 	case p.Method == Rigid || p.Method == NonRigid:
-		source, target = math.Min(source, target), math.Min(source, target)
+		source = max(min(source, target), max(source, target)/20) // the larger set must still fit the grid
+		target = source
 	}
 	p.source.setUnit(source)
 	p.target.setUnit(target)
@@ -164,6 +164,7 @@ func (p *problem) placeLandmarks() error {
 		return fmt.Errorf("there are %d source landmarks but %d target landmarks: %w", source.n, target.n, ErrDimension)
 	}
 	slack := cmp.Or(p.LandmarkSlack, 0.1) * p.radius()
-	p.landmarks = landmarks{p.source.into.after(p.initial).applyAll(source), p.target.into.applyAll(target), 1 / (slack * slack * float64(source.n))}
+	p.landmarks.source, p.landmarks.target = p.source.into.after(p.initial).applyAll(source), p.target.into.applyAll(target)
+	p.landmarks.weight = 1 / (slack * slack * float64(source.n))
 	return nil
 }

@@ -1,4 +1,4 @@
-package registration_test
+package registration
 
 import (
 	"context"
@@ -11,12 +11,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+	"pgregory.net/rapid"
 
 	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/property"
 	"github.com/warpfit/warpfit/internal/shapes"
 	"github.com/warpfit/warpfit/internal/testdevice"
-	. "github.com/warpfit/warpfit/registration"
 )
 
 var tiny = shapes.Spiral(40)
@@ -25,7 +27,7 @@ func TestEveryMethod(t *testing.T) {
 	for _, method := range methods {
 		var steps []Iteration
 		options := Options{Method: method, Progress: func(step Iteration) { steps = append(steps, step) }}
-		result := fits(t, exact(tiny, changeFor(method)(tiny)), options, 1e-3)
+		result := checkFit(t, exact(tiny, changeFor(method)(tiny)), options, 1e-3)
 		assert.Equal(t, steps, result.History)
 		assert.Len(t, steps, result.Iterations)
 		assert.Equal(t, method, result.Transform.Method())
@@ -42,7 +44,8 @@ func TestGivenValuesAreUsed(t *testing.T) {
 	assert.Equal(t, 60, result.Iterations)
 	assert.Equal(t, IterationLimit, result.Stop)
 	assert.Empty(t, result.Warnings)
-	assert.Contains(t, register(t, source, target, Options{Method: NonRigid, MaxIterations: 2}).Warnings, "the fit had not converged after 2 iterations")
+	cut := register(t, source, target, Options{Method: NonRigid, MaxIterations: 2})
+	assert.Contains(t, cut.Warnings, "the fit had not converged after 2 iterations")
 
 	rigid, stiff := register(t, source, target, Options{}), register(t, source, target, Options{Method: NonRigid, Lambda: 1e6})
 	below(t, 0.05, shapes.Error(stiff.Moved, rigid.Moved))
@@ -59,7 +62,7 @@ func TestInitialPoseChoosesAmongEquals(t *testing.T) {
 	halfTurn := mat.NewDense(4, 4, []float64{-1, 0, 0, 7.1, 0, -0.999999, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1})
 	for _, skip := range []bool{false, true} {
 		c := shapes.Case{Source: source, Target: target, Truth: shapes.Place(shapes.Turn(source, 180, zAxis), 1, 7)}
-		result := fits(t, c, Options{Initial: halfTurn, SkipSearch: skip}, 0.02)
+		result := checkFit(t, c, Options{Initial: halfTurn, SkipSearch: skip}, 0.02)
 		assert.InDelta(t, 1, mat.Det(result.Transform.Matrix()), 1e-12, "the matrix should be made a rotation")
 	}
 }
@@ -67,15 +70,15 @@ func TestInitialPoseChoosesAmongEquals(t *testing.T) {
 func TestInitialMatrixMayMirror(t *testing.T) {
 	mirrored := shapes.Map(tiny, func(p []float64) { p[0] *= -2 })
 	initial := mat.NewDense(3, 4, []float64{-2, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0})
-	fits(t, exact(tiny, move(mirrored)), Options{Initial: initial}, 1e-5)
-	fits(t, exact(tiny, shapes.Bend(mirrored)), Options{Initial: initial, Method: NonRigid}, 2e-3)
+	checkFit(t, exact(tiny, move(mirrored)), Options{Initial: initial}, 1e-5)
+	checkFit(t, exact(tiny, shapes.Bend(mirrored)), Options{Initial: initial, Method: NonRigid}, 2e-3)
 }
 
 func TestLandmarks(t *testing.T) {
 	long(t)
 	source := sphere(2000, 1)
 	c := shapes.Case{Source: source, Target: shapes.Turn(sphere(2000, 2), 130, skew), Truth: shapes.Turn(source, 130, skew)}
-	result := fits(t, c, Options{SourceLandmarks: head(c.Source, 4), TargetLandmarks: head(c.Truth, 4)}, 0.01)
+	result := checkFit(t, c, Options{SourceLandmarks: head(c.Source, 4), TargetLandmarks: head(c.Truth, 4)}, 0.01)
 	assert.Empty(t, result.Warnings, "landmarks leave no ambiguity")
 
 	goals := shapes.Jitter(head(source, 4), 0.05, 1)
@@ -87,8 +90,8 @@ func TestWeightsChooseWhatToFit(t *testing.T) {
 	first, second := move(tiny), shapes.Place(tiny, 1, 0, 0.2)
 	ones, zeros := slices.Repeat([]float64{3}, 40), make([]float64, 40)
 	both := stack(first, second)
-	fits(t, shapes.Case{Source: tiny, Target: both, Truth: first}, Options{TargetWeights: slices.Concat(ones, zeros)}, 1e-5)
-	fits(t, shapes.Case{Source: tiny, Target: both, Truth: second}, Options{TargetWeights: slices.Concat(zeros, ones)}, 1e-5)
+	checkFit(t, shapes.Case{Source: tiny, Target: both, Truth: first}, Options{TargetWeights: slices.Concat(ones, zeros)}, 1e-5)
+	checkFit(t, shapes.Case{Source: tiny, Target: both, Truth: second}, Options{TargetWeights: slices.Concat(zeros, ones)}, 1e-5)
 	result := register(t, both, tiny, Options{SourceWeights: slices.Concat(ones, zeros)})
 	below(t, 1e-5, shapes.Error(head(result.Moved, 40), tiny))
 
@@ -121,7 +124,8 @@ func TestBatchEqualsLoop(t *testing.T) {
 			problems = append(problems, Problem{c.Source, c.Target, Options{Method: method, Beta: 1 + float64(i)/4, MaxIterations: 20}})
 		}
 		outline := blob(n, 2, 1, 1, false)
-		problems = append(problems, Problem{head(outline, 20), shapes.Bend(outline), Options{Method: NonRigid, Classic: true, MaxIterations: 5 + i}})
+		classic := Options{Method: NonRigid, Classic: true, MaxIterations: 5 + i}
+		problems = append(problems, Problem{head(outline, 20), shapes.Bend(outline), classic})
 	}
 	results, err := RegisterBatch(t.Context(), testdevice.Open(t), problems)
 	require.NoError(t, err)
@@ -164,12 +168,45 @@ func TestBadInputIsNamed(t *testing.T) {
 	} {
 		_, err := RegisterBatch(t.Context(), dev, []Problem{{Source: tiny, Target: tiny}, c.Problem})
 		require.ErrorIs(t, err, c.cause, c.text)
-		assert.ErrorContains(t, err, c.text)
-		assert.ErrorContains(t, err, "registration: problem 1: ")
+		require.ErrorContains(t, err, c.text)
+		require.ErrorContains(t, err, "registration: problem 1: ")
 	}
 	require.NoError(t, dev.Close())
 	_, err := Register(t.Context(), dev, tiny, tiny, Options{})
 	require.ErrorIs(t, err, device.ErrClosed)
+}
+
+// Whatever the points and the options, a fit ends with finite results or is refused by name.
+func TestOddInputIsSafe(t *testing.T) {
+	long(t)
+	dev := testdevice.Open(t)
+	power := func(r *rapid.T, name string, most float64) float64 {
+		return math.Pow(10, rapid.Float64Range(-most, most).Draw(r, name))
+	}
+	property.Check(t, func(r *rapid.T) {
+		d := rapid.IntRange(1, 4).Draw(r, "d")
+		set := func() *mat.Dense {
+			n, scale, offset := rapid.IntRange(1, 30).Draw(r, "n"), power(r, "scale", 20), power(r, "offset", 10)
+			values := rapid.SliceOfN(rapid.Float64Range(-1, 1), n*d, n*d).Draw(r, "values")
+			return shapes.Place(mat.NewDense(n, d, values), scale, scale*offset)
+		}
+		source, target := set(), set()
+		options := Options{Method: rapid.SampledFrom(methods).Draw(r, "method"), Classic: rapid.Bool().Draw(r, "classic"), MaxIterations: 60}
+		if rapid.Bool().Draw(r, "tuned") {
+			options.Beta, options.Lambda = power(r, "beta", 9), power(r, "lambda", 12)
+			options.Outliers = new(rapid.Float64Range(0, 0.999999).Draw(r, "outliers"))
+		}
+		if rapid.Bool().Draw(r, "marked") {
+			options.SourceLandmarks, options.TargetLandmarks, options.LandmarkSlack = head(source, 1), head(target, 1), power(r, "slack", 8)
+		}
+		result, err := Register(t.Context(), dev, source, target, options)
+		if err != nil {
+			require.ErrorIs(r, err, ErrPoints)
+			return
+		}
+		sum := mat.Sum(result.Moved) + result.Sigma + result.InlierFraction + floats.Sum(result.Probabilities) + floats.Sum(result.Distances)
+		below(r, math.Inf(1), math.Abs(sum))
+	})
 }
 
 func TestCancellation(t *testing.T) {

@@ -6,12 +6,8 @@ import (
 	"slices"
 )
 
-const (
-	// distinctGap is how far apart two poses put the source, as an RMS, for them to count as different.
-	distinctGap = 0.25
-	// unknownLead stands for the lead of a pose that had no rivals, since the user gave it.
-	unknownLead = 0.3
-)
+// distinctGap is how far apart two poses put the source, as an RMS, for them to count as different.
+const distinctGap = 0.25
 
 // search leaves each problem with a fit at its best pose. It tries many starts on a few hundred cells, and refines the best.
 func (b *batch[T]) search() error {
@@ -26,10 +22,10 @@ func (b *batch[T]) search() error {
 			return err
 		}
 	}
-	for i, p := range b.problems {
+	return forEach(b.problems, func(i int, p *problem) error {
 		p.choosePose(trials[i])
-	}
-	return nil
+		return nil
+	})
 }
 
 // round describes the trials of one round of the search.
@@ -198,38 +194,3 @@ func (p *problem) bendBlur() float64 {
 }
 
 func (p *problem) gap(a, b *fit) float64 { return p.source.gap(a.model.placed(), b.model.placed()) }
-
-// turn is the gap between two poses in radii, leaving out their translations.
-func (p *problem) turn(a, b affine) float64 {
-	a = a.clone()
-	for k := range p.d {
-		a.row(k)[p.d] = b.row(k)[p.d]
-	}
-	return p.source.gap(a, b) / p.radius()
-}
-
-// choosePose takes the likeliest pose or, of those that fit as well, the nearest to the given one.
-func (p *problem) choosePose(trials []*fit) {
-	slices.SortStableFunc(trials, byLikelihood)
-	given, best := p.givenStart(), trials[0]
-	tie := 0.03 + 1.5/math.Sqrt(float64(best.cells(1)))
-	p.fit = best
-	for _, f := range trials {
-		margin := tie
-		if p.Method == NonRigid && p.turn(f.model.placed(), given) < 0.6 { // a rigid fit says less about a shape that bends
-			margin += 0.1
-		}
-		nearer := p.source.gap(f.model.placed(), given) < p.source.gap(p.fit.model.placed(), given)
-		if f.likelihood >= best.likelihood-margin && nearer && p.gap(f, p.fit) > distinctGap {
-			p.fit = f
-		}
-	}
-	if p.SkipSearch {
-		return
-	}
-	p.lead = math.Inf(1)
-	if i := slices.IndexFunc(trials, func(f *fit) bool { return p.gap(f, p.fit) > distinctGap }); i >= 0 {
-		p.lead = p.fit.likelihood - trials[i].likelihood
-	}
-	p.ambiguous = p.lead < tie
-}

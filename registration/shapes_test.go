@@ -1,4 +1,4 @@
-package registration_test
+package registration
 
 import (
 	"math"
@@ -15,7 +15,6 @@ import (
 	"github.com/warpfit/warpfit/internal/property"
 	"github.com/warpfit/warpfit/internal/shapes"
 	"github.com/warpfit/warpfit/internal/testdevice"
-	. "github.com/warpfit/warpfit/registration"
 )
 
 // sampled is the case of two samples of one shape, the second of which is changed.
@@ -31,13 +30,14 @@ func thinned(points *mat.Dense, rate float64) *mat.Dense {
 
 func TestOtherKindsOfShape(t *testing.T) {
 	long(t)
-	spin := func(p *mat.Dense) *mat.Dense { return shapes.Place(turnPlane(p, 110, 0, 1), 1, 0.3, -0.2) }
+	spin := func(p *mat.Dense) *mat.Dense { return shapes.Place(turnPlane(p, 110), 1, 0.3, -0.2) }
 	grow := func(p *mat.Dense) *mat.Dense { return shapes.Place(spin(p), 1.5) }
 	skewed := func(p *mat.Dense) *mat.Dense { return spin(shear(p)) }
 	blobs := func(n, m, d int, solid bool, change func(*mat.Dense) *mat.Dense) shapes.Case {
 		return sampled(blob(n, d, 3, 1, solid), blob(m, d, 3, 2, solid), change)
 	}
 	surface, other := shapes.Surface(5000, 1), shapes.Surface(20000, 2)
+	left, right := thinned(blob(40000, 3, 1, 1, false), 2), thinned(blob(40000, 3, 1, 2, false), -2)
 	line := shapes.Map(uniform(500, 1, 1, 1), func(p []float64) { p[0] = math.Exp(2 * p[0]) })
 	for name, c := range map[string]struct {
 		shapes.Case
@@ -54,21 +54,38 @@ func TestOtherKindsOfShape(t *testing.T) {
 		"ten dimensions":         {exact(blob(60, 10, 3, 1, false), spin(blob(60, 10, 3, 1, false))), Rigid, 1e-5},
 		"200 onto 200,000":       {blobs(200, 200000, 3, false, spin), Rigid, 0.03},
 		"200,000 onto 200":       {blobs(200000, 200, 3, false, spin), Rigid, 0.03},
-		"opposite densities":     {sampled(thinned(blob(40000, 3, 1, 1, false), 2), thinned(blob(40000, 3, 1, 2, false), -2), shapes.Move), Rigid, 0.01},
+		"opposite densities":     {sampled(left, right, shapes.Move), Rigid, 0.01},
 		"uneven target":          {sampled(surface, thinned(other, 2.5), spin), Rigid, 0.01},
 		"bent, uneven target":    {sampled(surface, thinned(other, 1.5), shapes.Bend), NonRigid, 0.06},
 		"bent, uneven source":    {sampled(thinned(other, 1.5), surface, shapes.Bend), NonRigid, 0.06},
 		"bent half onto a whole": {sampled(where(other, func(p []float64) bool { return p[0] > 0 }), surface, shapes.Bend), NonRigid, 0.08},
 	} {
-		t.Run(name, func(t *testing.T) { fits(t, c.Case, Options{Method: c.method}, c.bound) })
+		t.Run(name, func(t *testing.T) { checkFit(t, c.Case, Options{Method: c.method}, c.bound) })
 	}
+}
+
+// Two scans of a room that share 40% overlap far more when one is turned over, wall onto floor.
+func TestPartialScansStayNearTheGivenPose(t *testing.T) {
+	long(t)
+	room := func(seed uint64) *mat.Dense {
+		i := 0
+		return shapes.Map(shapes.Place(uniform(12000, 3, 0.5, seed), 1, 0.5, 0.5, 0.5), func(p []float64) {
+			x, y, z := 8*p[0], 5*p[1], 3*p[2]
+			copy(p, [][]float64{{x, y, 0}, {0, y, z}, {x, 0, z}, {8, y, z}, {2 + x/5, 3 + y/5, 0.8}, {6, 1 + 0.3*y, 0.6 * z}}[i%6])
+			i++
+		})
+	}
+	source, target := where(room(1), func(p []float64) bool { return p[0] < 6 }), where(room(2), func(p []float64) bool { return p[0] > 2.2 })
+	result := register(t, source, shapes.Turn(target, 4, skew), Options{})
+	below(t, 0.2, shapes.Error(result.Moved, shapes.Turn(source, 4, skew)))
+	assert.Contains(t, strings.Join(result.Warnings, ""), "ambiguous")
 }
 
 func TestSmallBeta(t *testing.T) {
 	long(t)
 	source := shapes.Spiral(800)
 	bump := shapes.Map(shapes.Bend(source), func(p []float64) { p[2] += 0.12 * math.Exp(-((p[0]-0.4)*(p[0]-0.4)+p[1]*p[1])/0.05) })
-	fits(t, exact(source, bump), Options{Method: NonRigid, Beta: 0.2}, 1e-3)
+	checkFit(t, exact(source, bump), Options{Method: NonRigid, Beta: 0.2}, 1e-3)
 	assert.Greater(t, shapes.Error(register(t, source, bump, Options{Method: NonRigid}).Moved, bump), 6e-3, "the bump should need it")
 }
 
@@ -112,7 +129,8 @@ func TestResultIgnoresUnitsOffsetOrderAndPose(t *testing.T) {
 			return shapes.Place(shapes.Turn(pick(points, order), degrees, axis), scale, offset*scale, -offset*scale)
 		}
 		order := rng.Perm(400)
-		result, err := Register(t.Context(), dev, change(cases[method].Source, order), change(cases[method].Target, rng.Perm(400)), Options{Method: method})
+		source, target := change(cases[method].Source, order), change(cases[method].Target, rng.Perm(400))
+		result, err := Register(t.Context(), dev, source, target, Options{Method: method})
 		require.NoError(r, err)
 		below(r, 5e-4, shapes.Error(result.Moved, change(plain[method].Moved, order)))
 	})
@@ -125,7 +143,7 @@ func TestLargeResultIgnoresThemToo(t *testing.T) {
 		change := func(points *mat.Dense) *mat.Dense {
 			return shapes.Place(shapes.Turn(pick(points, order), 77, skew), 40, 5e5, 4.3e6)
 		}
-		plain := fits(t, c, Options{Method: method}, map[Method]float64{Rigid: 1e-3, NonRigid: 0.015}[method])
+		plain := checkFit(t, c, Options{Method: method}, map[Method]float64{Rigid: 1e-3, NonRigid: 0.015}[method])
 		below(t, 5e-4, shapes.Error(register(t, change(c.Source), change(c.Target), Options{Method: method}).Moved, change(plain.Moved)), method)
 	}
 }
@@ -137,7 +155,7 @@ func TestRealScans(t *testing.T) {
 			c, err := scan.Read(corpus.Path(t, "scans"))
 			require.NoError(t, err)
 			options := Options{Method: map[bool]Method{true: Rigid, false: NonRigid}[scan.Rigid()]}
-			assert.Empty(t, fits(t, c, options, scan.Tolerance).Warnings)
+			assert.Empty(t, checkFit(t, c, options, scan.Tolerance).Warnings)
 		})
 	}
 }

@@ -83,7 +83,10 @@ type evaluator struct {
 	q   *device.Queue
 }
 
-func (t *Transform) evaluate(ctx context.Context, dev *device.Device, m mat.Matrix, work func(evaluator, points) (points, error)) (*mat.Dense, error) {
+// evaluation makes a row from each point.
+type evaluation func(evaluator, points) (points, error)
+
+func (t *Transform) evaluate(ctx context.Context, dev *device.Device, m mat.Matrix, work evaluation) (*mat.Dense, error) {
 	if t.Dims() == 0 {
 		return nil, errEmpty
 	}

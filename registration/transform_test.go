@@ -1,4 +1,4 @@
-package registration_test
+package registration
 
 import (
 	"encoding/json"
@@ -14,7 +14,6 @@ import (
 
 	"github.com/warpfit/warpfit/internal/shapes"
 	"github.com/warpfit/warpfit/internal/testdevice"
-	. "github.com/warpfit/warpfit/registration"
 )
 
 func TestTransform(t *testing.T) {
@@ -139,7 +138,7 @@ func TestBrokenWarpsAreNamed(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte(strings.Replace(folding, c[0], c[1], 1)), 0o600))
 		_, err := Load(path)
 		require.ErrorIs(t, err, ErrFormat, c)
-		assert.ErrorContains(t, err, path)
+		require.ErrorContains(t, err, path)
 		assert.ErrorContains(t, err, c[2])
 	}
 }

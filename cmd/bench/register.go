@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/warpfit/warpfit/device"
 	"github.com/warpfit/warpfit/internal/shapes"
+	"github.com/warpfit/warpfit/pointcloud"
 	"github.com/warpfit/warpfit/registration"
 	"github.com/warpfit/warpfit/tensor"
 )
@@ -64,59 +66,86 @@ func eStep[T tensor.Float](passes int) prepare {
 	}
 }
 
-// registerTrial registers the cases with default settings, all together or one by one. Its error is their mean, in radii.
-func registerTrial(dev *device.Device, cases []shapes.Case, method registration.Method, together bool, tolerance float64) (trial, error) {
-	problems, size := make([]registration.Problem, len(cases)), 1
-	for i, c := range cases {
-		problems[i] = registration.Problem{Source: c.Source, Target: c.Target, Options: registration.Options{Method: method}}
-	}
-	if together {
-		size = len(cases)
-	}
+// registerTrial times loading some cases and registering them with default settings, so many at a time.
+// Its error is their mean, in radii.
+func registerTrial(dev *device.Device, load func() ([]shapes.Case, error), method registration.Method, together int) (trial, error) {
+	var cases []shapes.Case
 	var results []*registration.Result
-	t := trial{tolerance: tolerance, run: func(times int) error {
-		for range times {
-			results = nil
-			for group := range slices.Chunk(problems, size) {
-				more, err := registration.RegisterBatch(context.Background(), dev, group)
-				if err != nil {
-					return err
-				}
-				results = append(results, more...)
+	once := func() (err error) {
+		if cases, err = load(); err != nil {
+			return err
+		}
+		results = nil
+		for group := range slices.Chunk(cases, together) {
+			problems := make([]registration.Problem, len(group))
+			for i, c := range group {
+				problems[i] = registration.Problem{Source: c.Source, Target: c.Target, Options: registration.Options{Method: method}}
 			}
+			more, err := registration.RegisterBatch(context.Background(), dev, problems)
+			if err != nil {
+				return err
+			}
+			results = append(results, more...)
 		}
 		return nil
+	}
+	t := trial{run: func(times int) (err error) {
+		for i := 0; i < times && err == nil; i++ {
+			err = once()
+		}
+		return err
 	}}
-	if err := t.run(1); err != nil {
+	if err := once(); err != nil {
 		return t, err
 	}
-	errs := make([]float64, len(cases))
 	for i, r := range results {
-		if errs[i] = shapes.Error(r.Moved, cases[i].Truth); !r.Trusted {
+		if t.err += shapes.Error(r.Moved, cases[i].Truth) / float64(len(cases)); !r.Trusted {
 			return t, errors.New(r.Warnings[0])
 		}
 	}
-	t.err = floats.Sum(errs) / float64(len(errs))
 	return t, nil
 }
 
-// surfaces allows the error that two independent samples of that size leave, several times over.
+// surfaces reads its two sets from NPY files. It allows the error that samples of that size leave, several times over.
 func surfaces(method registration.Method, change func(*mat.Dense) *mat.Dense) prepare {
 	return func(q *device.Queue, sizes []int) (trial, error) {
-		tolerance := 100 / float64(sizes[0])
-		if method == registration.NonRigid {
-			tolerance = 4 / math.Sqrt(float64(sizes[0]))
+		folder, err := os.MkdirTemp("", "bench")
+		if err != nil {
+			return trial{}, err
 		}
-		return registerTrial(q.Device(), []shapes.Case{shapes.NewCase(sizes[0], change, 0)}, method, true, tolerance+5e-5)
+		remove := func() { _ = os.RemoveAll(folder) }
+		c := shapes.NewCase(sizes[0], change, 0)
+		source, target := filepath.Join(folder, "source.npy"), filepath.Join(folder, "target.npy")
+		for path, points := range map[string]*mat.Dense{source: c.Source, target: c.Target} {
+			if _, err = pointcloud.Write(path, &pointcloud.Cloud{Points: points}, pointcloud.WriteOptions{}); err != nil {
+				return trial{close: remove}, err
+			}
+		}
+		t, err := registerTrial(q.Device(), func() ([]shapes.Case, error) {
+			read, err := shapes.ReadPair(source, target)
+			read.Truth = c.Truth
+			return []shapes.Case{read}, err
+		}, method, 1)
+		t.close, t.tolerance = remove, 100/float64(sizes[0])+5e-5
+		if method == registration.NonRigid {
+			t.tolerance = 4 / math.Sqrt(float64(sizes[0]))
+		}
+		return t, err
 	}
 }
 
-func specimens(together bool) prepare {
+// specimens registers many small rigid cases, in one batch or one by one.
+func specimens(batch bool) prepare {
 	return func(q *device.Queue, sizes []int) (trial, error) {
-		cases := make([]shapes.Case, sizes[0])
+		cases, together := make([]shapes.Case, sizes[0]), 1
 		for i := range cases {
 			cases[i] = shapes.NewCase(sizes[1], shapes.Move, uint64(i))
 		}
-		return registerTrial(q.Device(), cases, registration.Rigid, together, 100/float64(sizes[1]))
+		if batch {
+			together = len(cases)
+		}
+		t, err := registerTrial(q.Device(), func() ([]shapes.Case, error) { return cases, nil }, registration.Rigid, together)
+		t.tolerance = 100 / float64(sizes[1])
+		return t, err
 	}
 }

@@ -21,11 +21,12 @@ func scanFamilies() (families []family) {
 			method = registration.Rigid
 		}
 		families = append(families, family{pattern: "register/" + scan.Name, single: func(q *device.Queue, _ []int) (trial, error) {
-			c, err := scan.Read(filepath.Join(root, "scans"))
-			if err != nil {
-				return trial{}, err
-			}
-			return registerTrial(q.Device(), []shapes.Case{c}, method, true, scan.Tolerance)
+			t, err := registerTrial(q.Device(), func() ([]shapes.Case, error) {
+				c, err := scan.Read(filepath.Join(root, "scans"))
+				return []shapes.Case{c}, err
+			}, method, 1)
+			t.tolerance = scan.Tolerance
+			return t, err
 		}})
 	}
 	return families

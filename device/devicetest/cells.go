@@ -174,7 +174,8 @@ func (f *fixture) segmentSum(batch, n, segments, cols int, out device.DType, cen
 }
 
 func segmentCases(add addCase) {
-	sizes := [][4]int{{1, 0, 2, 3}, {1, 5, 0, 3}, {1, 1, 1, 1}, {3, 40, 50, 3}, {2, 300, 33, 4}, {1, 5000, 3, 4}, {1, 900, 257, 4}, {2, 70, 9, 40}}
+	sizes := [][4]int{{1, 0, 2, 3}, {1, 5, 0, 3}, {1, 1, 1, 1}, {3, 40, 50, 3}, {2, 300, 33, 4}, {1, 5000, 3, 4}}
+	sizes = append(sizes, [4]int{1, 900, 257, 4}, [4]int{2, 70, 9, 40})
 	for i, s := range sizes {
 		for _, centroids := range []bool{false, true} {
 			add(fmt.Sprintf("%dx%dx%dx%d,centroids=%v", s[0], s[1], s[2], s[3], centroids), func(f *fixture) {

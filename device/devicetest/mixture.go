@@ -98,7 +98,7 @@ func posteriorCases(add addCase) {
 }
 
 func nearestCases(add addCase) {
-	sizes := [][4]int{{1, 0, 3, 2}, {1, 3, 0, 2}, {1, 1, 1, 1}, {2, 40, 50, 1}, {3, 70, 90, 2}, {2, 50, 80, 4}, {1, 9, 20, 70}, {2, 300, 1100, 3}}
+	sizes := [][4]int{{1, 0, 3, 2}, {1, 3, 0, 2}, {1, 1, 1, 1}, {2, 40, 50, 1}, {3, 70, 90, 2}, {2, 50, 80, 4}, {1, 9, 20, 70}}
 	for _, size := range edges(8, 32, 64, 128, 512) {
 		sizes = append(sizes, [4]int{2, size, 19, 3}, [4]int{1, 7, size, 3})
 	}
@@ -125,6 +125,7 @@ func nearestCases(add addCase) {
 	for _, s := range sizes {
 		add(fmt.Sprintf("%dx%dx%dx%d", s[0], s[1], s[2], s[3]), build(s[0], s[1], s[2], s[3], 64))
 	}
+	add("2x300x1100x3", build(2, 300, 1100, 3, 64))
 	add("ties", build(1, 100, 300, 2, 4))
 	add.large("40000", build(1, 200, 40000, 3, 512))
 }

@@ -29,21 +29,28 @@ var Scans = []Scan{
 // Rigid reports whether a rigid motion relates the scans.
 func (s Scan) Rigid() bool { return s.matrix != "" }
 
-// Read loads the pair from its folder within root.
-func (s Scan) Read(root string) (Case, error) {
-	source, sourceErr := pointcloud.Read(filepath.Join(root, s.Name, s.source), pointcloud.ReadOptions{})
-	target, targetErr := pointcloud.Read(filepath.Join(root, s.Name, s.target), pointcloud.ReadOptions{})
+// ReadPair loads a case from two files whose rows correspond.
+func ReadPair(sourcePath, targetPath string) (Case, error) {
+	source, sourceErr := pointcloud.Read(sourcePath, pointcloud.ReadOptions{})
+	target, targetErr := pointcloud.Read(targetPath, pointcloud.ReadOptions{})
 	if err := errors.Join(sourceErr, targetErr); err != nil {
 		return Case{}, err
 	}
-	if !s.Rigid() {
-		return Case{source.Points, target.Points, target.Points}, nil
+	return Case{source.Points, target.Points, target.Points}, nil
+}
+
+// Read loads the pair from its folder within root.
+func (s Scan) Read(root string) (Case, error) {
+	c, err := ReadPair(filepath.Join(root, s.Name, s.source), filepath.Join(root, s.Name, s.target))
+	if err != nil || !s.Rigid() {
+		return c, err
 	}
 	matrix, err := pointcloud.ReadMatrix(filepath.Join(root, s.Name, s.matrix))
 	if err != nil {
-		return Case{}, err
+		return c, err
 	}
 	var turned mat.Dense
-	turned.Mul(source.Points, matrix.Slice(0, 3, 0, 3).T())
-	return Case{source.Points, target.Points, Place(&turned, 1, mat.Col(nil, 3, matrix)[:3]...)}, nil
+	turned.Mul(c.Source, matrix.Slice(0, 3, 0, 3).T())
+	c.Truth = Place(&turned, 1, mat.Col(nil, 3, matrix)[:3]...)
+	return c, nil
 }
