@@ -111,7 +111,7 @@ func (p *plan) update(op device.Update) {
 	p.team(kernel{family: "update", dtype: op.W.DType()}, task{C.TASK_UPDATE, ceilDiv(n, 4), n + updateWork(op)}, &params)
 }
 
-func updateWork(op device.Update) int { return op.W.Len() * (1 + 2*int(op.Rule)) }
+func updateWork(op device.Update) int { return op.W.Len() * (1 + 4*int(op.Rule)) }
 
 // updateParams leaves out the gradient, which a fused product never stores.
 func updateParams(op device.Update) C.UpdateParams {

@@ -6,8 +6,8 @@ package cuda
 import "C"
 
 import (
+	"errors"
 	"fmt"
-	"reflect"
 
 	"gorgonia.org/cu"
 
@@ -25,12 +25,18 @@ func status(result C.CUresult) error {
 	return driverError(result)
 }
 
-// translate gives an error from package cu, whose type is not exported, the words and the causes of a driverError.
-func translate(err error) error {
-	if reflect.TypeOf(err) != reflect.TypeOf(cu.Success) {
-		return err
+// translate gives an error from package cu the words and the causes of a driverError.
+func translate(err error) error { return translateLike(cu.Success, err) }
+
+// translateLike learns the type of cu's errors, which is not exported, from an example.
+func translateLike[Result interface {
+	~int
+	error
+}](_ Result, err error) error {
+	if result, ok := errors.AsType[Result](err); ok {
+		return driverError(result)
 	}
-	return driverError(reflect.ValueOf(err).Int())
+	return err
 }
 
 const restart = "a kernel failed, and CUDA cannot use this GPU again until the program is restarted"
@@ -48,10 +54,10 @@ var advice = map[driverError]string{
 }
 
 func (e driverError) Error() string {
-	var description *C.char
+	description := new(*C.char)
 	text := fmt.Sprintf("cuda: error %d", int(e))
-	if C.cuGetErrorString(C.CUresult(e), &description) == C.CUDA_SUCCESS {
-		text = fmt.Sprintf("cuda: %s (error %d)", C.GoString(description), int(e))
+	if C.cuGetErrorString(C.CUresult(e), description) == C.CUDA_SUCCESS {
+		text = fmt.Sprintf("cuda: %s (error %d)", C.GoString(*description), int(e))
 	}
 	if remedy, ok := advice[e]; ok {
 		text += "; " + remedy

@@ -25,12 +25,21 @@ type product struct {
 func (x product) shape() (batch, m, n, k int) { return int(x.batch), int(x.m), int(x.n), int(x.k) }
 
 func productOf(op device.GEMM) product {
-	t := op.A.DType()
+	t, gate := op.A.DType(), op.Gate
+	simple := op.Beta == 0 && op.Activation.Kind <= device.ReLU && inQuads(op.C) && (!op.Bias.Present() || inQuads(op.Bias)) &&
+		(!gate.Y.Present() || gate.Activation.Kind == device.ReLU && inQuads(gate.Y))
 	return product{&C.ProductParams{
-		a: strided(op.A), b: strided(op.B.T()), c: strided(op.C), bias: strided(op.Bias), gate: strided(op.Gate.Y),
-		alpha: scalar(t, op.Alpha), beta: scalar(t, op.Beta), activation: activation(t, op.Activation), gating: activation(t, op.Gate.Activation),
+		a: strided(op.A), b: strided(op.B.T()), c: strided(op.C), bias: strided(op.Bias), gate: strided(gate.Y),
+		alpha: scalar(t, op.Alpha), beta: scalar(t, op.Beta), activation: activation(t, op.Activation), gating: activation(t, gate.Activation),
 		batch: C.int(op.A.Batch), m: C.int(op.A.Rows), n: C.int(op.B.Cols), k: C.int(op.A.Cols),
+		a_along: flag(inQuads(op.A)), b_along: flag(inQuads(op.B.T())), b_across: flag(inQuads(op.B)), simple: flag(simple),
 	}, t, 2 * op.C.Len()}
+}
+
+// inQuads reports whether each row of a view is made of whole runs of four elements that are aligned to 16 bytes.
+func inQuads(v device.View) bool {
+	s, perWord := strided(v), C.int(16/v.DType().Size())
+	return v.Cols%4 == 0 && s.col == 1 && s.data.value%16 == 0 && s.row%perWord == 0 && s.batch%perWord == 0
 }
 
 func (p *plan) gemm(op device.GEMM) {
@@ -41,9 +50,9 @@ func (p *plan) gemm(op device.GEMM) {
 
 func (p *plan) gemmUpdate(op device.GEMMUpdate) {
 	x := productOf(op.GEMM)
-	x.c, x.update, x.work = C.Strided{}, updateParams(op.Update), updateWork(op.Update)
+	x.c, x.simple, x.update, x.work = C.Strided{}, 0, updateParams(op.Update), updateWork(op.Update)
 	_, m, n, k := x.shape()
-	if k != 1 {
+	if k != 1 || op.Update.Rule != device.SGD || x.b_across == 0 || x.update.w.value%16 != 0 {
 		p.multiply(x)
 		return
 	}
@@ -56,11 +65,14 @@ func (p *plan) gemmUpdate(op device.GEMMUpdate) {
 func (p *plan) multiply(x product) {
 	batch, m, n, k := x.shape()
 	few := float64(batch*m*n)*float64(k) <= 1<<17
+	thin := n <= 4 && x.a.col == 1 || m == 1 && x.b.col == 1 // one factor is read once, along its rows
 	switch {
 	case k <= 4, k <= 16 && (few || x.b.row == 1 || n <= 16), k <= 32 && max(m, n) <= 16:
 		p.direct(x, kernel{"gemm", "_shallow", x.dtype}, C.TASK_SHALLOW, 2, 0)
-	case k <= 1024 && (few || m*n <= 32):
+	case k <= 1024 && few:
 		p.direct(x, kernel{"gemm", "_dots", x.dtype}, C.TASK_DOTS, 1, laneShift(k, 4))
+	case k <= 1024 && m*n <= 32, thin && k <= 1<<14 && batch*m*ceilDiv(n, 4) >= 4*p.multiprocessors:
+		p.direct(x, kernel{"gemm", "_dots", x.dtype}, C.TASK_DOTS, 1, laneShift(k, 8))
 	default:
 		p.tiled(x, "gemm", p.tilesFor(x.dtype, gemmTiles), x.productParams)
 	}
@@ -78,6 +90,7 @@ func (p *plan) distances(op device.Distances) {
 	x := productOf(device.GEMM{C: op.H, A: op.X, B: op.Y.T(), Alpha: 1})
 	if op.Gamma > 0 {
 		x.activation = C.Activation{kind: C.EXPONENTIAL, slope: scalar(x.dtype, -op.Gamma)}
+		x.simple = 0
 	}
 	if x.k <= 8 {
 		p.direct(x, kernel{"distances", "_shallow", x.dtype}, C.TASK_NONE, 2, 0)

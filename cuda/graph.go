@@ -78,22 +78,21 @@ func (g *graphProgram) Close() error {
 
 // instantiate builds a graph node by node. Unlike capture, that puts no limits on what other goroutines do meanwhile.
 func (s *stream) instantiate(launches []launch) (C.CUgraphExec, error) {
-	var executable C.CUgraphExec
+	graph, executable := new(C.CUgraph), new(C.CUgraphExec)
 	err := s.backend.bound(func() error {
-		var graph C.CUgraph
-		if err := status(C.cuGraphCreate(&graph, 0)); err != nil {
+		if err := status(C.cuGraphCreate(graph, 0)); err != nil {
 			return err
 		}
-		defer C.cuGraphDestroy(graph)
-		if err := s.addNodes(graph, launches); err != nil {
+		defer C.cuGraphDestroy(*graph)
+		if err := s.addNodes(*graph, launches); err != nil {
 			return err
 		}
-		return status(C.cuGraphInstantiateWithFlags(&executable, graph, 0))
+		return status(C.cuGraphInstantiateWithFlags(executable, *graph, 0))
 	})
 	if err != nil {
 		return nil, err
 	}
-	return executable, nil
+	return *executable, nil
 }
 
 func (s *stream) addNodes(graph C.CUgraph, launches []launch) error {

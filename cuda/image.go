@@ -20,6 +20,7 @@ func window(w device.Window, channels int) C.Window {
 		channels: divisor(channels), kernel_w: divisor(w.KernelW), out_w: divisor(w.OutW), out_h: divisor(w.OutH),
 		in_h: C.int(w.InH), in_w: C.int(w.InW), kernel_h: C.int(w.KernelH),
 		stride_h: C.int(w.StrideH), stride_w: C.int(w.StrideW), pad_top: C.int(w.PadTop), pad_left: C.int(w.PadLeft),
+		dilation_h: divisor(1), dilation_w: divisor(1),
 	}
 }
 
@@ -81,7 +82,8 @@ func (p *plan) convGradInput(op device.ConvGradInput) {
 
 func (p *plan) convGradWeights(op device.ConvGradWeights) {
 	b := patches(op.X, op.Window)
-	params, x := convolution(device.GEMM{C: matrix(op.DW, b.Cols), A: matrix(op.DY, op.DY.Cols).T(), B: b, Alpha: 1}, window(op.Window, op.X.Cols))
+	gradient := device.GEMM{C: matrix(op.DW, b.Cols), A: matrix(op.DY, op.DY.Cols).T(), B: b, Alpha: 1}
+	params, x := convolution(gradient, window(op.Window, op.X.Cols))
 	p.tiled(x, "conv_weights", p.tilesFor(x.dtype, weightsTiles), params)
 }
 

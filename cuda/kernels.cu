@@ -16,6 +16,7 @@
 #include "kernels/softmax.cuh"
 #include "kernels/update.cuh"
 
+#include "kernels/finish.cuh"
 #include "kernels/product.cuh"
 #include "kernels/cores.cuh"
 #include "kernels/gemm.cuh"

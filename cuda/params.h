@@ -1,5 +1,5 @@
 // The arguments of every kernel. Go fills these structs through cgo and the kernels read them, so both see one layout.
-// Sizes and strides count elements. The enums follow the order of package device's constants.
+// Sizes and strides count elements. Where package device has the same constants, the enums keep its order.
 #pragma once
 #include <stdint.h>
 
@@ -73,7 +73,7 @@ typedef struct {
 typedef struct {
   Address out, x, labels, loss;
   Scalar scale;
-  int rows, cols, lane_shift, block_rows, staged;
+  int rows, cols, lane_shift, block_rows, staged, rows_ahead;
 } SoftmaxParams;
 
 typedef struct {
@@ -95,10 +95,11 @@ typedef struct {
   Scalar alpha, beta;
   Activation activation, gating;
   UpdateParams update;
-  Address partials;     // parts × batch × m × n sums, when blocks share out k
   Divisor across, down; // tiles or threads along n and along m
   uint32_t span;        // of k, in a part
   int batch, m, n, k, parts, lane_shift;
+  int a_along, b_along, b_across; // whether a factor is made of whole, aligned quads along k, or along n
+  int simple;                     // the results are such quads too, with no beta or update, and no activation but ReLU
 } ProductParams;
 
 typedef struct {
@@ -190,7 +191,10 @@ typedef struct {
 } SegmentParams;
 
 enum { RESIDENT_WARPS = 16 };
-enum { TASK_NONE, TASK_MAP, TASK_MAP_MIXED, TASK_GATHER, TASK_RANDOM, TASK_UPDATE, TASK_REDUCE, TASK_SOFTMAX, TASK_DOTS, TASK_SHALLOW, TASK_OUTER };
+enum {
+  TASK_NONE, TASK_MAP, TASK_MAP_MIXED, TASK_GATHER, TASK_RANDOM, TASK_UPDATE, TASK_REDUCE, TASK_SOFTMAX,
+  TASK_DOTS, TASK_SHALLOW, TASK_OUTER,
+};
 
 // What one warp does between two barriers: it is warp number rank of those that share the task.
 typedef struct { uint16_t kind, params, rank, warps; } Task;

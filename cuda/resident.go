@@ -22,9 +22,9 @@ const residentWarps = C.RESIDENT_WARPS
 
 // Estimates, in clock cycles, that decide between a graph and the resident kernel.
 const (
-	nodeCycles     = 2500    // a short kernel in a graph
-	levelCycles    = 500     // a barrier, and the start of the tasks after it
-	workPerCycle   = 16      // of one multiprocessor
+	nodeCycles     = 3000    // a short kernel in a graph
+	levelCycles    = 1000    // a barrier, and the start of the tasks after it
+	workPerCycle   = 24      // of one multiprocessor
 	residentCycles = 1 << 26 // the longest launch, well within a display's watchdog
 )
 
@@ -214,7 +214,8 @@ func (r *residentProgram) load(s *stream) (_ device.Executable, err error) {
 }
 
 func (r *residentProgram) Run(times int) error {
-	l := launch{kernel: kernel{family: "resident", dtype: r.dtype}, blocks: 1, threads: residentWarps * warpSize, shared: r.shared, params: r.params}
+	l := launch{kernel: kernel{family: "resident", dtype: r.dtype}, blocks: 1, threads: residentWarps * warpSize}
+	l.shared, l.params = r.shared, r.params
 	for ; times > 0; times -= int(r.params.times) {
 		r.params.times = C.int(min(times, residentCycles/r.cycles))
 		if err := r.stream.launch(l); err != nil {

@@ -53,7 +53,8 @@ func (p *plan) reduce(op device.Reduce) {
 	shift = laneShift(parts, 4)
 	groups = ceilDiv(rows<<shift, warpSize)
 	join.x, join.columns = C.Strided{data: whole.partials, batch: C.int(x.Rows * parts), row: C.int(parts), col: 1}, whole.places
-	join.groups, join.cols, join.parts, join.span, join.lane_shift, join.across = divisor(groups), C.int(parts), 1, C.uint32_t(parts), C.int(shift), 0
+	join.cols, join.parts, join.span = C.int(parts), 1, C.uint32_t(parts)
+	join.groups, join.lane_shift, join.across = divisor(groups), C.int(shift), 0
 	if op.Reduction == device.Dot {
 		join.reduction = C.SUM
 	}
@@ -61,7 +62,7 @@ func (p *plan) reduce(op device.Reduce) {
 }
 
 func (p *plan) softmax(op device.Softmax) {
-	const threads, shortRowBytes, stageBytes = 256, 4 << 10, 16 << 10
+	const threads, shortRowBytes, stageBytes = 256, 4 << 10, 32 << 10
 	t, rows, cols := op.X.DType(), op.X.Batch*op.X.Rows, op.X.Cols
 	rowBytes, spareBytes, staged := cols*t.Size(), warpSize*t.Size(), kernel{"softmax", "_staged", t}
 	params := &C.SoftmaxParams{
@@ -70,13 +71,14 @@ func (p *plan) softmax(op device.Softmax) {
 	}
 	switch {
 	case rowBytes > shortRowBytes:
+		params.rows_ahead = flag(2*rowBytes > p.sharedBytes) * C.int(p.multiprocessors)
 		p.add(staged, rows, min(1<<log2(cols/16), 1024), spareBytes+int(params.staged)*rowBytes, params)
 	case op.X.Len() <= 1<<14:
 		params.lane_shift = C.int(laneShift(cols, 1))
 		p.team(kernel{family: "softmax", dtype: t}, task{C.TASK_SOFTMAX, rows << params.lane_shift, 16 * op.X.Len()}, params)
 	default:
-		// A row has at least as many lanes as its length has factors of two, which keeps a warp's rows in separate banks.
-		params.lane_shift = C.int(max(laneShift(cols, 16), min(bits.TrailingZeros(uint(cols)), log2(warpSize))))
+		// The more often a row's length divides by two, the more lanes it needs for a warp's rows to fall in separate banks.
+		params.lane_shift = C.int(max(laneShift(cols, 16), min(bits.TrailingZeros(uint(cols))-1, log2(warpSize))))
 		atOnce := threads >> params.lane_shift
 		blockRows := atOnce * max(1, stageBytes/(atOnce*rowBytes))
 		params.block_rows = C.int(blockRows)

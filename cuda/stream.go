@@ -40,26 +40,28 @@ type functionKey struct {
 }
 
 func (b *backend) NewStream() (device.Stream, error) {
-	s := &stream{backend: b, functions: map[functionKey]C.CUfunction{}}
-	var lane C.Lane
-	var staging unsafe.Pointer
+	handle, staging := new(C.CUstream), new(unsafe.Pointer)
 	err := b.bound(func() error {
-		if err := status(C.cuCtxGetCurrent(&lane.context)); err != nil {
+		if err := status(C.cuMemAllocHost(staging, stagingBytes)); err != nil {
 			return err
 		}
-		if err := status(C.cuMemAllocHost(&staging, stagingBytes)); err != nil {
-			return err
-		}
-		if err := status(C.cuStreamCreate(&lane.stream, C.CU_STREAM_NON_BLOCKING)); err != nil {
-			return errors.Join(err, status(C.cuMemFreeHost(staging)))
+		if err := status(C.cuStreamCreate(handle, C.CU_STREAM_NON_BLOCKING)); err != nil {
+			return errors.Join(err, status(C.cuMemFreeHost(*staging)))
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.lane, s.staging = lane, unsafe.Slice((*byte)(staging), stagingBytes)
-	return s, nil
+	return &stream{
+		backend: b, lane: C.Lane{context: unwrap[C.CUcontext](b.context), stream: *handle},
+		functions: map[functionKey]C.CUfunction{}, staging: unsafe.Slice((*byte)(*staging), stagingBytes),
+	}, nil
+}
+
+// unwrap returns the driver's handle from one of package cu's structs, whose only field it is.
+func unwrap[Handle any, Wrapper cu.CUContext | cu.Function](w Wrapper) Handle {
+	return *(*Handle)(unsafe.Pointer(&w))
 }
 
 func (s *stream) Write(dst device.View, src []byte) error { return s.write(locate(dst), src) }
@@ -163,7 +165,7 @@ func (s *stream) resolve(l launch) (C.Launch, error) {
 func (b *backend) function(key functionKey) (function C.CUfunction, err error) {
 	err = b.bound(func() error {
 		wrapped, err := b.module.Function(key.String())
-		function = *(*C.CUfunction)(unsafe.Pointer(&wrapped)) // its one field, which cu does not export
+		function = unwrap[C.CUfunction](wrapped)
 		if err != nil || !key.roomy {
 			return err
 		}

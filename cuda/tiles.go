@@ -120,11 +120,14 @@ func (p *plan) tiled(x product, family string, tiles []tile, params any) {
 	if t.parts == 1 {
 		return
 	}
-	used := p.scratchUsed
-	x.partials = p.reserve(x.dtype, t.parts*batch*m*n)
-	p.scratchUsed = used // the operation's later products may have it again
-
-	join, quads := *x.productParams, ceilDiv(n, 4)
+	// The blocks write bare sums in padded rows, and a second kernel finishes the product.
+	join, quads, used := *x.productParams, ceilDiv(n, 4), p.scratchUsed
+	join.a = C.Strided{data: p.reserve(x.dtype, t.parts*batch*m*4*quads), batch: C.int(m * 4 * quads), row: C.int(4 * quads), col: 1}
 	join.across, join.down, join.lane_shift = divisor(quads), divisor(m), C.int(laneShift(t.parts, 8))
+	*x.productParams = C.ProductParams{
+		a: x.a, b: x.b, c: join.a, alpha: scalar(x.dtype, 1), simple: 1,
+		across: x.across, down: x.down, span: x.span, batch: x.batch, m: x.m, n: x.n, k: x.k,
+	}
 	p.team(kernel{family: "join_parts", dtype: x.dtype}, task{items: batch * m * quads << join.lane_shift}, &join)
+	p.scratchUsed = used // the operation's later products may have the room again
 }

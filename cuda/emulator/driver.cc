@@ -2,17 +2,17 @@
 // for tests, and as strict as the API's documentation allows: queued work runs only when something waits for it, a graph's
 // nodes run in any order that their edges permit, and whatever is still alive when the context is released is an error.
 //
-// It reads these variables when a device is opened:
+// It describes itself as an H100, so that tests take the paths that they would there.
+// It reads these variables, and counts from the opening of the device:
 //   CUDA_VISIBLE_DEVICES           if empty, there is no GPU
-//   EMULATOR_CAPABILITY            90 by default; 75 has no tensor cores that we use, and less shared memory
-//   EMULATOR_MULTIPROCESSORS       4 by default, so that small problems reach the kernels for large ones
-//   EMULATOR_FAIL_ALLOCATION=n     allocation number n, from 1, fails
+//   EMULATOR_FAIL_ALLOCATION=n     allocations fail from number n on, for as long as this is set
 //   EMULATOR_FAIL_KERNEL=n         kernel number n fails, which ends the context as it does on a GPU
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #pragma GCC visibility pop
 
 #include <algorithm>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -51,7 +51,7 @@ struct CUgraphExec_st : CUgraph_st {};
 struct CUctx_st {
   int references = 0;
   CUresult failure = CUDA_SUCCESS;
-  long allocations_left = 0, kernels_left = 0; // until the one that fails
+  long allocations = 0, kernels = 0;
   size_t used = 0;
   std::map<CUdeviceptr, size_t> memory;
   std::map<void *, std::shared_ptr<void>> objects; // modules, streams, graphs and pinned memory
@@ -60,22 +60,24 @@ struct CUctx_st {
 
 namespace {
 
+constexpr char NAME[] = "Warpfit emulator";
 constexpr size_t MEMORY = size_t(4) << 30;
+constexpr int SHARED_LIMIT = 227 << 10;
 
 std::mutex mutex;
 bool started;
 CUctx_st context;
 thread_local CUcontext current;
 
-long setting(const char *name, long fallback) {
-  const char *text = std::getenv(name);
-  return text ? std::atol(text) : fallback;
+// Counts an event, and reports whether the variable asks for it to fail.
+bool fails(long &count, const char *variable) {
+  const char *first = std::getenv(variable);
+  return ++count >= (first && *first ? std::atol(first) : LONG_MAX);
 }
 
-int capability() { return setting("EMULATOR_CAPABILITY", 90); }
-int shared_limit() { return capability() >= 90 ? 227 << 10 : capability() >= 80 ? 99 << 10 : 64 << 10; }
-
-CUresult check_device(CUdevice device) { return !started ? CUDA_ERROR_NOT_INITIALIZED : device != 0 ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS; }
+CUresult check_device(CUdevice device) {
+  return !started ? CUDA_ERROR_NOT_INITIALIZED : device != 0 ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+}
 
 // Makes a call that needs a current context, and the given objects alive in it.
 template <typename Call> CUresult in_context(std::initializer_list<void *> objects, Call call) {
@@ -100,12 +102,13 @@ CUresult destroy(void *object) {
   return in_context({object}, [&] { return context.objects.erase(object), CUDA_SUCCESS; });
 }
 
-bool allocation_fails() { return --context.allocations_left == 0; }
+bool allocation_fails() { return fails(context.allocations, "EMULATOR_FAIL_ALLOCATION"); }
 
 CUresult queue_copy(CUstream stream, void *to, const void *from, CUdeviceptr on_device, size_t bytes) {
   return in_context({stream}, [&] {
     auto next = context.memory.upper_bound(on_device);
-    if (next == context.memory.begin() || on_device + bytes > std::prev(next)->first + std::prev(next)->second) return CUDA_ERROR_INVALID_VALUE;
+    if (next == context.memory.begin() || on_device + bytes > std::prev(next)->first + std::prev(next)->second)
+      return CUDA_ERROR_INVALID_VALUE;
     stream->work.push_back([=] { std::memcpy(to, from, bytes); });
     return CUDA_SUCCESS;
   });
@@ -119,7 +122,7 @@ CUresult prepare(std::function<void()> &run, const CUDA_KERNEL_NODE_PARAMS &p) {
     return CUDA_ERROR_INVALID_VALUE;
   const char *params = static_cast<char *>(p.kernelParams[0]);
   run = [&kernel, p, copy = std::vector(params, params + kernel.params_size)] {
-    if (--context.kernels_left == 0) context.failure = CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (fails(context.kernels, "EMULATOR_FAIL_KERNEL")) context.failure = CUDA_ERROR_ILLEGAL_ADDRESS;
     if (context.failure) return;
     if (const char *fault = emulator::run_grid(kernel, p.gridDimX, p.blockDimX, p.sharedMemBytes, copy.data(), context.random)) {
       std::fprintf(stderr, "emulator: %s: %s\n", kernel.name, fault);
@@ -159,14 +162,14 @@ CUresult cuGetErrorString(CUresult error, const char **text) {
 
 CUresult cuDeviceGetCount(int *count) { return *count = 1, check_device(0); }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return check_device(*device = ordinal); }
-CUresult cuDeviceGetName(char *name, int size, CUdevice device) { return std::snprintf(name, size, "Warpfit emulator"), check_device(device); }
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) { return std::snprintf(name, size, NAME), check_device(device); }
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) { return *bytes = MEMORY, check_device(device); }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
   switch (attribute) {
-  case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = setting("EMULATOR_MULTIPROCESSORS", 4); break;
-  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = shared_limit(); break;
-  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = capability() / 10; break;
+  case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 132; break;
+  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = SHARED_LIMIT; break;
+  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = 9; break;
   default: return CUDA_ERROR_INVALID_VALUE;
   }
   return check_device(device);
@@ -175,8 +178,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext *retained, CUdevice device) {
   std::lock_guard lock(mutex);
   if (CUresult r = check_device(device)) return r;
-  if (context.references++ == 0)
-    context.allocations_left = setting("EMULATOR_FAIL_ALLOCATION", 0), context.kernels_left = setting("EMULATOR_FAIL_KERNEL", 0);
+  context.references++;
   *retained = &context;
   return CUDA_SUCCESS;
 }
@@ -193,7 +195,6 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice) {
 }
 
 CUresult cuCtxSetCurrent(CUcontext chosen) { return current = chosen, CUDA_SUCCESS; }
-CUresult cuCtxGetCurrent(CUcontext *chosen) { return *chosen = current, CUDA_SUCCESS; }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   constexpr uint32_t FATBIN_MAGIC = 0xba55ed50;
@@ -205,7 +206,7 @@ CUresult cuModuleUnload(CUmodule module) { return destroy(module); }
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
   return in_context({module}, [&] {
     auto found = emulator::kernels().find(name);
-    if (found == emulator::kernels().end() || (capability() < 80 && std::strstr(name, "_split"))) return CUDA_ERROR_NOT_FOUND;
+    if (found == emulator::kernels().end()) return CUDA_ERROR_NOT_FOUND;
     *function = &module->functions.try_emplace(name, CUfunc_st{found->second}).first->second;
     return CUDA_SUCCESS;
   });
@@ -213,7 +214,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   return in_context({}, [&] {
-    if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value > shared_limit()) return CUDA_ERROR_INVALID_VALUE;
+    if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value > SHARED_LIMIT) return CUDA_ERROR_INVALID_VALUE;
     function->shared_limit = value;
     return CUDA_SUCCESS;
   });
@@ -244,7 +245,9 @@ CUresult cuMemFree(CUdeviceptr start) {
 }
 
 CUresult cuMemAllocHost(void **start, size_t bytes) {
-  return in_context({}, [&] { return allocation_fails() ? CUDA_ERROR_OUT_OF_MEMORY : keep(start, std::shared_ptr<void>(std::malloc(bytes), std::free)); });
+  return in_context({}, [&] {
+    return allocation_fails() ? CUDA_ERROR_OUT_OF_MEMORY : keep(start, std::shared_ptr<void>(std::malloc(bytes), std::free));
+  });
 }
 
 CUresult cuMemFreeHost(void *start) { return destroy(start); }
@@ -283,7 +286,8 @@ CUresult cuGraphCreate(CUgraph *graph, unsigned) { return create(graph); }
 CUresult cuGraphDestroy(CUgraph graph) { return destroy(graph); }
 CUresult cuGraphExecDestroy(CUgraphExec executable) { return destroy(executable); }
 
-CUresult cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *after, size_t count, const CUDA_KERNEL_NODE_PARAMS *params) {
+CUresult cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *after, size_t count,
+                              const CUDA_KERNEL_NODE_PARAMS *params) {
   return in_context({graph}, [&] {
     auto node = std::make_shared<CUgraphNode_st>(CUgraphNode_st{{}, {after, after + count}});
     if (std::set(after, after + count).size() != count) return CUDA_ERROR_INVALID_VALUE;
@@ -300,5 +304,8 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, uns
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
-  return in_context({executable, stream}, [&] { return stream->work.push_back([nodes = executable->nodes] { run_graph(nodes); }), CUDA_SUCCESS; });
+  return in_context({executable, stream}, [&] {
+    stream->work.push_back([nodes = executable->nodes] { run_graph(nodes); });
+    return CUDA_SUCCESS;
+  });
 }

@@ -108,7 +108,8 @@ void meet(Meeting meeting) {
   switch_stacks(&stacks[self], --lanes_left ? stacks[thread_index.x] : scheduler);
 }
 
-const char *run_grid(const Kernel &kernel, unsigned blocks, unsigned threads, size_t shared_bytes, const void *params, std::minstd_rand &random) {
+const char *run_grid(const Kernel &kernel, unsigned blocks, unsigned threads, size_t shared_bytes, const void *params,
+                     std::minstd_rand &random) {
   static char *shared_end = static_cast<char *>(allocate_guarded(MAX_SHARED)) + MAX_SHARED;
   if (threads % WARP != 0) return "a block is not made of whole warps";
   if (fault || !stacks[0]) reset_fibers();

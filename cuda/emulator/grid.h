@@ -19,7 +19,8 @@ std::map<std::string, Kernel> &kernels();
 
 // Blocks, warps and lanes run in an order drawn from `random`. Two grids must not run at once.
 // Returns what the kernel did wrong, or null. A stray access ends the process with a segmentation fault.
-const char *run_grid(const Kernel &kernel, unsigned blocks, unsigned threads, size_t shared_bytes, const void *params, std::minstd_rand &random);
+const char *run_grid(const Kernel &kernel, unsigned blocks, unsigned threads, size_t shared_bytes, const void *params,
+                     std::minstd_rand &random);
 
 // Returns poisoned memory, aligned to 256 bytes, with a page that cannot be touched on either side.
 void *allocate_guarded(size_t bytes);

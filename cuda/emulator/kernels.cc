@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstring>
+#include <limits>
 #include <numeric>
 
 #include "grid.h"
@@ -39,16 +41,22 @@ inline int __popc(uint32_t x) { return std::popcount(x); }
 inline int __ffs(uint32_t x) { return x ? std::countr_zero(x) + 1 : 0; }
 inline int __clzll(uint64_t x) { return std::countl_zero(x); }
 inline int atomicAdd(int *at, int n) { return (*at += n) - n; }
-template <typename T> T cospi(T x) { return cosl(M_PIl * x); }
 
 template <typename T> T *shared_memory() { return reinterpret_cast<T *>(emulator::shared); }
 
-template <typename Wide> Wide &wide(const void *at) {
-  static Wide elsewhere;
-  if (reinterpret_cast<uintptr_t>(at) % alignof(Wide) == 0) return *static_cast<Wide *>(const_cast<void *>(at));
-  emulator::fault = "a misaligned access";
-  return elsewhere;
+inline void copy_aligned(void *to, const void *from, size_t bytes, size_t alignment) {
+  if ((reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from)) % alignment != 0) emulator::fault = "a misaligned access";
+  std::memcpy(to, from, bytes);
 }
+
+template <typename Wide, bool = false> Wide load_wide(const void *from) {
+  Wide value;
+  copy_aligned(&value, from, sizeof value, alignof(Wide));
+  return value;
+}
+
+template <typename Wide> Wide load_constant(const void *from) { return load_wide<Wide>(from); }
+template <typename Wide> void store_wide(void *to, const Wide &value) { copy_aligned(to, &value, sizeof value, alignof(Wide)); }
 
 // Returns the values of all the lanes of the warp.
 template <typename T> const T *exchange(T value) {
@@ -67,7 +75,27 @@ inline uint32_t lanes_where(bool vote) {
   return std::accumulate(votes, votes + 32, 0u);
 }
 
-inline float exp2_fast(float x) { return x < -126 ? 0 : exp2f(x); }
+inline void prefetch(const void *at) { *static_cast<const volatile char *>(at); }
+
+// Moves a result by up to the error that NVIDIA allows its function, so that a test which passes here has room for a GPU's rounding.
+// Powers of two stay, since the GPU gets exp(0) and its like exactly.
+template <typename T> T blur(T y, int ulps) {
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  Bits bits = std::bit_cast<Bits>(y), fraction = bits & ((Bits(1) << (std::numeric_limits<T>::digits - 1)) - 1);
+  int error = int(uint32_t(bits) * 0x9e3779b9u >> 16) % (2 * ulps + 1) - ulps;
+  return std::isnormal(y) && fraction != 0 ? std::bit_cast<T>(Bits(bits + error)) : y;
+}
+
+template <typename T> T divide_fast(T x, T y) { return blur(x / y, sizeof(T) == 4 ? 2 : 0); }
+template <typename T> T sqrt_fast(T x) { return blur(sqrt(x), sizeof(T) == 4 ? 1 : 0); }
+template <typename T> T cospi(T x) { return blur(T(cosl(M_PIl * x)), sizeof(T) == 4 ? 1 : 2); }
+inline float exp2_fast(float x) { return x < -126 ? 0 : blur(exp2f(x), 2); }
+#define exp(x) blur(exp(x), sizeof(x) == 4 ? 2 : 1)
+#define tanh(x) blur(tanh(x), sizeof(x) == 4 ? 2 : 1)
+#define expm1(x) blur(expm1(x), 1)
+#define log(x) blur(log(x), 1)
+#define log1p(x) blur(log1p(x), 1)
+#define log2(x) blur(log2(x), 1)
 
 inline uint32_t pack_halves(float first, float second) {
   return std::bit_cast<uint16_t>(_Float16(first)) | uint32_t(std::bit_cast<uint16_t>(_Float16(second))) << 16;
@@ -75,22 +103,29 @@ inline uint32_t pack_halves(float first, float second) {
 
 inline float unpack_half(uint32_t pair, int which) { return std::bit_cast<_Float16>(uint16_t(pair >> 16 * which)); }
 
-// The fragments follow the PTX manual's figures for mma.m16n8k16, and the sum is cut towards zero as the hardware cuts it.
+// Adds as a tensor core does: it cuts each term to 25 bits below the largest one's first, and cuts the sum to float32.
+inline float truncated_dot(float start, const float *a, const float *b) {
+  float terms[16];
+  int32_t top = __float_as_uint(fabs(start));
+  for (int k = 0; k < 16; k++) terms[k] = a[k] * b[k], top = max<int32_t>(top, __float_as_uint(fabs(terms[k])));
+  int exponent = max(top >> 23, 26);
+  if (exponent == 255) return std::accumulate(terms, terms + 16, start);
+  float up = __uint_as_float((2 * 127 + 25 - exponent) << 23), down = __uint_as_float((exponent - 25) << 23);
+  int32_t sum = start * up;
+  for (float term : terms) sum += int32_t(term * up);
+  constexpr uint64_t DROPPED = (1 << (52 - 23)) - 1;
+  return std::bit_cast<double>(std::bit_cast<uint64_t>(double(sum) * down) & ~DROPPED);
+}
+
+// The fragments follow the PTX manual's formulas for mma.m16n8k16.
 inline void mma(float *d, const uint32_t *a, const uint32_t *b) {
-  static struct { double a[16][16], b[8][16]; } operands[2];
+  static struct { float a[16][16], b[8][16]; } operands[2];
   auto &[left, right] = operands[parity];
   int group = threadIdx.x % 32 / 4, member = threadIdx.x % 4;
   for (int i = 0; i < 8; i++) left[group + (i / 2 % 2) * 8][member * 2 + i % 2 + (i >= 4) * 8] = unpack_half(a[i / 2], i % 2);
   for (int i = 0; i < 4; i++) right[group][member * 2 + i % 2 + (i >= 2) * 8] = unpack_half(b[i / 2], i % 2);
   __syncwarp();
-  for (int i = 0; i < 4; i++) {
-    const double *row = left[group + (i >= 2) * 8], *col = right[member * 2 + i % 2];
-    double sums[4] = {d[i]};
-    for (int k = 0; k < 16; k += 4)
-      for (int j = 0; j < 4; j++) sums[j] += row[k + j] * col[k + j];
-    constexpr uint64_t DROPPED = (1 << (52 - 23)) - 1;
-    d[i] = std::bit_cast<double>(std::bit_cast<uint64_t>((sums[0] + sums[2]) + (sums[1] + sums[3])) & ~DROPPED);
-  }
+  for (int i = 0; i < 4; i++) d[i] = truncated_dot(d[i], left[group + (i >= 2) * 8], right[member * 2 + i % 2]);
 }
 
 #include "../kernels.cu"

@@ -21,7 +21,10 @@ KERNEL(cells_count_any, CellParams, TEAM_THREADS, 8) {
   each_group(p.batch * p.tiles.by, 5, whole_grid(), [&](int item, int lane, bool) {
     CellTile t(p, item);
     Pair<int> counts = {};
-    UNROLL_BY(4) for (uint32_t row = t.begin + lane; row < t.end; row += 32) counts[0] += t.starts_cell(t.splits[row]), counts[1] += t.splits[row] >= 0;
+    UNROLL_BY(4) for (uint32_t row = t.begin + lane; row < t.end; row += 32) {
+      counts[0] += t.starts_cell(t.splits[row]);
+      counts[1] += t.splits[row] >= 0;
+    }
     counts = fold_lanes(counts, 32, Add());
     if (lane == 0) p.counts.as<Pair<int>>()[item] = counts;
   });
@@ -51,7 +54,8 @@ KERNEL(cells_list_any, CellParams, TEAM_THREADS, 8) {
       if (p.parents && row < t.end) p.parents.as<int>()[t.set * p.size + row] = split >= 0 && cell < p.room ? t.set * p.room + cell : -1;
       earlier += __popc(starters);
     }
-    for (uint32_t cell = max(t.begin, uint32_t(needed)) + lane; cell < min(t.begin + p.span, p.room + 1u); cell += 32) list(cell, present, -1);
+    for (uint32_t cell = max(t.begin, uint32_t(needed)) + lane; cell < min(t.begin + p.span, p.room + 1u); cell += 32)
+      list(cell, present, -1);
   });
 }
 

@@ -17,6 +17,10 @@ DEVICE Team whole_block() { return {threadIdx.x, blockDim.x}; }
 #define TEAM_KERNELS(name, Params, blocks, ...) FLOAT_KERNELS(name, Params, TEAM_THREADS, blocks, __VA_ARGS__(p, whole_grid()))
 
 DEVICE int lane_index() { return threadIdx.x % 32; }
+
+// The shuffle tells the compiler that the whole warp agrees, which saves registers and branches.
+DEVICE uint32_t warp_index() { return shuffle(threadIdx.x / 32, 0); }
+
 DEVICE uint32_t lanes_below() { return (1u << lane_index()) - 1; }
 
 // Shares out `items` among groups of 2^lane_shift lanes. Whole warps call work(item, member, live), so it may shuffle.
@@ -59,17 +63,14 @@ template <typename Wide> DEVICE bool aligned_for(const void *at) { return reinte
 
 // Loads up to four elements, whatever their alignment. Those from count on are 0.
 template <typename T> DEVICE Quad<T> load_quad(const T *from, int count, int stride = 1) {
-  if (count >= 4 && stride == 1 && aligned_for<Quad<T>>(from)) return wide<Quad<T>>(from);
+  if (count >= 4 && stride == 1 && aligned_for<Quad<T>>(from)) return load_wide<Quad<T>>(from);
   Quad<T> q;
   UNROLL for (int i = 0; i < 4; i++) q[i] = i < count ? from[i * stride] : T(0);
   return q;
 }
 
 template <typename T> DEVICE void store_quad(T *to, const Quad<T> &q, int count, int stride = 1) {
-  if (count >= 4 && stride == 1 && aligned_for<Quad<T>>(to)) {
-    wide<Quad<T>>(to) = q;
-    return;
-  }
+  if (count >= 4 && stride == 1 && aligned_for<Quad<T>>(to)) return store_wide(to, q);
   UNROLL for (int i = 0; i < 4; i++) if (i < count) to[i * stride] = q[i];
 }
 
@@ -81,8 +82,8 @@ template <typename T> DEVICE void copy_elements(T *to, const T *from, uint32_t c
   uint32_t quads = aligned_for<Quad<T>>(to) && aligned_for<Quad<T>>(from) ? count / 4 : 0;
   for (uint32_t first = team.rank; first < quads; first += 4 * team.size) {
     Quad<T> held[4];
-    UNROLL for (int i = 0; i < 4; i++) held[i] = wide<Quad<T>>(from + 4 * min(first + i * team.size, quads - 1));
-    UNROLL for (int i = 0; i < 4; i++) if (first + i * team.size < quads) wide<Quad<T>>(to + 4 * (first + i * team.size)) = held[i];
+    UNROLL for (int i = 0; i < 4; i++) held[i] = load_wide<Quad<T>>(from + 4 * min(first + i * team.size, quads - 1));
+    UNROLL for (int i = 0; i < 4; i++) if (first + i * team.size < quads) store_wide(to + 4 * (first + i * team.size), held[i]);
   }
   for (uint32_t first = 4 * quads + team.rank; first < count; first += 4 * team.size) {
     Quad<T> held = quad_of([&](int i) { return from[min(first + i * team.size, count - 1)]; });

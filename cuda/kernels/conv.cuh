@@ -22,16 +22,16 @@ struct Tap {
   }
 };
 
-// Returns the index of an element of the images, or -1 if it is padding. With DILATED set, the window may slide
-// over images that have zeros between their pixels, which is how a strided convolution's gradient flows back.
-template <bool DILATED> DEVICE int patch_index(const Window &w, const Corner &corner, const Tap &tap) {
+// Loads from an element of the matrix of patches on, or gives zeros if it is padding or is not wanted. With DILATED, the window
+// slides over images that have zeros between their pixels, which is how a strided convolution's gradient flows back.
+template <typename Wide, bool DILATED, typename T>
+DEVICE Wide load_patch(const T *images, const Window &w, const Corner &corner, const Tap &tap, bool wanted) {
   int y = corner.y + tap.y, x = corner.x + tap.x;
-  if (DILATED && w.dilated && (y < 0 || x < 0 || (peel(y, w.dilation_h) | peel(x, w.dilation_w)) != 0)) return -1;
-  bool inside = uint32_t(y) < uint32_t(w.in_h) && uint32_t(x) < uint32_t(w.in_w);
-  return inside ? ((corner.image * w.in_h + y) * w.in_w + x) * int(w.channels.by) + tap.channel : -1;
+  if (DILATED) wanted &= (y | x) >= 0, wanted &= (peel(y, w.dilation_h) | peel(x, w.dilation_w)) == 0;
+  wanted &= (uint32_t(y) < uint32_t(w.in_h)) & (uint32_t(x) < uint32_t(w.in_w));
+  const T *from = images + (((uint32_t(corner.image) * w.in_h + y) * w.in_w + x) * w.channels.by + tap.channel);
+  return wanted ? load_constant<Wide>(from) : Wide{};
 }
-
-template <typename Wide, typename T> DEVICE Wide load_or_zero(const T *images, int index) { return index >= 0 ? wide<Wide>(images + index) : Wide{}; }
 
 // Reads two rows of the matrix of patches, with k over the taps.
 template <typename T> struct PatchReader {
@@ -42,16 +42,24 @@ template <typename T> struct PatchReader {
   DEVICE PatchReader(const Strided &s, const Window *w, int count, int, int row)
       : w(*w), images(s.data.as<T>()), corners{{*w, min(row, count - 1)}, {*w, min(row + 1, count - 1)}} {}
 
-  DEVICE int index(int row, int k, int end) const { return k < end ? patch_index<true>(w, corners[row], Tap(w, k)) : -1; }
-  DEVICE T at(int row, int k) const { return load_or_zero<T>(images, index(row, k, k + 1)); }
+  DEVICE T at(int k) const { return load_patch<T, true>(images, w, corners[0], Tap(w, k), true); }
+
+  template <int WIDTH, bool DILATED> DEVICE void load_by(Piece<T> &piece, int first, int end) const {
+    UNROLL for (int i = 0; i < 8; i += WIDTH) {
+      int k = first + value_depth(i);
+      Tap tap(w, k);
+      UNROLL for (int r = 0; r < 2; r++) piece.put(8 * r + i, load_patch<Vector<T, WIDTH>, DILATED>(images, w, corners[r], tap, k < end));
+    }
+  }
 
   DEVICE void load(Piece<T> &piece, int k, int end) const {
     piece.interleaved = false;
-    if (w.channels.by % 4 == 0 && aligned_for<Quad<T>>(images)) {
-      UNROLL for (int i = 0; i < 16; i += 4) piece.put(i, load_or_zero<Quad<T>>(images, index(i / 8, k + depth_of(i % 8), end)));
-    } else {
-      UNROLL for (int i = 0; i < 16; i++) piece.values[i / 2 + i % 2 * 8] = load_or_zero<T>(images, index(i % 2, k + depth_of(i / 2), end));
-    }
+    if (w.channels.by % 4 != 0 || !aligned_for<Quad<T>>(images))
+      load_by<1, true>(piece, k + lane_depth(), end);
+    else if (w.dilated)
+      load_by<4, true>(piece, k + lane_depth(), end);
+    else
+      load_by<4, false>(piece, k + lane_depth(), end);
   }
 };
 
@@ -64,16 +72,23 @@ template <typename T> struct TapReader {
   DEVICE TapReader(const Strided &s, const Window *w, int count, int, int row)
       : w(*w), images(s.data.as<T>()), taps{{*w, row < count ? row : 0}, {*w, min(row + 1, count - 1)}} {}
 
-  DEVICE int index(int row, int k, int end) const { return k < end ? patch_index<false>(w, Corner(w, k), taps[row]) : -1; }
-  DEVICE T at(int row, int k) const { return load_or_zero<T>(images, index(row, k, k + 1)); }
+  DEVICE T at(int k) const { return load_patch<T, false>(images, w, Corner(w, k), taps[0], true); }
+
+  template <int WIDTH> DEVICE void load_by(Piece<T> &piece, int first, int end) const {
+    UNROLL for (int i = 0; i < 8; i++) {
+      int k = first + value_depth(i);
+      Corner corner(w, k);
+      UNROLL for (int r = 0; r < 2; r += WIDTH)
+        piece.put(2 * i + r, load_patch<Vector<T, WIDTH>, false>(images, w, corner, taps[r], k < end));
+    }
+  }
 
   DEVICE void load(Piece<T> &piece, int k, int end) const {
     piece.interleaved = true;
-    if (w.channels.by % 2 == 0 && aligned_for<Pair<T>>(images)) {
-      UNROLL for (int i = 0; i < 8; i++) piece.put(2 * i, load_or_zero<Pair<T>>(images, index(0, k + depth_of(i), end)));
-    } else {
-      UNROLL for (int i = 0; i < 16; i++) piece.values[i] = load_or_zero<T>(images, index(i % 2, k + depth_of(i / 2), end));
-    }
+    if (w.channels.by % 2 == 0 && aligned_for<Pair<T>>(images))
+      load_by<2>(piece, k + lane_depth(), end);
+    else
+      load_by<1>(piece, k + lane_depth(), end);
   }
 };
 
@@ -87,7 +102,8 @@ template <typename Core, typename Shape, typename T = typename Core::Element> DE
   tile_product<Core, Shape, MatrixReader<T>, TapReader<T>>(p.product, &p.window);
 }
 
-#define SPLIT_CONV(name, shape, blocks) KERNEL(name##_##shape##_split_float32, ConvParams, PRODUCT_THREADS, blocks) { name<SplitCore, Tile##shape>(p); }
+#define SPLIT_CONV(name, shape, blocks) \
+  KERNEL(name##_##shape##_split_float32, ConvParams, PRODUCT_THREADS, blocks) { name<SplitCore, Tile##shape>(p); }
 SPLIT_CONV(conv, 128x128, 1)
 SPLIT_CONV(conv, 128x64, 2)
 SPLIT_CONV(conv, 128x32, 2)
@@ -111,13 +127,14 @@ template <typename T> DEVICE void conv_shallow(const ProductParams &p, const Win
     Quad<T> sums[4];
     UNROLL for (int q = 0; q < 4; q++) sums[q] = load_operand<T>(p.bias, 0, 0, col + q * spacing, p.n - col - q * spacing);
     UNROLL_BY(3) for (int k = 0; k < p.k; k++) {
-      T x = load_or_zero<T>(p.a.data.as<T>(), patch_index<false>(w, corner, Tap(w, k)));
+      T x = load_patch<T, false>(p.a.data.as<T>(), w, corner, Tap(w, k), true);
       UNROLL for (int q = 0; q < 4; q++) {
-        Quad<T> weight = wide<Quad<T>>(weights + k * width + col + q * spacing);
+        Quad<T> weight = load_wide<Quad<T>>(weights + k * width + col + q * spacing);
         sums[q] = quad_of([&](int i) { return fma(x, weight[i], sums[q][i]); });
       }
     }
-    UNROLL for (int q = 0; q < 4; q++, col += spacing) store_quad(element<T>(p.c, 0, pixel, col), activate(p.activation, sums[q]), p.n - col);
+    UNROLL for (int q = 0; q < 4; q++, col += spacing)
+      store_quad(element<T>(p.c, 0, pixel, col), activate(p.activation, sums[q]), p.n - col);
   }
 }
 FLOAT_KERNELS(conv_shallow, ConvParams, TEAM_THREADS, 8, conv_shallow<T>(p.product, p.window))

@@ -12,21 +12,26 @@ template <typename T, typename Term = Times> struct PlainCore {
 
   template <bool> static DEVICE void prepare(Panel &panel, const Piece<T> &piece) {
     int lane = lane_index();
-    UNROLL for (int i = 0; i < 8; i++) wide<Pair<T>>(&panel.values[4 * i + lane % 4][lane / 4 * 2]) = {{piece.at(0, i), piece.at(1, i)}};
+    UNROLL for (int i = 0; i < 8; i++) store_wide(&panel.values[4 * i + lane % 4][lane / 4 * 2], Pair<T>{{piece.at(0, i), piece.at(1, i)}});
   }
 
-  // The panels' product is summed apart, which keeps rounding errors from growing with k.
-  template <int M, int N> static DEVICE void multiply(Quad<T> (&sums)[M][N][2], const Panel *a, const Panel *b) {
-    int lane = lane_index();
+  // In float32 the panels' product is summed apart, which keeps rounding errors from growing with k.
+  template <int M, int N> static DEVICE void multiply(Quad<T> (&sums)[M][N][2], const Panel *a, const Panel *b, int) {
+    constexpr bool APART = sizeof(T) == sizeof(float);
     Quad<T> run[M][N][2] = {};
+    add_terms(APART ? run : sums, a, b);
+    UNROLL for (int i = 0; i < M * N && APART; i++)
+      UNROLL for (int e = 0; e < 8; e++) sums[i / N][i % N][e / 4][e % 4] += run[i / N][i % N][e / 4][e % 4];
+  }
+
+  template <int M, int N> static DEVICE void add_terms(Quad<T> (&sums)[M][N][2], const Panel *a, const Panel *b) {
+    int lane = lane_index();
     UNROLL_BY(4) for (int k = 0; k < PANEL_DEPTH; k++)
       UNROLL for (int i = 0; i < M * N; i++) {
-        Pair<T> x = wide<Pair<T>>(&a[i / N].values[k][lane / 4 * 2]);
-        Quad<T> y = wide<Quad<T>>(&b[i % N].values[k][lane % 4 * 4]);
-        UNROLL for (int e = 0; e < 8; e++) run[i / N][i % N][e / 4][e % 4] = Term::add(run[i / N][i % N][e / 4][e % 4], x[e / 4], y[e % 4]);
+        Pair<T> x = load_wide<Pair<T>>(&a[i / N].values[k][lane / 4 * 2]);
+        Quad<T> y = load_wide<Quad<T>>(&b[i % N].values[k][lane % 4 * 4]), (&rows)[2] = sums[i / N][i % N];
+        UNROLL for (int r = 0; r < 2; r++) rows[r] = quad_of([&](int c) { return Term::add(rows[r][c], x[r], y[c]); });
       }
-    UNROLL for (int i = 0; i < M * N; i++)
-      UNROLL for (int e = 0; e < 8; e++) sums[i / N][i % N][e / 4][e % 4] += run[i / N][i % N][e / 4][e % 4];
   }
 };
 
@@ -76,10 +81,11 @@ struct SplitCore {
       }
     }
     UNROLL for (int half = 0; half < 2; half++) panel.hi[half][lane] = f.hi[half], panel.lo[half][lane] = f.lo[half];
-    if (lane % 4 == 0) wide<Pair<float>>(&panel.scales[lane / 2]) = scales;
+    if (lane % 4 == 0) store_wide(&panel.scales[lane / 2], scales);
   }
 
-  static DEVICE void multiply_pair(Quad<float> (&sums)[2], const Fragment &a, Pair<float> a_scales, const Fragment &b, Quad<float> b_scales) {
+  static DEVICE void multiply_pair(Quad<float> (&sums)[2], const Fragment &a, Pair<float> a_scales, const Fragment &b,
+                                   Quad<float> b_scales) {
     float large[2][4] = {}, small[2][4] = {}; // for the even and the odd columns
     UNROLL for (int half = 0; half < 2; half++) {
       UNROLL for (int odd = 0; odd < 2; odd++) mma(small[odd], a.lo[half].at, b.hi[half].at + 2 * odd);
@@ -93,11 +99,19 @@ struct SplitCore {
       }
   }
 
-  template <int M, int N> static DEVICE void multiply(Quad<float> (&sums)[M][N][2], const Panel *a, const Panel *b) {
+  // Leaves out the panels of a that lie past the given number of rows.
+  template <int M, int N> static DEVICE void multiply(Quad<float> (&sums)[M][N][2], const Panel *a, const Panel *b, int rows) {
+    constexpr bool AHEAD = N > 1; // narrower tiles lack the registers to load a panel early, and have the warps to hide the wait
     int lane = lane_index();
-    UNROLL for (int m = 0; m < M; m++)
-      UNROLL for (int n = 0; n < N; n++)
-        multiply_pair(sums[m][n], a[m].fragment(), wide<Pair<float>>(&a[m].scales[lane / 4 * 2]), b[n].fragment(),
-                      wide<Quad<float>>(&b[n].scales[lane % 4 * 4]));
+    Fragment right[N], next = a[0].fragment();
+    Quad<float> right_scales[N];
+    UNROLL for (int n = 0; n < N; n++) right[n] = b[n].fragment(), right_scales[n] = load_wide<Quad<float>>(&b[n].scales[lane % 4 * 4]);
+    UNROLL for (int m = 0; m < M; m++) {
+      Fragment left = AHEAD ? next : a[m].fragment();
+      Pair<float> left_scales = load_wide<Pair<float>>(&a[m].scales[lane / 4 * 2]);
+      if (AHEAD && m + 1 < M) next = a[m + 1].fragment();
+      UNROLL for (int n = 0; n < N; n++) multiply_pair(sums[m][n], left, left_scales, right[n], right_scales[n]);
+      if ((m + 1) * PANEL_ROWS >= rows) break; // also keeps the compiler from running so far ahead that registers spill
+    }
   }
 };

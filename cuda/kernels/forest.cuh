@@ -70,7 +70,9 @@ template <typename T> struct Tree {
 
   DEVICE T slack(int i) const { return forest.slack && i < forest.size ? forest.slack.as<T>()[set * forest.size + i] : 0; }
 
-  DEVICE Box<T> box(int level, int node) const { return node < forest.counts[level] ? boxes[forest.offsets[level] + node] : Box<T>::empty(); }
+  DEVICE Box<T> box(int level, int node) const {
+    return node < forest.counts[level] ? boxes[forest.offsets[level] + node] : Box<T>::empty();
+  }
 
   // The warp stores the box round those that its lanes hold, and returns it.
   DEVICE Box<T> enclose(int level, int node, const Box<T> &child) const {
@@ -111,6 +113,7 @@ template <typename T> DEVICE void forest_leaves(const ForestParams &p) {
   Tree<T> tree(p.forest, job.index);
   int i = blockIdx.x % p.blocks * blockDim.x + threadIdx.x;
   if (p.source && i < p.forest.size) make_point(p, job, tree.points[i], i);
+  __syncwarp(); // the point is read back as another type
   tree.enclose(0, i / TREE_FAN, Box<T>::if_present(tree.points.head(i), tree.slack(i)));
 }
 FLOAT_KERNELS(forest_leaves, ForestParams, TEAM_THREADS, 8, forest_leaves<T>(p))

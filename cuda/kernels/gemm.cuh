@@ -7,7 +7,8 @@ template <typename Core, typename Shape> DEVICE void tiled_gemm(const ProductPar
   tile_product<Core, Shape, Reader, Reader>(p);
 }
 
-#define SPLIT_GEMM(shape, blocks) KERNEL(gemm_##shape##_split_float32, ProductParams, PRODUCT_THREADS, blocks) { tiled_gemm<SplitCore, Tile##shape>(p); }
+#define SPLIT_GEMM(shape, blocks) \
+  KERNEL(gemm_##shape##_split_float32, ProductParams, PRODUCT_THREADS, blocks) { tiled_gemm<SplitCore, Tile##shape>(p); }
 SPLIT_GEMM(128x128, 1)
 SPLIT_GEMM(128x32, 2)
 SPLIT_GEMM(64x64, 2)
@@ -17,39 +18,77 @@ FLOAT_KERNELS(gemm_64x64, ProductParams, PRODUCT_THREADS, 1, tiled_gemm<PlainCor
 FLOAT_KERNELS(gemm_16x16, ProductParams, PRODUCT_THREADS, 2, tiled_gemm<PlainCore<T>, Tile16x16>(p))
 FLOAT_KERNELS(distances_64x64, ProductParams, PRODUCT_THREADS, 1, tiled_gemm<PlainCore<T, SquaredDifference>, Tile64x64>(p))
 
-// Adds the terms of up to four values of k to the sums for ROWS rows and four columns.
-template <typename Term, typename T, int ROWS>
-DEVICE void add_terms(Quad<T> (&sums)[ROWS], const Quad<T> (&a)[ROWS], const T *b, int n_stride, int k_stride, int cols, int depth) {
-  Quad<T> block[4];
-  if (k_stride == 1) {
-    UNROLL for (int j = 0; j < 4; j++) block[j] = load_quad(b + j * n_stride, j < cols ? depth : 0);
-    UNROLL for (int i = 0; i < 16 * ROWS; i++) sums[i / 16][i % 4] = Term::add(sums[i / 16][i % 4], a[i / 16][i / 4 % 4], block[i % 4][i / 4 % 4]);
-  } else {
-    UNROLL for (int k = 0; k < 4; k++) block[k] = load_quad(b + k * k_stride, k < depth ? cols : 0, n_stride);
-    UNROLL for (int i = 0; i < 16 * ROWS; i++) sums[i / 16][i % 4] = Term::add(sums[i / 16][i % 4], a[i / 16][i / 4 % 4], block[i / 4 % 4][i % 4]);
-  }
-}
+// One lane's share of the sums for ROWS rows and four columns. Its loops have no branches, so that their loads overlap.
+template <typename T, int ROWS, typename Term> struct DirectSums {
+  const T *a[ROWS], *b[4];
+  Quad<T> sums[ROWS] = {};
 
-// A group of lanes shares out k for four columns of ROWS rows, which lie p.down rows apart so that neighbouring
+  DEVICE DirectSums(const ProductParams &p, int batch, int row, int col) {
+    UNROLL for (int r = 0; r < ROWS; r++) a[r] = element<T>(p.a, batch, min(row + r * int(p.down.by), p.m - 1), 0);
+    UNROLL for (int c = 0; c < 4; c++) b[c] = element<T>(p.b, batch, min(col + c, p.n - 1), 0);
+  }
+
+  DEVICE void add(int r, T x, const Quad<T> &y) { sums[r] = quad_of([&](int c) { return Term::add(sums[r][c], x, y[c]); }); }
+
+  DEVICE void advance(int a_by, int b_by) {
+    UNROLL for (int r = 0; r < ROWS; r++) a[r] += a_by;
+    UNROLL for (int c = 0; c < 4; c++) b[c] += b_by;
+  }
+
+  // Takes four neighbouring values of k at a time.
+  template <bool ACROSS> DEVICE void add_quads(int member, int lanes, int end, int b_stride) {
+    advance(4 * member, 4 * member * b_stride);
+    UNROLL_BY(2) for (int k = 4 * member; k < end; k += 4 * lanes, advance(4 * lanes, 4 * lanes * b_stride)) {
+      Quad<T> y[4];
+      UNROLL for (int i = 0; i < 4; i++) y[i] = load_wide<Quad<T>>(ACROSS ? b[0] + i * b_stride : b[i]);
+      UNROLL for (int r = 0; r < ROWS; r++) {
+        Quad<T> x = load_wide<Quad<T>>(a[r]);
+        UNROLL for (int i = 0; i < 4; i++) add(r, x[i], quad_of([&](int c) { return ACROSS ? y[i][c] : y[c][i]; }));
+      }
+    }
+  }
+
+  // Takes single values of k, four in each round. Those past the end add nothing.
+  template <bool ACROSS> DEVICE void add_singles(int member, int lanes, int end, int a_stride, int b_stride) {
+    advance(member * a_stride, member * b_stride);
+    for (int k = member; k < end;)
+      UNROLL for (int i = 0; i < 4; i++, k += lanes, advance(lanes * a_stride, lanes * b_stride)) {
+        Quad<T> y = ACROSS && k < end ? load_wide<Quad<T>>(b[0]) : Quad<T>{};
+        if (!ACROSS) y = quad_of([&](int c) { return k < end ? *b[c] : T(0); });
+        UNROLL for (int r = 0; r < ROWS; r++) add(r, k < end ? *a[r] : T(0), y);
+      }
+  }
+
+  DEVICE void take(const ProductParams &p, int member, int lanes) {
+    if (p.a_along && p.b_along)
+      add_quads<false>(member, lanes, p.k, 1);
+    else if (p.a_along && p.b_across)
+      add_quads<true>(member, lanes, p.k, p.b.col);
+    else if (p.b_across)
+      add_singles<true>(member, lanes, p.k, p.a.col, p.b.col);
+    else
+      add_singles<false>(member, lanes, p.k, p.a.col, p.b.col);
+    UNROLL for (int r = 0; r < ROWS; r++) sums[r] = fold_lanes(sums[r], lanes, Add());
+  }
+};
+
+// A group of lanes shares out k for four columns of one or two rows. Those lie p.down rows apart, so that neighbouring
 // groups write neighbouring memory.
 template <typename T, int ROWS, typename Term = Times> DEVICE void direct_product(const ProductParams &p, Team team) {
-  Finisher<T> finisher(p);
-  int lanes = 1 << p.lane_shift, k_end = p.k, a_stride = p.a.col, n_stride = p.b.row, k_stride = p.b.col;
   each_group(p.batch * p.down.by * p.across.by, p.lane_shift, team, [&](int batch, int member, bool live) {
-    int col = 4 * peel(batch, p.across), row = peel(batch, p.down), cols = p.n - col;
-    const T *a[ROWS], *b = element<T>(p.b, batch, col, 0);
-    UNROLL for (int r = 0; r < ROWS; r++) a[r] = element<T>(p.a, batch, min(row + r * int(p.down.by), p.m - 1), 0);
-    Quad<T> sums[ROWS] = {};
-    for (int k = 4 * member; live && k < k_end; k += 4 * lanes) {
-      Quad<T> left[ROWS];
-      UNROLL for (int r = 0; r < ROWS; r++) left[r] = load_quad(a[r] + k * a_stride, k_end - k, a_stride);
-      add_terms<Term>(sums, left, b + k * k_stride, n_stride, k_stride, cols, k_end - k);
+    int col = 4 * peel(batch, p.across), row = peel(batch, p.down), last = row + (ROWS - 1) * p.down.by;
+    DirectSums<T, ROWS, Term> direct(p, batch, row, col);
+    direct.take(p, member, 1 << p.lane_shift);
+    if (!live || member != 0) return;
+    if (p.simple) {
+      SimpleFinisher<T, false> finisher(p, batch, col);
+      finisher(row, direct.sums[0]);
+      if (ROWS > 1 && last < p.m) finisher(last, direct.sums[ROWS - 1]);
+      return;
     }
-    UNROLL for (int r = 0; r < ROWS; r++) sums[r] = fold_lanes(sums[r], lanes, Add());
-    UNROLL_BY(1) for (int r = 0; live && member == 0 && r < ROWS && row < p.m; r++, row += p.down.by) {
-      finisher(batch, row, col, sums[0]);
-      sums[0] = sums[ROWS - 1];
-    }
+    Finisher<T> finisher(p);
+    UNROLL_BY(1) for (int r = row; r <= min(last, p.m - 1); r += p.down.by)
+      finisher(batch, r, col, quad_of([&](int c) { return r == row ? direct.sums[0][c] : direct.sums[ROWS - 1][c]; }));
   });
 }
 
@@ -58,18 +97,22 @@ TEAM_KERNELS(gemm_dots, ProductParams, 6, direct_product<T, 1>)
 TEAM_KERNELS(gemm_shallow, ProductParams, 6, direct_product<T, 2>)
 TEAM_KERNELS(distances_shallow, ProductParams, 6, direct_product<T, 2, SquaredDifference>)
 
-// gemm_outer: the update whose gradient is a column times a row, as in training on one sample at a time.
-// A thread keeps four elements of the row, and takes every p.down-th element of the column.
+// gemm_outer: a step of SGD whose gradient is a column times a row, as in training on one sample at a time. The row and the weights
+// are whole, aligned quads. A thread takes one of those in each of four rows, and skips a row whose step is 0.
 template <typename T> DEVICE void outer_update(const ProductParams &p, Team team) {
-  Finisher<T> finisher(p);
-  const T *a = p.a.data.as<T>();
-  int m = p.m, n = p.n, a_stride = p.a.row, down = p.down.by;
-  for (uint32_t item = team.rank; item < down * p.across.by; item += team.size) {
-    int row = item, col = 4 * peel(row, p.across);
-    Quad<T> b = load_quad(element<T>(p.b, 0, col, 0), n - col, p.b.row);
-    for (; row < m; row += down) {
-      T x = a[row * a_stride];
-      finisher.step(row * n + col, finisher.scaled(quad_of([&](int i) { return x * b[i]; })), n - col);
+  const T *a = p.a.data.as<T>(), *b = p.b.data.as<T>();
+  T *w = p.update.w.as<T>(), alpha = value_of<T>(p.alpha), decay = value_of<T>(p.update.decay);
+  T rate = value_of<T>(p.update.rate_scale) * *p.update.rate.as<T>();
+  int m = p.m, n = p.n, a_stride = p.a.row;
+  Divisor across = p.across;
+  for (uint32_t item = team.rank, items = p.down.by * across.by; item < items; item += team.size) {
+    int band = item, col = 4 * peel(band, across);
+    Quad<T> y = load_wide<Quad<T>>(b + col), x = quad_of([&](int r) { return a[min(4 * band + r, m - 1) * a_stride]; }), weights[4];
+    auto moves = [&](int r) { return 4 * band + r < m && (x[r] != 0 || decay != 0); };
+    UNROLL for (int r = 0; r < 4; r++) weights[r] = moves(r) ? load_wide<Quad<T>>(w + ((4 * band + r) * n + col)) : Quad<T>{};
+    UNROLL for (int r = 0; r < 4; r++) {
+      Quad<T> moved = quad_of([&](int c) { return fma(-rate, fma(decay, weights[r][c], alpha * (x[r] * y[c])), weights[r][c]); });
+      if (moves(r)) store_wide(w + ((4 * band + r) * n + col), moved);
     }
   }
 }

@@ -21,7 +21,10 @@ template <typename T> DEVICE void posterior(const PosteriorParams &p) {
   double sum = 0;
   UNROLL_BY(4) for (uint32_t row = warp; row < rows; row += warps) sum += exp(-gamma * (h(row) - least));
   T scale = 1 / (fold_column(sum, Add()) + exp(p.log_outlier + p.gamma * least));
-  UNROLL_BY(4) for (uint32_t row = warp; row < rows; row += warps) *element<T>(p.p, batch, row, col) = scale * exp(-gamma * (h(row) - least));
+  for (uint32_t row = warp; row < rows; row += 4 * warps) {
+    Quad<T> e = quad_of([&](int i) { return exp(-gamma * (h(row + i * warps < rows ? row + i * warps : row) - least)); });
+    UNROLL for (int i = 0; i < 4; i++) if (row + i * warps < rows) *element<T>(p.p, batch, row + i * warps, col) = scale * e[i];
+  }
 }
 FLOAT_KERNELS(posterior, PosteriorParams, 1024, 1, posterior<T>(p))
 

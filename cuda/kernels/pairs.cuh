@@ -31,7 +31,8 @@ template <typename T, int FIELDS, bool TUNED> struct PairSummer {
 
   DEVICE PairSummer(const PairParams &p, const Job &job, int tile, int part, int chunk)
       : set(p.rows, p.by_centre ? job.index : job.data_set, p.size, p.columns.d), columns(shared_memory<Columns>()[threadIdx.x / 32]),
-        first_row(tile * PAIR_ROWS + lane_index()), chunk(chunk), share(part * PAIR_WARPS + threadIdx.x / 32), shares(p.parts * PAIR_WARPS) {
+        first_row(tile * PAIR_ROWS + lane_index()), chunk(chunk), share(part * PAIR_WARPS + threadIdx.x / 32),
+        shares(p.parts * PAIR_WARPS) {
     constexpr double LOG2_E = 1.4426950408889634, FAR = 1e38; // finite, so that empty boxes stay out of reach
     gamma = job.row[JOB_GAMMA] * (TUNED ? LOG2_E : 1);
     everything = job.row[JOB_REACH] >= FAR, reach = everything ? (sizeof(T) == 4 ? 3 * FAR : 1e308) : job.row[JOB_REACH];

@@ -4,31 +4,6 @@
 // and a core (cores.cuh) puts them in shared memory in the form that it multiplies best. Lane 4g + c holds
 // rows 2g and 2g + 1 of a panel, and of the product of two panels it holds those rows in columns 4c to 4c + 3.
 
-// Turns sums into results: scaling, bias, activation and gate, or an optimiser's step.
-template <typename T> struct Finisher {
-  const ProductParams &p;
-  Updater<T> step;
-  T alpha;
-
-  DEVICE explicit Finisher(const ProductParams &p) : p(p), step(p.update), alpha(value_of<T>(p.alpha)) {}
-
-  DEVICE Quad<T> scaled(const Quad<T> &sums) const { return quad_of([&](int i) { return alpha * sums[i]; }); }
-
-  DEVICE void operator()(int batch, int row, int col, const Quad<T> &sums) const {
-    int count = p.n - col;
-    if (step.w) return step(row * p.n + col, scaled(sums), count);
-    T *c = element<T>(p.c, batch, row, col), beta = value_of<T>(p.beta);
-    Quad<T> bias = load_operand<T>(p.bias, batch, 0, col, count), gate = load_operand<T>(p.gate, batch, row, col, count);
-    Quad<T> u = quad_of([&](int i) { return fma(alpha, sums[i], bias[i]); });
-    if (beta != 0) {
-      Quad<T> old = load_quad(c, count);
-      u = quad_of([&](int i) { return fma(beta, old[i], u[i]); });
-    }
-    u = activate(p.activation, u);
-    store_quad(c, p.gate.data ? backprop(p.gating, u, gate) : u, count);
-  }
-};
-
 struct Times {
   template <typename T> static DEVICE T add(T sum, T a, T b) { return fma(a, b, sum); }
 };
@@ -38,15 +13,19 @@ struct SquaredDifference {
 
 constexpr int PANEL_ROWS = 16, PANEL_DEPTH = 32, PRODUCT_WARPS = 8;
 
-// The place along k of a lane's value number i, from the start of the panel.
-DEVICE int depth_of(int i) { return lane_index() % 4 * 4 + i / 4 * 16 + i % 4; }
+// A lane's value number i lies at k = lane_depth() + value_depth(i) in its panel.
+DEVICE int lane_depth() { return lane_index() % 4 * 4; }
+DEVICE int value_depth(int i) { return i / 4 * 16 + i % 4; }
 
 // A lane's share of a panel, in the order that it was loaded: untangling it at once would wait for the loads.
 template <typename T> struct Piece {
   T values[16];
   bool interleaved;
 
-  DEVICE T at(int row, int i) const { return interleaved ? values[2 * i + row] : values[8 * row + i]; }
+  DEVICE T at(int row, int i) const {
+    T across = values[2 * i + row], along = values[8 * row + i]; // a choice of index would move the values out of registers
+    return interleaved ? across : along;
+  }
 
   template <int N> DEVICE void put(int first, const Vector<T, N> &v) { UNROLL for (int i = 0; i < N; i++) values[first + i] = v[i]; }
 };
@@ -54,29 +33,33 @@ template <typename T> struct Piece {
 // Reads two neighbouring rows of a strided matrix. Like every reader, it gives 0 from k = end on, and repeats other
 // rows in place of those past the last, whose results are dropped.
 template <typename T> struct MatrixReader {
-  const T *rows[2];
-  int stride;
-  bool along, across; // which way whole vectors can be loaded
+  enum Mode { SINGLY, ALONG, ACROSS }; // which way whole vectors can be loaded
 
-  DEVICE MatrixReader(const Strided &s, const Window *, int count, int batch, int row) : stride(s.col) {
-    const T *first = element<T>(s, batch, 0, 0);
-    along = s.col == 1 && s.row * sizeof(T) % 16 == 0 && aligned_for<Quad<T>>(first);
-    across = s.row == 1 && s.col % 2 == 0 && count % 2 == 0 && aligned_for<Pair<T>>(first);
-    rows[0] = first + (row < count ? row : 0) * s.row;
-    rows[1] = first + min(row + 1, count - 1) * s.row;
+  const Strided &s;
+  const T *first;
+  int next; // the distance to the second row
+  Mode mode;
+
+  DEVICE MatrixReader(const Strided &s, const Window *, int count, int batch, int row)
+      : s(s), first(element<T>(s, batch, row < count ? row : 0, 0)), next(row + 1 < count ? s.row : 0), mode(SINGLY) {
+    const T *matrix = element<T>(s, batch, 0, 0);
+    if (s.col == 1 && s.row * sizeof(T) % 16 == 0 && aligned_for<Quad<T>>(matrix)) mode = ALONG;
+    if (s.row == 1 && s.col % 2 == 0 && count % 2 == 0 && aligned_for<Pair<T>>(matrix)) mode = ACROSS;
   }
 
-  DEVICE T at(int row, int k) const { return rows[row][k * stride]; }
+  DEVICE T at(int k) const { return first[k * s.col]; }
 
   DEVICE void load(Piece<T> &piece, int k, int end) const {
+    const T *from = first + (k + lane_depth()) * s.col;
     bool whole = end - k >= PANEL_DEPTH;
-    piece.interleaved = whole && across;
+    piece.interleaved = whole && mode == ACROSS;
     if (piece.interleaved) {
-      UNROLL for (int i = 0; i < 8; i++) piece.put(2 * i, wide<Pair<T>>(rows[0] + (k + depth_of(i)) * stride));
-    } else if (whole && along) {
-      UNROLL for (int i = 0; i < 16; i += 4) piece.put(i, wide<Quad<T>>(rows[i / 8] + k + depth_of(i % 8)));
+      UNROLL for (int i = 0; i < 8; i++) piece.put(2 * i, load_constant<Pair<T>>(from + value_depth(i) * s.col));
+    } else if (whole && mode == ALONG) {
+      UNROLL for (int i = 0; i < 16; i += 4) piece.put(i, load_constant<Quad<T>>(from + i / 8 * next + value_depth(i % 8)));
     } else {
-      UNROLL for (int i = 0; i < 16; i++) piece.values[i] = depth_of(i % 8) < end - k ? at(i / 8, k + depth_of(i % 8)) : 0;
+      int left = end - k - lane_depth();
+      UNROLL for (int i = 0; i < 16; i++) piece.values[i] = value_depth(i % 8) < left ? from[i / 8 * next + value_depth(i % 8) * s.col] : 0;
     }
   }
 };
@@ -93,9 +76,9 @@ template <int WARPS_M_, int WARPS_N_, int PANELS_M_, int PANELS_N_> struct Tile 
   static DEVICE int place(int slice, int row, int col) { return (slice * ROWS + row) * COLS + (col ^ (row & 2) * 8 % COLS); }
 };
 using Tile128x128 = Tile<2, 4, 4, 2>;
-using Tile128x64 = Tile<4, 2, 2, 2>;
+using Tile128x64 = Tile<2, 4, 4, 1>;
 using Tile128x32 = Tile<4, 2, 2, 1>;
-using Tile64x64 = Tile<2, 2, 2, 2>;
+using Tile64x64 = Tile<1, 4, 4, 1>;
 using Tile32x32 = Tile<1, 2, 2, 1>;
 using Tile16x16 = Tile<1, 1, 1, 1>;
 
@@ -108,46 +91,48 @@ template <typename Core, typename Shape, typename ReaderA, typename ReaderB> str
   const ProductParams &p;
   const Window *window;
   int part, batch, top, left, begin, end;
-  int warp, slice, panel_m, panel_n; // the first panels that this warp multiplies
+  uint32_t warp, slice, panel_m, panel_n; // the first panels that this warp multiplies
 
-  DEVICE TileProduct(const ProductParams &p, const Window *window) : p(p), window(window) {
-    int rest = blockIdx.x;
+  DEVICE TileProduct(const ProductParams &p, const Window *window, int block) : p(p), window(window) {
+    int rest = block;
     left = peel(rest, p.across) * Shape::COLS, top = peel(rest, p.down) * Shape::ROWS;
     part = rest / p.batch, batch = rest % p.batch;
     begin = part * p.span, end = begin + min(p.span, uint32_t(p.k - begin));
-    warp = threadIdx.x / 32, slice = warp / (Shape::WARPS_M * Shape::WARPS_N);
+    warp = warp_index(), slice = warp / (Shape::WARPS_M * Shape::WARPS_N);
     panel_m = warp / Shape::WARPS_N % Shape::WARPS_M * Shape::PANELS_M, panel_n = warp % Shape::WARPS_N * Shape::PANELS_N;
   }
 
   DEVICE void accumulate(Sums &sums) const {
-    int row = lane_index() / 4 * 2, length = end - begin, steps = (length + Shape::DEPTH - 1) / Shape::DEPTH;
+    uint32_t row = lane_index() / 4 * 2, length = end - begin, steps = (length + Shape::DEPTH - 1) / Shape::DEPTH;
     ReaderA a(p.a, window, p.m, batch, top + warp % Shape::A_PANELS * PANEL_ROWS + row);
     ReaderB b(p.b, window, p.n, batch, left + warp % Shape::B_PANELS * PANEL_ROWS + row);
     Piece<T> piece_a, piece_b;
-    int slice_a = warp / Shape::A_PANELS, slice_b = warp / Shape::B_PANELS;
+    uint32_t slice_a = warp / Shape::A_PANELS, slice_b = warp / Shape::B_PANELS;
+    int rows = left + int(panel_n) * PANEL_ROWS < p.n ? p.m - top - panel_m * PANEL_ROWS : 0; // of C, from this warp's first on
 
-    auto offset = [](int step, int slice) { return uint32_t(step) * Shape::DEPTH + slice * PANEL_DEPTH; };
-    auto exists = [&](int step, int slice) { return slice < Shape::SLICES && offset(step, slice) < uint32_t(length); };
-    auto stage = [](int step) { return shared_memory<Panel>() + step % Core::STAGES * 2 * PRODUCT_WARPS; };
-    auto load = [&](int step) {
+    // Step −1 does not exist, since its offset wraps round to beyond any length.
+    auto offset = [](uint32_t step, uint32_t slice) { return step * Shape::DEPTH + slice * PANEL_DEPTH; };
+    auto exists = [&](uint32_t step, uint32_t slice) { return slice < Shape::SLICES && offset(step, slice) < length; };
+    auto stage = [](uint32_t step) { return shared_memory<Panel>() + step % Core::STAGES * 2 * PRODUCT_WARPS; };
+    auto load = [&](uint32_t step) {
       if (exists(step, slice_a)) a.load(piece_a, begin + offset(step, slice_a), end);
       if (exists(step, slice_b)) b.load(piece_b, begin + offset(step, slice_b), end);
     };
-    auto prepare = [&](int step) {
+    auto prepare = [&](uint32_t step) {
       if (exists(step, slice_a)) Core::template prepare<true>(stage(step)[warp], piece_a);
       if (exists(step, slice_b)) Core::template prepare<false>(stage(step)[PRODUCT_WARPS + warp], piece_b);
     };
-    auto multiply = [&](int step) {
-      if (step < 0 || !exists(step, slice)) return;
+    auto multiply = [&](uint32_t step) {
+      if (!exists(step, slice) || rows <= 0) return;
       const Panel *panels = stage(step);
-      Core::multiply(sums, panels + slice * Shape::A_PANELS + panel_m, panels + PRODUCT_WARPS + slice * Shape::B_PANELS + panel_n);
+      Core::multiply(sums, panels + slice * Shape::A_PANELS + panel_m, panels + PRODUCT_WARPS + slice * Shape::B_PANELS + panel_n, rows);
     };
 
     // Each round multiplies one step, prepares the next and loads a third. In the largest tile, which has a multiprocessor to
     // itself, half of the warps multiply first, so that the tensor cores work while the other half prepare.
     bool multiply_first = Core::STAGES == 1 || (Shape::ROWS * Shape::COLS == 128 * 128 && warp >= PRODUCT_WARPS / 2);
     load(0);
-    for (int step = 0; step <= steps; step++) {
+    for (uint32_t step = 0; step <= steps; step++) {
       if (multiply_first) multiply(step - 1);
       if (Core::STAGES == 1) __syncthreads();
       prepare(step);
@@ -164,35 +149,52 @@ template <typename Core, typename Shape, typename ReaderA, typename ReaderB> str
       ReaderA a(p.a, window, p.m, batch, row);
       ReaderB b(p.b, window, p.n, batch, col + e);
       T sum = 0;
-      UNROLL_BY(1) for (int k = begin; k < end && sum == sum; k++) sum = fma(a.at(0, k), b.at(0, k), sum);
+      UNROLL_BY(1) for (int k = begin; k < end && sum == sum; k++) sum = fma(a.at(k), b.at(k), sum);
       UNROLL for (int i = 0; i < 4; i++) if (i == e && !isfinite(sums[i])) sums[i] = sum;
     }
   }
 
-  // Passes the sums through shared memory, which adds up the slices and lets each warp write whole rows.
-  DEVICE void finish(const Sums &sums) const {
-    T *stage = shared_memory<T>();
+  // The sums pass through shared memory, which adds up the slices and lets each warp write whole rows.
+  DEVICE void share(const Sums &sums) const {
     UNROLL for (int m = 0; m < Shape::PANELS_M; m++)
       UNROLL for (int n = 0; n < Shape::PANELS_N; n++)
         UNROLL for (int r = 0; r < 2; r++) {
           int row = (panel_m + m) * PANEL_ROWS + lane_index() / 4 * 2 + r, col = (panel_n + n) * PANEL_ROWS + lane_index() % 4 * 4;
-          wide<Quad<T>>(stage + Shape::place(slice, row, col)) = sums[m][n][r];
+          store_wide(shared_memory<T>() + Shape::place(slice, row, col), sums[m][n][r]);
         }
-    Finisher<T> finisher(p);
     __syncthreads();
-    UNROLL_BY(1) for (int i = 4 * threadIdx.x; i < Shape::ROWS * Shape::COLS; i += 4 * 32 * PRODUCT_WARPS) {
-      int r = i / Shape::COLS, c = i % Shape::COLS, row = top + r, col = left + c;
-      if (row >= p.m || col >= p.n) continue;
-      Quad<T> total = wide<Quad<T>>(stage + Shape::place(0, r, c));
-      UNROLL for (int s = 1; s < Shape::SLICES; s++) {
-        Quad<T> more = wide<Quad<T>>(stage + Shape::place(s, r, c));
-        total = quad_of([&](int e) { return total[e] + more[e]; });
+  }
+
+  static DEVICE Quad<T> shared_total(int row, int col) {
+    Quad<T> total = load_wide<Quad<T>>(shared_memory<T>() + Shape::place(0, row, col));
+    UNROLL for (int s = 1; s < Shape::SLICES; s++) {
+      Quad<T> more = load_wide<Quad<T>>(shared_memory<T>() + Shape::place(s, row, col));
+      total = quad_of([&](int e) { return total[e] + more[e]; });
+    }
+    return total;
+  }
+
+  // A thread takes four columns of every so many rows. Each part of k has a batch of results of its own.
+  DEVICE void finish() const {
+    constexpr int STEP = 4 * 32 * PRODUCT_WARPS / Shape::COLS;
+    int first = 4 * threadIdx.x / Shape::COLS, c = 4 * threadIdx.x % Shape::COLS, rows = min(Shape::ROWS, p.m - top);
+    int matrix = part * p.batch + batch, col = left + c;
+    if (col >= p.n) return;
+    if (p.simple) {
+      SimpleFinisher<T, true> finisher(p, matrix, col);
+      T check = 0;
+      UNROLL_BY(4) for (int r = first; r < rows; r += STEP) {
+        Quad<T> total = shared_total(r, c);
+        check += (total[0] + total[1]) + (total[2] + total[3]);
+        finisher(top + r, total);
       }
-      if (Core::SPLITS) mend(total, row, col);
-      if (p.partials)
-        store_quad(p.partials.as<T>() + (((part * p.batch + batch) * p.m + row) * p.n + col), total, p.n - col);
-      else
-        finisher(batch, row, col, total);
+      if (!Core::SPLITS || isfinite(check)) return;
+    }
+    Finisher<T> finisher(p);
+    UNROLL_BY(1) for (int r = first; r < rows; r += STEP) {
+      Quad<T> total = shared_total(r, c);
+      if (Core::SPLITS) mend(total, top + r, col);
+      finisher(matrix, top + r, col, total);
     }
   }
 };
@@ -200,30 +202,12 @@ template <typename Core, typename Shape, typename ReaderA, typename ReaderB> str
 template <typename Core, typename Shape, typename ReaderA, typename ReaderB>
 DEVICE void tile_product(const ProductParams &p, const Window *window = nullptr) {
   if constexpr (HAS_TENSOR_CORES || !Core::SPLITS) {
-    TileProduct<Core, Shape, ReaderA, ReaderB> tile(p, window);
-    typename decltype(tile)::Sums sums = {};
-    tile.accumulate(sums);
-    tile.finish(sums);
+    using Work = TileProduct<Core, Shape, ReaderA, ReaderB>;
+    typename Work::Sums sums = {};
+    Work(p, window, blockIdx.x).accumulate(sums);
+    // The shuffle makes the compiler work the tile's place out afresh, instead of keeping it in registers through the loop.
+    Work tile(p, window, shuffle(blockIdx.x, 0));
+    tile.share(sums);
+    tile.finish();
   }
 }
-
-// join_parts: adds the partial sums of a product whose blocks shared out k, in float64, and finishes it.
-template <typename T> DEVICE void join_parts(const ProductParams &p, Team team) {
-  Finisher<T> finisher(p);
-  int lanes = 1 << p.lane_shift;
-  each_group(p.batch * p.m * p.across.by, p.lane_shift, team, [&](int batch, int member, bool live) {
-    int col = 4 * peel(batch, p.across), row = peel(batch, p.down);
-    Quad<double> total = {};
-    for (int first = member; first < p.parts; first += 4 * lanes) {
-      Quad<T> sums[4];
-      UNROLL for (int i = 0; i < 4; i++) {
-        int part = first + i * lanes;
-        sums[i] = load_quad(p.partials.as<T>() + (((part * p.batch + batch) * p.m + row) * p.n + col), part < p.parts ? p.n - col : 0);
-      }
-      UNROLL for (int e = 0; e < 4; e++) total[e] += (sums[0][e] + sums[1][e]) + (sums[2][e] + sums[3][e]);
-    }
-    total = fold_lanes(total, lanes, Add());
-    if (live && member == 0) finisher(batch, row, col, convert<T>(total));
-  });
-}
-TEAM_KERNELS(join_parts, ProductParams, 4, join_parts<T>)

@@ -25,8 +25,36 @@ template <typename T> DEVICE T *shared_memory() {
   return reinterpret_cast<T *>(memory);
 }
 
-// Views memory as a wider type, for which it must be aligned.
-template <typename Wide> DEVICE Wide &wide(const void *at) { return *static_cast<Wide *>(const_cast<void *>(at)); }
+// These move a value in words of its own alignment, which the address must have. Without the built-in vector types,
+// the compiler may take the value apart and move each element alone.
+template <int BYTES> struct Word;
+template <> struct Word<4> { using Type = uint32_t; };
+template <> struct Word<8> { using Type = uint2; };
+template <> struct Word<16> { using Type = uint4; };
+
+template <typename Wide, bool CONSTANT = false> DEVICE Wide load_wide(const void *from) {
+  using W = typename Word<alignof(Wide)>::Type;
+  W words[sizeof(Wide) / sizeof(W)];
+  UNROLL for (int i = 0; i < sizeof(Wide) / sizeof(W); i++) {
+    if constexpr (CONSTANT)
+      words[i] = __ldg(static_cast<const W *>(from) + i);
+    else
+      words[i] = static_cast<const W *>(from)[i];
+  }
+  Wide value;
+  memcpy(&value, words, sizeof value);
+  return value;
+}
+
+// For device memory that nothing changes while the kernel runs.
+template <typename Wide> DEVICE Wide load_constant(const void *from) { return load_wide<Wide, true>(from); }
+
+template <typename Wide> DEVICE void store_wide(void *to, const Wide &value) {
+  using W = typename Word<alignof(Wide)>::Type;
+  W words[sizeof(Wide) / sizeof(W)];
+  memcpy(words, &value, sizeof value);
+  UNROLL for (int i = 0; i < sizeof(Wide) / sizeof(W); i++) static_cast<W *>(to)[i] = words[i];
+}
 
 // Every lane of the warp must take part in these.
 template <typename T> DEVICE T shuffle(T value, int lane) { return __shfl_sync(~0u, value, lane); }
@@ -39,6 +67,19 @@ DEVICE float exp2_fast(float x) {
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
   return y;
 }
+
+// In float32 these are good to 2 ulp, and lack the slow path that the exact ones take for a 0.
+DEVICE float divide_fast(float x, float y) { return __fdividef(x, y); }
+DEVICE double divide_fast(double x, double y) { return x / y; }
+DEVICE double sqrt_fast(double x) { return sqrt(x); }
+DEVICE float sqrt_fast(float x) {
+  float y;
+  asm("sqrt.approx.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+}
+
+// Starts to bring the 32 bytes around an address in device memory into the L2 cache.
+DEVICE void prefetch(const void *at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(at))); }
 
 // Rounds two numbers to half precision. The first takes the low bits.
 DEVICE uint32_t pack_halves(float first, float second) {

@@ -1,7 +1,9 @@
 // The resident kernel replays a small program many times in one block, with its data in shared memory.
 // A barrier then takes the place of each launch, and the operations between two barriers run on separate warps.
 
-template <typename Params> DEVICE const Params &params_of(Task task) { return wide<Params>(shared_memory<char>() + task.params); }
+template <typename Params> DEVICE const Params &params_of(Task task) {
+  return *reinterpret_cast<Params *>(shared_memory<char>() + task.params);
+}
 
 template <typename T> DEVICE void run_task(Task task) {
   Team team = {task.rank * 32u + lane_index(), task.warps * 32u};
@@ -36,7 +38,7 @@ template <typename T> DEVICE void resident(const ResidentParams &p) {
   move_lodgings(p, false);
   __syncthreads();
   for (int i = threadIdx.x; i < p.relocation_count; i += blockDim.x)
-    wide<uintptr_t>(memory + p.relocations.as<int>()[i]) += reinterpret_cast<uintptr_t>(memory);
+    *reinterpret_cast<uintptr_t *>(memory + p.relocations.as<int>()[i]) += reinterpret_cast<uintptr_t>(memory);
   __syncthreads();
   for (int time = 0; time < p.times; time++)
     for (int level = 0; level < p.levels; level++) {

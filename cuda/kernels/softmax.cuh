@@ -33,11 +33,14 @@ template <typename T> DEVICE void softmax_rows(const SoftmaxParams &p, T *out, c
 }
 
 // softmax: works straight from memory, for few rows.
-template <typename T> DEVICE void softmax(const SoftmaxParams &p, Team team) { softmax_rows(p, p.out.as<T>(), p.x.as<T>(), 0, p.rows, team); }
+template <typename T> DEVICE void softmax(const SoftmaxParams &p, Team team) {
+  softmax_rows(p, p.out.as<T>(), p.x.as<T>(), 0, p.rows, team);
+}
 TEAM_KERNELS(softmax, SoftmaxParams, 8, softmax<T>)
 
 // softmax_staged: a block copies block_rows rows to shared memory and back, so that device memory sees one wide read and
 // one wide write whatever their length. A single row is shared by the whole block, and stays where it is unless staged is set.
+// A block that has a multiprocessor to itself keeps memory busy by fetching the row of the block that comes after it.
 template <typename T> DEVICE void softmax_staged(const SoftmaxParams &p) {
   int first_row = blockIdx.x * p.block_rows, rows = min(p.block_rows, p.rows - first_row);
   T *spare = shared_memory<T>(), *stage = spare + 32, *x = p.x.as<T>() + first_row * p.cols, *out = p.out.as<T>() + first_row * p.cols;
@@ -46,6 +49,8 @@ template <typename T> DEVICE void softmax_staged(const SoftmaxParams &p) {
 
   copy_elements(stage, x, rows * p.cols, whole_block());
   __syncthreads();
+  if (p.rows_ahead > 0 && p.rows_ahead < p.rows - first_row)
+    for (int c = threadIdx.x * 32 / sizeof(T); c < p.cols; c += blockDim.x * 32 / sizeof(T)) prefetch(x + p.rows_ahead * p.cols + c);
   if (p.block_rows == 1)
     softmax_row(p, stage, stage, first_row, threadIdx.x, blockDim.x, p.cols, fold);
   else

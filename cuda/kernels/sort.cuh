@@ -15,7 +15,10 @@ template <typename T> DEVICE void sort_tiles(const SortParams &p) {
   uint64_t *keys = shared_memory<uint64_t>();
   int *rows = reinterpret_cast<int *>(keys + p.tile);
   WeightedSet<T> points(p.points, set, size, p.d);
-  for (int i = threadIdx.x; i < p.tile; i += blockDim.x) keys[i] = first + i < size ? curve_key(p, points[first + i]) : ~0ull, rows[i] = first + i;
+  for (int i = threadIdx.x; i < p.tile; i += blockDim.x) {
+    keys[i] = first + i < size ? curve_key(p, points[first + i]) : ~0ull;
+    rows[i] = first + i;
+  }
   for (int i = threadIdx.x; i < DEPTHS && first == 0; i += blockDim.x) p.counts.as<int>()[set * DEPTHS + i] = 0;
   __syncthreads();
   for (int run = 2; run <= p.tile; run *= 2)

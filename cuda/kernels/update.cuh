@@ -7,13 +7,14 @@ template <typename T> struct Updater {
   T decay, rate, root_correction;
 
   // Reads the rate and the step from memory, and folds Adam's first correction into the rate.
-  DEVICE explicit Updater(const UpdateParams &p) : p(p), w(p.w.as<T>()), rule(p.rule), decay(value_of<T>(p.decay)), rate(0), root_correction(1) {
+  DEVICE explicit Updater(const UpdateParams &p)
+      : p(p), w(p.w.as<T>()), rule(p.rule), decay(value_of<T>(p.decay)), rate(0), root_correction(1) {
     if (!w) return;
     rate = value_of<T>(p.rate_scale) * *p.rate.as<T>();
     if (rule != ADAM) return;
     T t = T(*p.step.as<int>()) + 1;
-    rate /= -expm1(t * value_of<T>(p.log_beta[0]));
-    root_correction = 1 / sqrt(-expm1(t * value_of<T>(p.log_beta[1])));
+    rate = divide_fast(rate, -expm1(t * value_of<T>(p.log_beta[0])));
+    root_correction = divide_fast(T(1), sqrt_fast(-expm1(t * value_of<T>(p.log_beta[1]))));
   }
 
   // Moves up to four parameters, from index i on, given their gradient.
@@ -29,7 +30,7 @@ template <typename T> struct Updater {
       if (rule == ADAM) {
         v = quad_of([&](int e) { return fma(value_of<T>(p.beta[1]), v[e], value_of<T>(p.one_minus_beta[1]) * g[e] * g[e]); });
         store_quad(p.v.as<T>() + i, v, count);
-        direction = quad_of([&](int e) { return m[e] / fma(sqrt(v[e]), root_correction, value_of<T>(p.epsilon)); });
+        direction = quad_of([&](int e) { return divide_fast(m[e], fma(sqrt_fast(v[e]), root_correction, value_of<T>(p.epsilon))); });
       }
     }
     store_quad(w + i, quad_of([&](int e) { return fma(-rate, direction[e], weights[e]); }), count);
