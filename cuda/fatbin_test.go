@@ -1,3 +1,5 @@
+//go:build !cuda
+
 package cuda
 
 import (
@@ -5,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,5 +27,5 @@ func TestFatbinIsFresh(t *testing.T) {
 	}
 	recorded, err := os.ReadFile("kernels.sum")
 	require.NoError(t, err)
-	require.Equal(t, strings.Fields(string(recorded)), strings.Fields(sums.String()), `the kernels have changed: run "make fatbin"`)
+	require.True(t, slices.Equal(strings.Fields(string(recorded)), strings.Fields(sums.String())), `the kernels have changed: run "make fatbin"`)
 }

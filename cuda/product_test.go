@@ -1,0 +1,173 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/device/cpu"
+	"github.com/warpfit/warpfit/tensor"
+)
+
+// operands puts the same float32 numbers on any device, in either precision.
+type operands[T tensor.Float] struct {
+	q       *device.Queue
+	rng     *rand.Rand
+	results []tensor.Tensor[T]
+}
+
+func (o *operands[T]) filled(batch, rows, cols int, value func(r, c int) float64) device.View {
+	values := make([]T, batch*rows*cols)
+	for i := range values {
+		values[i] = T(float32(value(i/cols%rows, i%cols)))
+	}
+	return tensor.FromSlice(o.q, values, batch, rows, cols).View(o.q)
+}
+
+func (o *operands[T]) random(batch, rows, cols int) device.View {
+	return o.filled(batch, rows, cols, func(int, int) float64 { return o.rng.NormFloat64() })
+}
+
+func (o *operands[T]) result(batch, rows, cols int) device.View {
+	o.results = append(o.results, tensor.New[T](o.q, batch, rows, cols))
+	return o.results[len(o.results)-1].View(o.q)
+}
+
+type source interface {
+	filled(batch, rows, cols int, value func(r, c int) float64) device.View
+	random(batch, rows, cols int) device.View
+	result(batch, rows, cols int) device.View
+}
+
+func compute[T tensor.Float](t *testing.T, dev *device.Device, build func(source) []device.Op) (results [][]float64) {
+	q, err := dev.NewQueue()
+	require.NoError(t, err)
+	defer q.Close()
+	o := &operands[T]{q: q, rng: rand.New(rand.NewPCG(1, 2))}
+	for _, op := range build(o) {
+		q.Run(op)
+	}
+	for _, result := range o.results {
+		wide := tensor.New[float64](q, result.Shape()...)
+		tensor.Copy(q, wide, result)
+		values, err := tensor.Read(q, wide)
+		require.NoError(t, err)
+		results = append(results, values)
+	}
+	return results
+}
+
+// agree checks float32 results against the CPU's in float64: those that are not finite exactly, and the others in their norm.
+func agree(t *testing.T, dev *device.Device, build func(source) []device.Op) {
+	host := cpu.New()
+	defer host.Close()
+	wants := compute[float64](t, host, build)
+	for i, got := range compute[float32](t, dev, build) {
+		want := wants[i]
+		for j, w := range want {
+			if math.IsNaN(w) || math.IsInf(w, 0) {
+				require.Equal(t, fmt.Sprint(w), fmt.Sprint(got[j]), "element %d of result %d", j, i)
+				got[j], want[j] = 0, 0
+			}
+		}
+		relative := floats.Distance(got, want, 2) / floats.Norm(want, 2)
+		t.Logf("result %d: relative error %.1e", i, relative)
+		if !(relative < 4e-7) {
+			t.Errorf("result %d is off by %.1e", i, relative)
+		}
+	}
+}
+
+// eachTile makes the planner take each tile of a set in turn, on a GPU so small that k stays whole, and on one where it is shared out.
+func eachTile(t *testing.T, set *tileSet, build func(source) []device.Op) {
+	original := *set
+	t.Cleanup(func() { *set = original })
+	for _, only := range append(original.split, original.plain...) {
+		for _, multiprocessors := range []int{1, 1000} {
+			t.Run(fmt.Sprintf("%s,%d", only.variant, multiprocessors), func(t *testing.T) {
+				*set = tileSet{[]tile{only}, []tile{only}}
+				agree(t, open(t, func(h *hardware) {
+					if only.split && !h.tensorCores {
+						t.Skip("this GPU is too old")
+					}
+					h.multiprocessors = multiprocessors
+				}), build)
+			})
+		}
+	}
+}
+
+func TestEveryProductTile(t *testing.T) {
+	relu := device.Activation{Kind: device.ReLU}
+	eachTile(t, &gemmTiles, func(s source) []device.Op {
+		special := s.filled(1, 40, 1100, func(r, c int) float64 {
+			return map[[2]int]float64{{3, 5}: math.Inf(1), {7, 900}: math.Inf(-1), {38, 1099}: math.NaN()}[[2]int{r, c}] + float64(c%3-1)
+		})
+		return []device.Op{
+			device.GEMM{
+				C: s.result(2, 150, 132), A: s.random(2, 150, 72), B: s.random(2, 72, 132), Alpha: 2,
+				Bias: s.random(2, 1, 132), Activation: relu, Gate: device.Gate{Y: s.random(2, 150, 132), Activation: relu},
+			},
+			device.GEMM{C: s.result(1, 130, 20), A: s.random(1, 1100, 130).T(), B: s.random(1, 20, 1100).T(), Alpha: 1},
+			device.GEMM{C: s.result(1, 35, 133), A: s.random(1, 35, 301), B: s.random(1, 301, 133), Alpha: 1},
+			device.GEMM{C: s.result(1, 40, 12), A: special, B: s.random(1, 1100, 12), Alpha: 1},
+		}
+	})
+}
+
+func TestEveryConvolutionTile(t *testing.T) {
+	build := func(s source) (ops []device.Op) {
+		for _, size := range [][3]int{{8, 132, 1}, {5, 7, 2}} {
+			in, out, stride := size[0], size[1], size[2]
+			w := device.Window{
+				InH: 9, InW: 8, OutH: 8/stride + 1, OutW: 7/stride + 1, KernelH: 3, KernelW: 3, StrideH: stride, StrideW: stride, PadTop: 1, PadLeft: 1,
+			}
+			x, weights, dy := s.random(2, 72, in), s.random(out, 9, in), s.random(2, w.OutH*w.OutW, out)
+			if stride > 1 {
+				x = s.filled(2, 72, in, func(pixel, c int) float64 { return 1 / float64((pixel-20)*(pixel-20)+c) }) // one is infinite
+			}
+			ops = append(ops,
+				device.Conv{Window: w, Y: s.result(2, dy.Rows, out), X: x, W: weights},
+				device.ConvGradInput{Window: w, DX: s.result(2, 72, in), DY: dy, W: weights},
+				device.ConvGradWeights{Window: w, DW: s.result(out, 9, in), DY: dy, X: x})
+		}
+		return ops
+	}
+	t.Run("forward", func(t *testing.T) { eachTile(t, &convTiles, build) })
+	t.Run("weights", func(t *testing.T) { eachTile(t, &weightsTiles, build) })
+}
+
+// Halves have a narrow range, and tensor cores truncate. Neither may show.
+func TestSplitProductsKeepTheAccuracyOfFloat32(t *testing.T) {
+	const size, depth = 32, 4096
+	rng := rand.New(rand.NewPCG(3, 4))
+	noise := make([]float64, 2*size*depth)
+	for i := range noise {
+		noise[i] = rng.NormFloat64()
+	}
+	factors := map[string]func(x float64, k int, sign float64) float64{
+		"normal":   func(x float64, _ int, _ float64) float64 { return x },
+		"positive": func(x float64, _ int, _ float64) float64 { return math.Abs(x) },
+		"tiny":     func(x float64, _ int, _ float64) float64 { return 1e-15 * x },
+		"huge":     func(x float64, _ int, _ float64) float64 { return 1e17 * x },
+		"opposed":  func(x float64, _ int, sign float64) float64 { return math.Pow(1e34, sign) * x },
+		"units":    func(x float64, k int, sign float64) float64 { return math.Pow(10, sign*float64(k%9)) * x },
+	}
+	dev := open(t, asTiny)
+	for name, factor := range factors {
+		t.Run(name, func(t *testing.T) {
+			agree(t, dev, func(s source) []device.Op {
+				a := s.filled(1, size, depth, func(r, k int) float64 { return factor(noise[r*depth+k], k, 1) })
+				b := s.filled(1, size, depth, func(r, k int) float64 { return factor(noise[(size+r)*depth+k], k, -1) })
+				return []device.Op{device.GEMM{C: s.result(1, size, size), A: a, B: b.T(), Alpha: 1}}
+			})
+		})
+	}
+}
