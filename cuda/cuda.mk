@@ -11,7 +11,7 @@ CUDA_CODE := -gencode arch=compute_75,code=compute_75 -gencode 'arch=compute_80,
 KERNEL_SOURCES := cuda/kernels.cu cuda/params.h $(sort $(wildcard cuda/kernels/*.cuh))
 
 EMULATOR := build/emulator/libcuda.so.1
-EMULATOR_FLAGS := -std=c++20 -O2 -march=native -ffp-contract=off -fno-strict-aliasing -fno-math-errno -fcf-protection=none \
+EMULATOR_FLAGS := -std=c++20 -O3 -march=native -ffp-contract=off -fno-strict-aliasing -fno-math-errno -fcf-protection=none \
 	-fPIC -fvisibility=hidden -Wall -Werror
 ON_EMULATOR := LD_LIBRARY_PATH=$(CURDIR)/build/emulator
 
@@ -47,3 +47,16 @@ test-gpu: ## the same at full size, on a GPU
 lint-cuda:
 	$(CUDA_ENV) go vet -tags cuda ./cuda
 	$(CUDA_ENV) golangci-lint run --allow-parallel-runners --build-tags cuda ./cuda/...
+
+lint-docker:
+	npx --yes dockerfile-utils@0.16.3 lint Dockerfile.cuda
+
+gpu-bundle: ## build/gpu-bundle.tar.xz: the tests and benchmarks, for a GPU machine without Go
+	rm -rf build/gpu-bundle
+	for package in $(DEVICE_TESTS); do \
+		$(CUDA_ENV) go test -c -tags cuda -ldflags=-s -o build/gpu-bundle/$$package/test $$package || exit; \
+		[ ! -d $$package/testdata ] || cp -r $$package/testdata build/gpu-bundle/$$package/; \
+	done
+	$(CUDA_ENV) go build -tags cuda -ldflags=-s -o build/gpu-bundle/ ./cmd/...
+	cp cuda/check-gpu build/gpu-bundle/
+	tar -C build -c gpu-bundle | xz -T1 --x86 --lzma2=preset=2,dict=64MiB > build/gpu-bundle.tar.xz
