@@ -29,8 +29,8 @@ type Model struct {
 // Predict returns the nearest centre to each row of x.
 func (m *Model) Predict(ctx context.Context, dev *device.Device, x mat.Matrix) ([]int, error) {
 	return fit.Run(pkg, dev, func(q *device.Queue) ([]int, error) {
-		k, d := fit.Dims(m.Centres)
-		if err := fit.CheckInput(x, d); err != nil {
+		k, d, err := m.check(x)
+		if err != nil {
 			return nil, err
 		}
 		n, _ := x.Dims()
@@ -53,16 +53,25 @@ func (m *Model) Predict(ctx context.Context, dev *device.Device, x mat.Matrix) (
 // Transform returns the distance from each row of x to each centre.
 func (m *Model) Transform(ctx context.Context, dev *device.Device, x mat.Matrix) (*mat.Dense, error) {
 	return fit.Run(pkg, dev, func(q *device.Queue) (*mat.Dense, error) {
-		k, d := fit.Dims(m.Centres)
-		if err := fit.CheckInput(x, d); err != nil {
+		k, _, err := m.check(x)
+		if err != nil {
 			return nil, err
 		}
 		centres := tensor.FromMatrix[float64](q, m.Centres)
-		return fit.Transform(ctx, q, x, fit.Frame{}, k, 0, func(distances, block fit.Matrix) {
+		return fit.Function{Cols: k, F: func(distances, block fit.Matrix) {
 			tensor.SquaredDistances(q, distances, block, centres)
 			tensor.Unary(q, device.Sqrt, distances, distances)
-		})
+		}}.All(ctx, q, x)
 	})
+}
+
+// check returns the size of the centres, or the fault in them or in x.
+func (m *Model) check(x mat.Matrix) (k, d int, err error) {
+	k, d = fit.Dims(m.Centres)
+	if err := fit.CheckInput(x, d); err != nil {
+		return 0, 0, err
+	}
+	return k, d, fit.CheckModel(m.Centres)
 }
 
 func widen(labels []int32) []int {

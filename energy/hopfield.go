@@ -113,15 +113,15 @@ func (h *Hopfield) run(
 	ctx context.Context, dev *device.Device, x mat.Matrix, update func(q *device.Queue, w, states fit.Matrix) error,
 ) (*mat.Dense, error) {
 	return fit.Run(pkg, dev, func(q *device.Queue) (*mat.Dense, error) {
-		if err := fit.CheckInput(x, h.units()); err != nil {
+		if err := h.check(x); err != nil {
 			return nil, err
 		}
 		w := tensor.FromMatrix[float64](q, h.Weights)
-		return fit.Transform(ctx, q, x, fit.Frame{}, h.units(), 0, func(out, block fit.Matrix) {
+		return fit.Function{Cols: h.units(), F: func(out, block fit.Matrix) {
 			states := tensor.Clone(q, block.T())
 			q.Fail(update(q, w, states))
 			tensor.Copy(q, out, states.T())
-		})
+		}}.All(ctx, q, x)
 	})
 }
 
@@ -141,17 +141,24 @@ func sweep(q *device.Queue, w, states fit.Matrix) {
 // Energy returns the energy of each row of x.
 func (h *Hopfield) Energy(ctx context.Context, dev *device.Device, x mat.Matrix) ([]float64, error) {
 	return fit.Run(pkg, dev, func(q *device.Queue) ([]float64, error) {
-		if err := fit.CheckInput(x, h.units()); err != nil {
+		if err := h.check(x); err != nil {
 			return nil, err
 		}
 		w := tensor.FromMatrix[float64](q, h.Weights)
-		energies, err := fit.Transform(ctx, q, x, fit.Frame{}, 1, 0, func(out, states fit.Matrix) {
+		energies, err := fit.Function{Cols: 1, F: func(out, states fit.Matrix) {
 			inputs := tensor.New[float64](q, states.Shape()...)
 			tensor.Product[float64]{Alpha: -0.5}.MatMul(q, inputs, states, w)
 			tensor.Dot(q, out, inputs, states, 1)
-		})
+		}}.All(ctx, q, x)
 		return energies.RawMatrix().Data, err
 	})
+}
+
+func (h *Hopfield) check(x mat.Matrix) error {
+	if err := fit.CheckInput(x, h.units()); err != nil {
+		return err
+	}
+	return fit.CheckModel(h.Weights)
 }
 
 // units returns the number of units, or 0 if the weights are not square.

@@ -120,10 +120,13 @@ func (r *RBM) apply(
 		if err := cmp.Or(fit.CheckInput(x, visible), checkProbabilities(x)); err != nil {
 			return nil, err
 		}
+		if err := fit.CheckModel(r.Weights, r.VisibleBias, r.HiddenBias); err != nil {
+			return nil, err
+		}
 		m := newMachine[float64](q, visible, hidden, seed)
 		tensor.WriteRows(q, m.w, r.Weights, 0)
 		tensor.Write(q, m.a, r.VisibleBias)
 		tensor.Write(q, m.b, r.HiddenBias)
-		return fit.Transform(ctx, q, x, fit.Frame{}, cols, hidden, func(out, v fit.Matrix) { f(m, out, v) })
+		return fit.Function{Cols: cols, Width: hidden, F: func(out, v fit.Matrix) { f(m, out, v) }}.All(ctx, q, x)
 	})
 }

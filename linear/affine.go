@@ -24,7 +24,7 @@ type Affine struct {
 
 // Predict returns the functions' values, a row for each row of x.
 func (a Affine) Predict(ctx context.Context, dev *device.Device, x mat.Matrix) (*mat.Dense, error) {
-	return a.apply(ctx, dev, x, fit.Frame{}, func(*device.Queue, fit.Matrix) {})
+	return a.apply(ctx, dev, x, fit.Frame{}, asIs)
 }
 
 // Distances returns the signed distances yₖ(x) / |wₖ| from each row of x to the hyperplanes yₖ = 0.
@@ -52,13 +52,26 @@ func (a Affine) apply(
 	ctx context.Context, dev *device.Device, x mat.Matrix, frame fit.Frame, finish func(*device.Queue, fit.Matrix),
 ) (*mat.Dense, error) {
 	return fit.Run(pkg, dev, func(q *device.Queue) (*mat.Dense, error) {
-		if err := fit.CheckInput(x, a.inputs()); err != nil {
+		f, err := a.function(q, x, finish)
+		if err != nil {
 			return nil, err
 		}
-		w, b := tensor.FromMatrix[float64](q, a.Weights), tensor.FromSlice(q, a.Bias)
-		return fit.Transform(ctx, q, x, frame, len(a.Bias), 0, func(y, block fit.Matrix) {
-			tensor.Product[float64]{Bias: b}.MatMul(q, y, block, w.T())
-			finish(q, y)
-		})
+		f.Frame = frame
+		return f.All(ctx, q, x)
 	})
 }
+
+// function checks the functions and x, and puts the former on the device.
+func (a Affine) function(q *device.Queue, x mat.Matrix, finish func(*device.Queue, fit.Matrix)) (fit.Function, error) {
+	if err := fit.CheckInput(x, a.inputs()); err != nil {
+		return fit.Function{}, err
+	}
+	w, b := tensor.FromMatrix[float64](q, a.Weights), tensor.FromSlice(q, a.Bias)
+	return fit.Function{Cols: len(a.Bias), F: func(y, block fit.Matrix) {
+		tensor.Product[float64]{Bias: b}.MatMul(q, y, block, w.T())
+		finish(q, y)
+	}}, fit.CheckModel(a.Weights, a.Bias)
+}
+
+// asIs is the finish that changes nothing.
+func asIs(*device.Queue, fit.Matrix) {}

@@ -44,20 +44,25 @@ func (c *Classifier) Predict(ctx context.Context, dev *device.Device, x mat.Matr
 
 // Decide returns the label of each row of x, and whether the row lies in a region that the scheme leaves ambiguous.
 func (c *Classifier) Decide(ctx context.Context, dev *device.Device, x mat.Matrix) (labels []int, ambiguous []bool, err error) {
-	scores, err := c.Discriminants.Predict(ctx, dev, x)
+	labels, err = fit.Run(pkg, dev, func(q *device.Queue) ([]int, error) {
+		scores, err := c.Discriminants.function(q, x, asIs)
+		if err != nil {
+			return nil, err
+		}
+		if want := c.Scheme.discriminants(len(c.Classes)); scores.Cols != want {
+			return nil, fmt.Errorf("the classifier has %d discriminants but its %d classes need %d: %w",
+				scores.Cols, len(c.Classes), want, device.ErrShape)
+		}
+		n, _ := x.Dims()
+		labels, votes := make([]int, n), make([]int, len(c.Classes))
+		ambiguous = make([]bool, n)
+		return labels, scores.Each(ctx, q, x, func(i int, scores []float64) {
+			place, sure := c.Scheme.decide(votes, scores)
+			labels[i], ambiguous[i] = c.Classes[place], !sure
+		})
+	})
 	if err != nil {
 		return nil, nil, err
-	}
-	n, count := scores.Dims()
-	if want := c.Scheme.discriminants(len(c.Classes)); count != want {
-		return nil, nil, fmt.Errorf("linear: the classifier has %d discriminants but its %d classes need %d: %w",
-			count, len(c.Classes), want, device.ErrShape)
-	}
-	labels, ambiguous = make([]int, n), make([]bool, n)
-	votes := make([]int, len(c.Classes))
-	for i := range labels {
-		place, sure := c.Scheme.decide(votes, scores.RawRowView(i))
-		labels[i], ambiguous[i] = c.Classes[place], !sure
 	}
 	return labels, ambiguous, nil
 }

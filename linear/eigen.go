@@ -35,6 +35,9 @@ func leading(ctx context.Context, q *device.Queue, c *mat.Dense, k int, toleranc
 			return s, err
 		}
 	}
+	if err := ctx.Err(); err != nil {
+		return spectrum{}, err
+	}
 	s, err := decompose(c)
 	if err != nil {
 		return s, err

@@ -141,7 +141,7 @@ func (p *PCA) Transform(ctx context.Context, dev *device.Device, x mat.Matrix) (
 	if k, d := fit.Dims(p.Axes); d == len(p.Mean) {
 		project = Affine{p.Axes, make([]float64, k)}
 	}
-	return project.apply(ctx, dev, x, fit.Frame{Centre: p.Mean}, func(*device.Queue, fit.Matrix) {})
+	return project.apply(ctx, dev, x, fit.Frame{Centre: p.Mean}, asIs)
 }
 
 // Reconstruct returns the points that have the given coordinates along the axes, which undoes Transform as far as can be.

@@ -27,7 +27,7 @@ func MinimiseConstrained(
 	ctx context.Context, dev *device.Device, f Function, constraints []Function, start []float64, options Options,
 ) (Solution, error) {
 	l, err := newLagrangian(f, constraints, start)
-	if err != nil {
+	if err := cmp.Or(err, options.check()); err != nil {
 		return Solution{}, err
 	}
 	solution, augmented := Solution{X: slices.Clone(start)}, Function{Value: l.value, Gradient: l.gradient}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/warpfit/warpfit/device"
 	"github.com/warpfit/warpfit/tensor"
@@ -38,6 +39,17 @@ type Options struct {
 }
 
 const defaultIterations = 10_000
+
+func (o Options) check() error {
+	switch {
+	case o.MaxIterations < 0:
+		return fmt.Errorf("optim: MaxIterations is %d but must not be negative", o.MaxIterations)
+	case math.IsNaN(o.Tolerance):
+		return errors.New("optim: Tolerance is NaN")
+	default:
+		return nil
+	}
+}
 
 // Iteration is what a run has reached.
 type Iteration struct {

@@ -3,7 +3,6 @@ package optim
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 
@@ -41,14 +40,12 @@ const patience = 5
 
 func newSearch[T tensor.Float](ctx context.Context, q *device.Queue, objective Objective[T], options Options) (*search[T], error) {
 	w := objective.Parameters()
-	switch {
-	case w.Rank() != 1 || w.Len() == 0 || !w.Contiguous():
+	if w.Rank() != 1 || w.Len() == 0 || !w.Contiguous() {
 		return nil, fmt.Errorf("optim: the parameters have the shape %v but must be a contiguous vector of at least one: %w",
 			w.Shape(), device.ErrShape)
-	case options.MaxIterations < 0:
-		return nil, fmt.Errorf("optim: MaxIterations is %d but must not be negative", options.MaxIterations)
-	case math.IsNaN(options.Tolerance):
-		return nil, errors.New("optim: Tolerance is NaN")
+	}
+	if err := options.check(); err != nil {
+		return nil, err
 	}
 	s := &search[T]{ctx: ctx, q: q, objective: objective, w: w, tolerance: cmp.Or(options.Tolerance, epsilon[T]())}
 	s.g, s.origin, s.size, s.scratch = s.vector(), s.vector(), s.vector(), s.vector()

@@ -27,7 +27,7 @@ func MinimiseSquares(ctx context.Context, dev *device.Device, r Residuals, start
 	switch {
 	case r.Values == nil:
 		return Solution{}, errors.New("optim: the residuals have no Values")
-	case r.Count <= 0:
+	case r.Count <= 0 || r.Count > device.MaxElements:
 		return Solution{}, fmt.Errorf("optim: Residuals.Count is %d but must be the number of residuals", r.Count)
 	}
 	options.Method = cmp.Or[Method](options.Method, LevenbergMarquardt{})

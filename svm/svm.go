@@ -139,36 +139,47 @@ func (m *Model) collect(x mat.Matrix, coefficients []map[int]float64) error {
 
 // Predict returns the label of each row of x: that of the first class to win the most pairs.
 func (m *Model) Predict(ctx context.Context, dev *device.Device, x mat.Matrix) ([]int, error) {
-	scores, err := m.Scores(ctx, dev, x)
-	if err != nil {
-		return nil, err
-	}
-	labels, votes := make([]int, scores.RawMatrix().Rows), make([]int, len(m.Classes))
-	for i := range labels {
-		place, _ := fit.Vote(votes, scores.RawRowView(i))
-		labels[i] = m.Classes[place]
-	}
-	return labels, nil
+	return fit.Run(pkg, dev, func(q *device.Queue) ([]int, error) {
+		scores, err := m.decisions(q, x)
+		if err != nil {
+			return nil, err
+		}
+		n, _ := x.Dims()
+		labels, votes := make([]int, n), make([]int, len(m.Classes))
+		return labels, scores.Each(ctx, q, x, func(i int, scores []float64) {
+			place, _ := fit.Vote(votes, scores)
+			labels[i] = m.Classes[place]
+		})
+	})
 }
 
 // Scores returns the decision functions' values, a row for each row of x. The margins lie at −1 and 1.
 func (m *Model) Scores(ctx context.Context, dev *device.Device, x mat.Matrix) (*mat.Dense, error) {
 	return fit.Run(pkg, dev, func(q *device.Queue) (*mat.Dense, error) {
-		count, d := fit.Dims(m.Support)
-		pairs, columns := fit.Dims(m.Coefficients)
-		if columns != count || pairs != len(m.Bias) || pairs != fit.PairCount(len(m.Classes)) || len(m.Centre) != d {
-			d = 0
-		}
-		if err := cmp.Or(fit.CheckInput(x, d), m.Kernel.check()); err != nil {
+		scores, err := m.decisions(q, x)
+		if err != nil {
 			return nil, err
 		}
-		frame, bias := fit.Frame{Centre: m.Centre}, tensor.FromSlice(q, m.Bias)
-		add := m.kernel(q).expansion(fit.Load[float64](q, m.Support, frame), tensor.FromMatrix[float64](q, m.Coefficients))
-		return fit.Transform(ctx, q, x, frame, pairs, count, func(scores, block fit.Matrix) {
-			tensor.Copy(q, scores, bias)
-			add(scores, block)
-		})
+		return scores.All(ctx, q, x)
 	})
+}
+
+// decisions checks the model and x, and puts the decision functions on the device.
+func (m *Model) decisions(q *device.Queue, x mat.Matrix) (fit.Function, error) {
+	count, d := fit.Dims(m.Support)
+	pairs, columns := fit.Dims(m.Coefficients)
+	if columns != count || pairs != len(m.Bias) || pairs != fit.PairCount(len(m.Classes)) || len(m.Centre) != d {
+		d = 0
+	}
+	if err := cmp.Or(fit.CheckInput(x, d), m.Kernel.check()); err != nil {
+		return fit.Function{}, err
+	}
+	frame, bias := fit.Frame{Centre: m.Centre}, tensor.FromSlice(q, m.Bias)
+	add := m.kernel(q).expansion(fit.Load[float64](q, m.Support, frame), tensor.FromMatrix[float64](q, m.Coefficients))
+	return fit.Function{Frame: frame, Cols: pairs, Width: count, F: func(scores, block fit.Matrix) {
+		tensor.Copy(q, scores, bias)
+		add(scores, block)
+	}}, cmp.Or(fit.CheckModel(m.Support, m.Centre), fit.CheckModel(m.Coefficients, m.Bias, []float64{m.Gamma}))
 }
 
 // kernel computes similarities on a device.

@@ -112,6 +112,18 @@ func CheckInput(x mat.Matrix, inputs int) error {
 	return nil
 }
 
+// CheckModel returns an error if a model's matrix or its further values are not all finite.
+func CheckModel(m mat.Matrix, further ...[]float64) error {
+	total := sum(m)
+	for _, values := range further {
+		total += floats.Sum(values)
+	}
+	if !Finite(total) {
+		return errors.New("the model holds values that are not finite")
+	}
+	return nil
+}
+
 // CheckCount returns an error unless there are as many of something as x has rows.
 func CheckCount(x mat.Matrix, count int, things string) error {
 	if rows, _ := Dims(x); rows != count {

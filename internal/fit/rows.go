@@ -176,17 +176,35 @@ func Stream[T tensor.Float](
 // Matrix is a float64 tensor of two axes.
 type Matrix = tensor.Tensor[float64]
 
-// Transform returns a row of cols values for each row of x, which f computes for a block at a time.
-// The width is the most values that f takes for a row on the way.
-func Transform(
-	ctx context.Context, q *device.Queue, x mat.Matrix, frame Frame, cols, width int, f func(out, block Matrix),
-) (*mat.Dense, error) {
+// Function gives Cols values for each sample. F computes them for a block of samples, which it gets in the frame.
+type Function struct {
+	Frame Frame
+	Cols  int
+	Width int // the most values that F takes for a sample on the way
+	F     func(out, block Matrix)
+}
+
+// Each passes on the values for each row of x, and holds only a block of them at a time.
+func (f Function) Each(ctx context.Context, q *device.Queue, x mat.Matrix, visit func(row int, values []float64)) error {
 	n, d := x.Dims()
-	values := make([]float64, n*cols)
-	err := Stream(ctx, q, x, frame, BlockRows(n, max(d, cols, width)), func(block Matrix, start int) error {
-		out := tensor.New[float64](q, block.Size(0), cols)
-		f(out, block)
-		return tensor.ReadInto(q, values[start*cols:][:out.Len()], out)
+	rows := BlockRows(n, max(d, f.Cols, f.Width))
+	values := make([]float64, rows*f.Cols)
+	return Stream(ctx, q, x, f.Frame, rows, func(block Matrix, start int) error {
+		out := tensor.New[float64](q, block.Size(0), f.Cols)
+		f.F(out, block)
+		if err := tensor.ReadInto(q, values[:block.Size(0)*f.Cols], out); err != nil {
+			return err
+		}
+		for i := range block.Size(0) {
+			visit(start+i, values[i*f.Cols:][:f.Cols])
+		}
+		return nil
 	})
-	return mat.NewDense(n, cols, values), err
+}
+
+// All returns the values, a row for each row of x.
+func (f Function) All(ctx context.Context, q *device.Queue, x mat.Matrix) (*mat.Dense, error) {
+	n, _ := x.Dims()
+	all := mat.NewDense(n, f.Cols, nil)
+	return all, f.Each(ctx, q, x, all.SetRow)
 }
