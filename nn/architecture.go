@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/warpfit/warpfit/optim"
 )
 
 // Architecture describes a whole network.
@@ -18,14 +20,15 @@ type Architecture struct {
 }
 
 // Design returns the architecture that puts hidden layers between the data's inputs and a dense output layer, with
-// [CrossEntropy] for labels and [SquaredError] for targets. Nil hidden layers mean 128 ReLU units, and an empty list
-// gives a linear model. If the first layer needs an image and the data has no Shape, a row is taken as a square of one channel.
-func Design(data Data, hidden []Layer) (Architecture, error) {
+// [CrossEntropy] for labels and [SquaredError] for targets. An empty list gives a linear model. Nil hidden layers mean
+// 128 ReLU units, or 16 tanh units if the optimiser, which may be nil, uses curvature or evolution.
+// If the first layer needs an image and the data has no Shape, a row is taken as a square of one channel.
+func Design(data Data, hidden []Layer, optimiser optim.Method) (Architecture, error) {
 	if err := data.check(); err != nil {
 		return Architecture{}, err
 	}
 	if hidden == nil {
-		hidden = []Layer{Dense{Units: 128}, ReLU{}}
+		hidden = defaultLayers(optimiser)
 	}
 	a := Architecture{Input: data.inputShape(hidden), Loss: SquaredError{}}
 	outputs := 0
@@ -35,6 +38,9 @@ func Design(data Data, hidden []Layer) (Architecture, error) {
 		a.Loss, outputs = CrossEntropy{}, max(len(data.Classes), slices.Max(data.Labels)+1)
 		if outputs < 2 {
 			return Architecture{}, errors.New("nn: all samples have the same class, but a classifier needs at least 2")
+		}
+		if outputs > max(data.rows(), len(data.Classes), 10_000) {
+			return Architecture{}, fmt.Errorf("nn: the label %d would need as many outputs; number the classes from 0", outputs-1)
 		}
 	}
 	// Flatten is put in where PyTorch needs it, so that the layers have the same numbers in both.

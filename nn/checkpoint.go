@@ -14,11 +14,13 @@ import (
 
 // state is how far training has come. With the data and the options, it is all that resuming takes.
 type state[T tensor.Float] struct {
-	Settings map[string]string `json:"settings"` // what must not change
-	History  []Epoch           `json:"-"`
-	Best     int               `json:"best"`              // the number of the epoch with the lowest validation loss
-	Planned  int               `json:"planned,omitempty"` // the epochs that a trial run chose
-	Ended    Stop              `json:"ended,omitempty"`   // set once the optimiser can go no further
+	Settings    map[string]string `json:"settings"` // what must not change
+	History     []Epoch           `json:"-"`
+	Best        int               `json:"best"`                  // the number of the epoch with the lowest validation loss
+	Planned     int               `json:"planned,omitempty"`     // the epochs that a trial run chose
+	Penalty     float64           `json:"penalty,omitempty"`     // the L2 that it chose
+	Ended       Stop              `json:"ended,omitempty"`       // set once the optimiser can go no further
+	Unvalidated *Epoch            `json:"unvalidated,omitempty"` // an epoch whose steps are done, but whose validation was cancelled
 
 	Batches  int     `json:"batches"`  // done in the present epoch
 	Sum      float64 `json:"sum"`      // of their losses

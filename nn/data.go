@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/warpfit/warpfit/device"
+	"github.com/warpfit/warpfit/internal/fit"
 	"github.com/warpfit/warpfit/tensor"
 )
 
@@ -21,23 +22,17 @@ type Data struct {
 	Targets mat.Matrix // each row's values
 }
 
-// dims is Dims for a matrix that may be nil.
-func dims(m mat.Matrix) (rows, columns int) {
-	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
-		return 0, 0
-	}
-	return m.Dims()
-}
-
 func (d Data) rows() int {
-	rows, _ := dims(d.X)
+	rows, _ := fit.Dims(d.X)
 	return rows
 }
 
+func (d Data) given() bool { return d.X != nil || d.Labels != nil || d.Targets != nil }
+
 // check finds the faults that do not depend on the network.
 func (d Data) check() error {
-	rows, columns := dims(d.X)
-	answers, values := dims(d.Targets)
+	rows, columns := fit.Dims(d.X)
+	answers, values := fit.Dims(d.Targets)
 	switch {
 	case rows == 0 || columns == 0:
 		return errors.New("nn: the data is empty")
@@ -81,7 +76,9 @@ func (n *network[T]) takesLabels() bool {
 }
 
 func (n *network[T]) checkInputs(x mat.Matrix) error {
-	switch rows, columns := dims(x); {
+	switch rows, columns := fit.Dims(x); {
+	case n.empty():
+		return errEmpty
 	case rows == 0:
 		return errors.New("nn: the data is empty")
 	case columns != n.Input.Len():
@@ -101,7 +98,7 @@ func (n *network[T]) checkData(d Data) error {
 	if err := n.checkClasses(d.Classes); err != nil {
 		return fmt.Errorf("nn: the data: %w", err)
 	}
-	switch _, values := dims(d.Targets); {
+	switch _, values := fit.Dims(d.Targets); {
 	case d.Shape.image() && n.Input.image() && !slices.Equal(d.Shape, n.Input):
 		return fmt.Errorf("nn: the data has images of %v but the model takes %v: %w", d.Shape, n.Input, device.ErrShape)
 	case d.Labels != nil:
@@ -137,11 +134,18 @@ func (s samples) split(share float64, seed uint64) (kept, held samples, err erro
 	if count >= len(s.chosen) {
 		return kept, held, fmt.Errorf("nn: holding out %v of %d rows leaves none to train on", share, len(s.chosen))
 	}
+	kept, held = s.without(0, count, seed)
+	return kept, held, nil
+}
+
+// without holds out the samples from start up to end of a random order.
+func (s samples) without(start, end int, seed uint64) (kept, held samples) {
 	rows := slices.Clone(s.chosen)
 	random(seed, forSplit, 0).Shuffle(len(rows), reflect.Swapper(rows))
-	slices.Sort(rows[:count])
-	slices.Sort(rows[count:])
-	return samples{s.Data, rows[count:]}, samples{s.Data, rows[:count]}, nil
+	kept, held = samples{s.Data, slices.Concat(rows[:start], rows[end:])}, samples{s.Data, rows[start:end]}
+	slices.Sort(kept.chosen)
+	slices.Sort(held.chosen)
+	return kept, held
 }
 
 // batch holds samples on the device, scaled, with either labels or targets.

@@ -1,11 +1,52 @@
 package nn
 
 import (
+	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 
+	"github.com/warpfit/warpfit/device"
 	"github.com/warpfit/warpfit/optim"
 )
+
+// defaultLayers keeps the network small for evolution, and for the methods whose cost grows with the square of its size.
+func defaultLayers(optimiser optim.Method) []Layer {
+	if _, evolves := plain(optimiser).(optim.Evolution); evolves || usesCurvature(plain(optimiser)) {
+		return []Layer{Dense{Units: 16}, Tanh{}}
+	}
+	return []Layer{Dense{Units: 128}, ReLU{}}
+}
+
+func usesCurvature(method optim.Method) bool {
+	switch method.(type) {
+	case optim.LevenbergMarquardt, optim.GaussNewton, optim.Newton:
+		return true
+	default:
+		return false
+	}
+}
+
+func (n *network[T]) convolves() bool {
+	return slices.ContainsFunc(n.Layers, func(l Layer) bool {
+		_, ok := l.(Conv)
+		return ok
+	})
+}
+
+// epochWork returns about how many arithmetic operations an epoch of dense layers takes.
+func (t *trainer[T]) epochWork() float64 {
+	p, samples := float64(t.network.length), float64(len(t.samples.chosen))
+	gradient := 6 * p * samples
+	switch t.options.Optimiser.(type) {
+	case optim.LevenbergMarquardt, optim.GaussNewton:
+		return float64(t.network.outputs)*(gradient+p*p*samples) + p*p*p/3
+	case optim.Newton:
+		return 2*p*gradient + p*p*p/3
+	default:
+		return gradient
+	}
+}
 
 // batchSize returns the samples in a step, out of the given number.
 func (o Options) batchSize(samples int) int {
@@ -22,11 +63,15 @@ func (o Options) batchSize(samples int) int {
 const mostEpochs = 5000
 
 // defaultEpochs aims at a number of steps rather than of epochs, which serves small tables and large sets alike.
-func (n *network[T]) defaultEpochs(method optim.Method, batch, samples int) int {
+func (t *trainer[T]) defaultEpochs() (int, error) {
 	const (
 		mostVisits  = 20_000_000 // of samples, in a whole run
 		leastEpochs = 6
+
+		leastIterations = 100
+		evaluations     = 3 // of the loss, in an iteration
 	)
+	n, method, batch, samples := t.network, t.options.Optimiser, t.options.Batch, len(t.samples.chosen)
 	steps, most := 6000, 2000
 	switch method.(type) {
 	case optim.Adam:
@@ -38,12 +83,28 @@ func (n *network[T]) defaultEpochs(method optim.Method, batch, samples int) int 
 	case optim.Evolution:
 		steps = 2000
 	case optim.LevenbergMarquardt, optim.GaussNewton, optim.Newton:
-		steps = 300
+		return t.affordableIterations()
 	default:
 		steps = 500
 	}
 	epochs := (steps*max(batch, min(32, samples)) + samples - 1) / samples
-	return min(max(epochs, leastEpochs), most, max(3, mostVisits/samples))
+	if _, steps := method.(optim.Rule); !steps { // an epoch is a single step, and a few of those achieve nothing
+		return min(epochs, max(leastIterations, mostVisits/samples/evaluations)), nil
+	}
+	return min(max(epochs, leastEpochs), most, max(3, mostVisits/samples)), nil
+}
+
+// affordableIterations is the default length of a method that uses curvature. It refuses a run that could take hours unasked.
+func (t *trainer[T]) affordableIterations() (int, error) {
+	const least, most, mostWork = 20, 300, 1e13
+	work, p := t.epochWork(), float64(t.network.length)
+	if least*work <= mostWork {
+		return int(min(most, mostWork/work)), nil
+	}
+	return 0, fmt.Errorf("nn: %T on %d weights and %d samples needs %s of memory and %.1g operations for each iteration; "+
+		"use fewer units or another optimiser, or give the number of epochs to run it all the same",
+		t.options.Optimiser, t.network.length, len(t.samples.chosen),
+		device.FormatBytes(int64(min(2*p*p*float64(device.TypeOf[T]().Size()), 0x1p62))), work)
 }
 
 // automaticRate returns the rate for a rule whose own is 0, and otherwise 0. Power is the mean square of the scaled inputs.

@@ -31,7 +31,7 @@ func (t *trainer[T]) averages() bool { return t.options.Schedule == nil && !t.fu
 func (t *trainer[T]) fullBatch() bool { return t.options.Batch == len(t.samples.chosen) }
 
 func (t *trainer[T]) descend(ctx context.Context, rule optim.Rule) error {
-	d, err := t.newDescent(rule)
+	d, err := t.newDescent(ctx, rule)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (t *trainer[T]) descend(ctx context.Context, rule optim.Rule) error {
 	return d.runWithRetries(ctx)
 }
 
-func (t *trainer[T]) newDescent(rule optim.Rule) (d *descent[T], err error) {
+func (t *trainer[T]) newDescent(ctx context.Context, rule optim.Rule) (d *descent[T], err error) {
 	n, q, size := t.network, t.q, t.options.Batch
 	d = &descent[T]{trainer: t, rule: rule}
 	if t.fullBatch() && size > n.chunk() {
@@ -63,7 +63,7 @@ func (t *trainer[T]) newDescent(rule optim.Rule) (d *descent[T], err error) {
 	if d.steps, err = d.feed.record(d.step); err != nil {
 		return nil, fmt.Errorf("nn: training in batches of %d: %w", size, err)
 	}
-	return d, t.begin(vectors...)
+	return d, t.begin(ctx, vectors...)
 }
 
 // segments gives each parameter its rate and its decay, and leaves out the frozen ones.

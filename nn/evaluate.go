@@ -53,7 +53,7 @@ func (m *Model[T]) Loss(ctx context.Context, data Data) (float64, error) {
 }
 
 func (m *Model[T]) onObjective(ctx context.Context, data Data, measure func(*objective[T]) (float64, error)) (float64, error) {
-	n := m.network
+	n := &m.network
 	if err := n.checkData(data); err != nil {
 		return 0, err
 	}
@@ -62,11 +62,10 @@ func (m *Model[T]) onObjective(ctx context.Context, data Data, measure func(*obj
 		return 0, err
 	}
 	defer q.Close()
-	o, err := n.newObjective(n.newFeed(q, allOf(data), learnt.scales, n.chunk(), windowBytes), w, 0)
+	o, err := n.newObjective(ctx, n.newFeed(q, allOf(data), learnt.scales, n.chunk(), windowBytes), w, 0)
 	if err != nil {
 		return 0, err
 	}
-	o.ctx = ctx
 	return measure(o)
 }
 

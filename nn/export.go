@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/warpfit/warpfit/device"
 	"github.com/warpfit/warpfit/internal/atomicfile"
@@ -21,7 +22,7 @@ func (m *Model[T]) ExportONNX(path string) error {
 }
 
 func (m *Model[T]) encodeONNX(w io.Writer) error {
-	n := m.network
+	n := &m.network
 	c, err := m.contents()
 	if err != nil {
 		return err
@@ -34,6 +35,7 @@ func (m *Model[T]) encodeONNX(w io.Writer) error {
 	if s := c.scales.Inputs; !s.isIdentity() {
 		e.with("Sub", e.perColumn(s.Shift))
 		e.with("Mul", e.perColumn(s.Factor))
+		e.compress(s.Compressed)
 	}
 	for i, layer := range n.Layers {
 		if err := e.layer(layer); err != nil {
@@ -83,6 +85,21 @@ func (e *exporter[T]) perColumn(values []float64) string {
 		return e.scalar(values[0])
 	}
 	return constant(e, values, e.shape...)
+}
+
+// compress applies asinh to some columns.
+func (e *exporter[T]) compress(columns []int) {
+	if len(columns) == 0 {
+		return
+	}
+	chosen, others := make([]float64, e.shape.Len()), slices.Repeat([]float64{1}, e.shape.Len())
+	for _, j := range columns {
+		chosen[j], others[j] = 1, 0
+	}
+	rest := e.Branch("Mul", e.perColumn(others))
+	e.with("Asinh")
+	e.with("Mul", e.perColumn(chosen))
+	e.with("Add", rest)
 }
 
 // take returns the next parameter's values.

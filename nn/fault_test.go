@@ -39,9 +39,24 @@ func TestUseAfterCloseIsAnError(t *testing.T) {
 	}
 }
 
+func TestTheZeroModelIsAnError(t *testing.T) {
+	var m Model[float32]
+	data := spirals()
+	_, trainErr := m.Train(t.Context(), data, Options{})
+	_, classifyErr := m.Classify(t.Context(), data.X)
+	_, scoreErr := m.Score(t.Context(), data)
+	_, lossErr := m.Loss(t.Context(), data)
+	_, _, readErr := m.Parameter("0.bias")
+	for _, err := range []error{trainErr, classifyErr, scoreErr, lossErr, readErr, m.PredictInto(nil, nil), m.Encode(io.Discard)} {
+		require.ErrorIs(t, err, errEmpty)
+	}
+	require.Zero(t, m.Size())
+	m.Close()
+}
+
 func TestClosingAModelEndsItsTraining(t *testing.T) {
 	m := build[float32](t, testdevice.Open(t), zoo(t)["relu"])
-	_, err := m.Train(t.Context(), randomData(m, 4), Options{Progress: func(Epoch, int) { m.Close() }})
+	_, err := m.Train(t.Context(), randomData(m, 4), Options{Progress: watch(func(Progress) { m.Close() })})
 	require.ErrorIs(t, err, device.ErrClosed)
 }
 
@@ -123,6 +138,8 @@ func TestARequestThatCannotFitSaysWhatItWouldNeed(t *testing.T) {
 	m := build[float32](t, dev, Architecture{Input: Shape{998}, Layers: parse(t, "1000,relu,1")})
 	held, data := dev.InUse(), randomData(m, 300)
 	_, err := m.Train(t.Context(), data, Options{Optimiser: optim.LevenbergMarquardt{}})
+	require.ErrorContains(t, err, "needs 8 TB of memory and 3e+17 operations")
+	_, err = m.Train(t.Context(), data, Options{Optimiser: optim.LevenbergMarquardt{}, Epochs: 1})
 	require.ErrorIs(t, err, device.ErrOutOfMemory)
 	require.ErrorContains(t, err, "on 1000001 parameters needs 8 TB")
 	require.Equal(t, held, dev.InUse())

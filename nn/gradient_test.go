@@ -116,7 +116,7 @@ func objectiveOf(t *testing.T, m *Model[float64], data Data, l2 float64) *object
 	t.Helper()
 	q, w, learnt, err := m.borrow()
 	require.NoError(t, err)
-	o, err := m.network.newObjective(m.network.newFeed(q, allOf(data), learnt.scales, 2, 0), w, l2)
+	o, err := m.network.newObjective(t.Context(), m.network.newFeed(q, allOf(data), learnt.scales, 2, 0), w, l2)
 	require.NoError(t, err)
 	return o
 }

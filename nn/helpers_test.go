@@ -100,3 +100,11 @@ func skipIfShort(t testing.TB) {
 		t.Skip("trains to the end")
 	}
 }
+
+// watch makes a callback that never ends the run.
+func watch(look func(Progress)) func(Progress) error {
+	return func(p Progress) error {
+		look(p)
+		return nil
+	}
+}

@@ -44,11 +44,15 @@ func TestONNXRuntimeGivesOurPredictions(t *testing.T) {
 		Input: Shape{1, 28, 28}, Layers: parse(t, "conv32x3,relu,pool2,conv64x3,relu,pool2,128,relu,10"), Loss: CrossEntropy{},
 	}
 	architectures["columns"] = Architecture{Input: Shape{2, 3, 4}, Layers: parse(t, "conv2x2s2,flatten,2"), Scaling: ColumnScaling}
+	architectures["tails"] = Architecture{Input: Shape{2}, Layers: parse(t, "4,tanh,1")}
 	var paths []string
 	var inputs, want [][]float64
 	for name, a := range architectures {
 		m, path := build[float32](t, dev, a), filepath.Join(t.TempDir(), name+".onnx")
 		data := randomData(m, 8)
+		if name == "tails" {
+			data = withUnknowns(60)
+		}
 		train(t, m, data, Options{Epochs: 2})
 		require.NoError(t, m.ExportONNX(path))
 		paths, inputs, want = append(paths, path), append(inputs, data.X.(*mat.Dense).RawMatrix().Data), append(want, predictions(t, m, data.X))

@@ -215,10 +215,12 @@ func FuzzParseLayers(f *testing.F) {
 }
 
 func TestDesign(t *testing.T) {
-	a, err := Design(Data{X: mat.NewDense(2, 16, nil), Labels: []int{0, 2}}, parse(t, "conv2x3,relu,5"))
+	a, err := Design(Data{X: mat.NewDense(2, 16, nil), Labels: []int{0, 2}}, parse(t, "conv2x3,relu,5"), nil)
 	require.NoError(t, err)
 	require.Equal(t, Architecture{Input: Shape{1, 4, 4}, Layers: parse(t, "conv2x3,relu,flatten,5,3"), Loss: CrossEntropy{}}, a)
-	_, err = Design(Data{X: mat.NewDense(2, 16, nil), Labels: []int{0, 0}}, nil)
+	_, err = Design(Data{X: mat.NewDense(2, 16, nil), Labels: []int{0, 1e6}}, nil, nil)
+	require.ErrorContains(t, err, "number the classes from 0")
+	_, err = Design(Data{X: mat.NewDense(2, 16, nil), Labels: []int{0, 0}}, nil, nil)
 	require.ErrorContains(t, err, "same class")
 }
 

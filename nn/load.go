@@ -92,7 +92,8 @@ func readHeader[T tensor.Float](metadata map[string]string) (h header[T], err er
 }
 
 func (h header[T]) check(n *network[T]) error {
-	if h.scales != nil && (!h.scales.Inputs.valid(n.Input.Len()) || !h.scales.Targets.valid(n.outputs)) {
+	if h.scales != nil && (!h.scales.Inputs.valid(n.Input.Len()) || !h.scales.Targets.valid(n.outputs) ||
+		len(h.scales.Targets.Compressed) > 0 || n.Input.image() && len(h.scales.Inputs.Compressed) > 0) {
 		return errors.New("its scales do not fit its architecture")
 	}
 	return n.checkClasses(h.classes)
@@ -166,7 +167,8 @@ func (n *network[T]) readState(f *safetensors.File, last *state[T]) (err error) 
 	for i := range len(history) / 3 {
 		last.History = append(last.History, Epoch{Number: i + 1, Loss: history[3*i], ValidationLoss: history[3*i+1], Rate: history[3*i+2]})
 	}
-	if min(last.Best, last.Planned, last.Batches, last.Averaged) < 0 || last.Best > len(last.History) || last.Rate < 0 || !allFinite(history) {
+	if min(last.Best, last.Planned, last.Batches, last.Averaged) < 0 || last.Best > len(last.History) || min(last.Rate, last.Penalty) < 0 ||
+		!allFinite(history) {
 		return fmt.Errorf("its %s is damaged", trainingKey)
 	}
 	return nil
@@ -176,7 +178,7 @@ func (n *network[T]) readState(f *safetensors.File, last *state[T]) (err error) 
 // Its modules that have parameters must match the model's layers that have them, in order and in shape.
 // Like [Model.SetParameter], it settles the scaling.
 func (m *Model[T]) LoadWeights(path string) error {
-	n := m.network
+	n := &m.network
 	return withFile(path, func(f *safetensors.File) error {
 		if _, ours := f.Metadata[versionKey]; ours {
 			return errors.New("it is a Warpfit model, whose weights need its scaling; call Load")

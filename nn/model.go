@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ type Model[T tensor.Float] struct {
 	Classes  []string          // the name of each class, or none; Train takes them from its data if there are none
 	Metadata map[string]string // the caller's own, saved with the model
 
-	network  *network[T]
+	network  network[T]
 	training sync.Mutex
 
 	mu     sync.RWMutex  // predictions share it
@@ -61,13 +62,22 @@ func newModel[T tensor.Float](dev *device.Device, n *network[T], values func() w
 		q.Close()
 		return nil, fmt.Errorf("nn: a model of %d weights: %w", n.length, err)
 	}
-	return &Model[T]{network: n, q: q, w: w, learnt: learnt[T]{scales: unscaled}}, nil
+	return &Model[T]{network: *n, q: q, w: w, learnt: learnt[T]{scales: unscaled}}, nil
 }
 
-var errClosed = fmt.Errorf("nn: the model: %w", device.ErrClosed)
+var (
+	errClosed = fmt.Errorf("nn: the model: %w", device.ErrClosed)
+	errEmpty  = errors.New("nn: the model is empty; get one from Fit, New or Load")
+)
 
-// Close waits for running predictions and releases the model's memory. Closing twice does nothing.
+// empty reports whether the model is a zero value.
+func (n *network[T]) empty() bool { return n.length == 0 }
+
+// Close waits for running predictions and releases the model's memory. Closing twice, or closing nil, does nothing.
 func (m *Model[T]) Close() {
+	if m == nil || m.network.empty() {
+		return
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.closed, m.state = true, nil
@@ -79,10 +89,14 @@ func (m *Model[T]) Close() {
 func (m *Model[T]) exclusively(work func() error) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.closed {
+	switch {
+	case m.network.empty():
+		return errEmpty
+	case m.closed:
 		return errClosed
+	default:
+		return work()
 	}
-	return work()
 }
 
 // Architecture returns what the model was made from.
@@ -109,6 +123,9 @@ func (m *Model[T]) Parameters() []string {
 }
 
 func (m *Model[T]) segment(name string) (*segment, error) {
+	if m.network.empty() {
+		return nil, errEmpty
+	}
 	i := slices.Index(m.Parameters(), name)
 	if i < 0 {
 		return nil, fmt.Errorf("nn: the model has no parameter %q, only %s", name, strings.Join(m.Parameters(), ", "))

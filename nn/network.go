@@ -63,9 +63,12 @@ func newNetwork[T tensor.Float](a Architecture) (*network[T], error) {
 
 func validSample(s Shape) bool { return (len(s) == 1 || s.image()) && s.fits() }
 
-// plain follows a pointer to a value that has the same methods, so that &Dense{} is as good as Dense{}.
-func plain[I any](v I) I {
-	if pointer := reflect.ValueOf(v); pointer.Kind() == reflect.Pointer && !pointer.IsNil() {
+// plain follows a pointer to a value that has the same methods, so that &Dense{} is as good as Dense{}, and makes a nil pointer nil.
+func plain[I any](v I) (none I) {
+	if pointer := reflect.ValueOf(v); pointer.Kind() == reflect.Pointer {
+		if pointer.IsNil() {
+			return none
+		}
 		if value, ok := pointer.Elem().Interface().(I); ok {
 			return value
 		}

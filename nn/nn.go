@@ -16,7 +16,7 @@ import (
 
 // Fit trains a new float32 model of the architecture that [Design] gives for the data and the hidden layers.
 func Fit(ctx context.Context, dev *device.Device, data Data, hidden []Layer, options Options) (*Model[float32], Result, error) {
-	architecture, err := Design(data, hidden)
+	architecture, err := Design(data, hidden, options.Optimiser)
 	if err != nil {
 		return nil, Result{}, err
 	}

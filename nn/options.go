@@ -21,7 +21,7 @@ type Options struct {
 	Epochs  int     // 0 chooses from the number of samples and the optimiser, and for a small table by a trial run
 	Batch   int     // the samples in a step: 1 is pattern mode and FullBatch is batch mode; 0 chooses from 32 to 128
 	InOrder bool    // do not shuffle the samples for each epoch
-	L2      float64 // λ: adds ½λ|w|² to the loss, for all weights but the biases
+	L2      float64 // λ: adds ½λ|w|² to the loss, for all weights but the biases; with 0, a trial run may choose one
 	Seed    uint64  // for the shuffling, the dropout and the validation split; in [Fit], for the first weights too
 
 	// Schedule varies the rate by epoch. With none, the rate is constant and the model gets a running average of the weights,
@@ -50,8 +50,16 @@ type Options struct {
 	// 0 means half of what is free.
 	DataMemory int64
 
-	// Progress is called after each epoch, with the number of epochs planned. It may use the model.
-	Progress func(epoch Epoch, epochs int)
+	// Progress is called after each epoch, and may use the model. It ends the run by returning [optim.ErrStop],
+	// or fails it by returning any other error.
+	Progress func(Progress) error
+}
+
+// Progress is how far a run has come.
+type Progress struct {
+	Epoch       // the one that has just ended
+	Epochs int  // the number planned
+	Trial  bool // it is a trial run, which leaves the model alone; those come first, and each counts from 1
 }
 
 // Schedule returns the factor on the learning rate in an epoch, which counts from 0, of a run of the given length.
@@ -87,6 +95,7 @@ const (
 	Converged Stop = "converged"
 	Stalled   Stop = "could not lower the loss further"
 	Overfit   Stop = "stopped early, as the validation loss no longer fell"
+	Stopped   Stop = "was stopped by the caller"
 	Cancelled Stop = "was cancelled"
 )
 
@@ -94,11 +103,12 @@ const (
 type Result struct {
 	Stop    Stop
 	History []Epoch
-	Final   Epoch // the epoch whose weights the model has: the last whole one, or with Patience the best
-	Batch   int   // the samples in a step
+	Final   Epoch   // the epoch whose weights the model has: the last whole one, or with Patience the best
+	Batch   int     // the samples in a step
+	L2      float64 // as given, or as a trial run chose it
 }
 
-func (o Options) validates() bool { return o.Validation > 0 || o.ValidationData.X != nil }
+func (o Options) validates() bool { return o.Validation > 0 || o.ValidationData.given() }
 
 func (o Options) check(learners int) error {
 	switch {
@@ -109,7 +119,7 @@ func (o Options) check(learners int) error {
 		return fmt.Errorf("the batch is %d but must be positive, 0 or FullBatch", o.Batch)
 	case !(o.Validation >= 0 && o.Validation < 1):
 		return fmt.Errorf("the share for validation is %v but must be at least 0 and less than 1", o.Validation)
-	case o.Validation > 0 && o.ValidationData.X != nil:
+	case o.Validation > 0 && o.ValidationData.given():
 		return errors.New("give Validation or ValidationData, not both")
 	case o.LayerRates != nil && len(o.LayerRates) != learners:
 		return fmt.Errorf("there are %d layer rates, but %d layers have parameters", len(o.LayerRates), learners)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/bits"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -15,30 +16,45 @@ import (
 
 // Predict returns a row for each row of x: the probability of each class for a classifier, or values in the targets' units.
 func (m *Model[T]) Predict(ctx context.Context, x mat.Matrix) (*mat.Dense, error) {
-	n := m.network
-	if err := n.checkInputs(x); err != nil {
+	if err := m.network.checkInputs(x); err != nil {
 		return nil, err
 	}
 	rows, _ := x.Dims()
-	y, all, chunk := mat.NewDense(rows, n.outputs, nil), sequence(rows), n.predictionChunk()
-	for start := 0; start < rows; start += chunk {
-		if err := ctx.Err(); err != nil {
-			return nil, fmt.Errorf("nn: prediction stopped: %w", err)
-		}
-		piece := all[start:min(start+chunk, rows)]
-		dst := y.RawMatrix().Data[start*n.outputs:][:len(piece)*n.outputs]
-		err := predict(m, dst, start, func(in []T) error { return scaleRows(in, x, piece, m.scales.Inputs, n.channels(), "the data") })
-		if err != nil {
-			return nil, err
-		}
+	y := mat.NewDense(rows, m.Outputs(), nil)
+	if err := m.predictRows(ctx, x, y.SetRow); err != nil {
+		return nil, err
 	}
 	return y, nil
+}
+
+// predictRows passes on the prediction for each row of a checked matrix, and holds only a chunk of them at a time.
+func (m *Model[T]) predictRows(ctx context.Context, x mat.Matrix, visit func(row int, y []float64)) error {
+	n := &m.network
+	rows, _ := x.Dims()
+	chunk := min(n.predictionChunk(), rows)
+	y := make([]float64, chunk*n.outputs)
+	for piece := range slices.Chunk(sequence(rows), chunk) {
+		if err := ctx.Err(); err != nil {
+			return fmt.Errorf("nn: prediction stopped: %w", err)
+		}
+		load := func(in []T) error { return scaleRows(in, x, piece, m.scales.Inputs, n.channels(), "the data") }
+		if err := predict(m, y[:len(piece)*n.outputs], int(piece[0]), load); err != nil {
+			return err
+		}
+		for i, row := range piece {
+			visit(int(row), y[i*n.outputs:][:n.outputs])
+		}
+	}
+	return nil
 }
 
 // PredictInto is [Model.Predict] for rows that lie one after another in x, with the results likewise in dst.
 // It allocates nothing once the model has seen about as many rows from as many goroutines.
 func (m *Model[T]) PredictInto(dst, x []T) error {
-	n, inputs := m.network, m.network.Input.Len()
+	n, inputs := &m.network, m.network.Input.Len()
+	if n.empty() {
+		return errEmpty
+	}
 	rows, chunk := len(x)/inputs, n.predictionChunk()
 	if rows == 0 || len(x) != rows*inputs || len(dst) != rows*n.outputs {
 		return fmt.Errorf("nn: the slices have %d inputs and %d outputs, but a row has %d and %d: %w",
@@ -61,17 +77,19 @@ func (m *Model[T]) PredictInto(dst, x []T) error {
 
 // Classify returns the class of each row of x: that of the largest output, or whether a single output is above ½.
 func (m *Model[T]) Classify(ctx context.Context, x mat.Matrix) ([]int, error) {
-	y, err := m.Predict(ctx, x)
-	if err != nil {
+	if err := m.network.checkInputs(x); err != nil {
 		return nil, err
 	}
-	labels := make([]int, y.RawMatrix().Rows)
-	for i := range labels {
-		if row := y.RawRowView(i); len(row) > 1 {
-			labels[i] = floats.MaxIdx(row)
-		} else if row[0] > 0.5 {
-			labels[i] = 1
+	rows, _ := x.Dims()
+	labels := make([]int, rows)
+	if err := m.predictRows(ctx, x, func(row int, y []float64) {
+		if len(y) > 1 {
+			labels[row] = floats.MaxIdx(y)
+		} else if y[0] > 0.5 {
+			labels[row] = 1
 		}
+	}); err != nil {
+		return nil, err
 	}
 	return labels, nil
 }
@@ -88,7 +106,7 @@ func predict[T, D tensor.Float](m *Model[T], dst []D, first int, load func(in []
 		return err
 	}
 	defer m.predictors.give(p)
-	n, rows := m.network, len(dst)/m.network.outputs
+	n, rows := &m.network, len(dst)/m.network.outputs
 	r, err := p.route(m, rows)
 	if err != nil {
 		return err
@@ -135,7 +153,7 @@ func (p *predictor[T]) route(m *Model[T], rows int) (*route[T], error) {
 	if r := p.routes[rows]; r != nil {
 		return r, nil
 	}
-	n, release := m.network, p.q.Scope()
+	n, release := &m.network, p.q.Scope()
 	x, forward := tensor.New[T](p.q, rows, n.Input.Len()), n.newPass(p.q, m.w, rows, noise{})
 	var y tensor.Tensor[T]
 	program, err := p.q.Record(func() {

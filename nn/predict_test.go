@@ -73,10 +73,10 @@ func TestAModelPredictsAndSavesWhileItTrains(t *testing.T) {
 			}
 		})
 	}
-	train(t, m, data, Options{Epochs: 10, Progress: func(Epoch, int) {
+	train(t, m, data, Options{Epochs: 10, Progress: watch(func(e Progress) {
 		_, err := m.Train(t.Context(), data, Options{})
 		require.ErrorContains(t, err, "already being trained")
-	}})
+	})})
 	group.Wait()
 	require.Equal(t, data.Classes, m.Classes)
 }

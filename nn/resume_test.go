@@ -71,6 +71,13 @@ func TestACancelledOrFinishedRunResumesToTheSameBits(t *testing.T) {
 			train(t, build[float32](t, dev, a), data, half)
 			finish()
 
+			stopped := o
+			stopped.Progress = func(Progress) error { return optim.ErrStop }
+			result := train(t, build[float32](t, dev, a), data, stopped)
+			require.Equal(t, Stopped, result.Stop)
+			require.Len(t, result.History, 1)
+			finish()
+
 			for checks := range 4 {
 				result, err := build[float32](t, dev, a).Train(&fuse{t.Context(), checks}, data, o)
 				require.ErrorIs(t, err, context.Canceled)
@@ -88,11 +95,11 @@ func TestACheckpointIsWrittenWhileTrainingGoesOn(t *testing.T) {
 	m := build[float32](t, dev, zoo(t)["relu"])
 	data := randomData(m, 9)
 	var early *Model[float32]
-	train(t, m, data, Options{Epochs: 3, Batch: 4, Checkpoint: path, Progress: func(e Epoch, _ int) {
+	train(t, m, data, Options{Epochs: 3, Batch: 4, Checkpoint: path, Progress: watch(func(e Progress) {
 		if e.Number == 1 {
 			early = load[float32](t, dev, path)
 		}
-	}})
+	})})
 	train(t, early, data, Options{Epochs: 3, Batch: 4, Resume: true})
 	require.Equal(t, allWeights(t, m), allWeights(t, early))
 }
@@ -115,4 +122,18 @@ func TestCancellationStopsInsideAnEpoch(t *testing.T) {
 	require.Empty(t, result.History)
 	require.Positive(t, m.state.Batches)
 	require.Less(t, m.state.Batches, 100)
+}
+
+func TestCancellationStopsInsideAValidation(t *testing.T) {
+	dev, a := testdevice.Open(t), zoo(t)["relu"]
+	unbroken, m := build[float32](t, dev, a), build[float32](t, dev, a)
+	data, o := randomData(m, 4), Options{Epochs: 2, Patience: 2, ValidationData: randomData(m, 9)}
+	want := train(t, unbroken, data, o)
+	result, err := m.Train(&fuse{t.Context(), 1}, data, o)
+	require.ErrorIs(t, err, context.Canceled)
+	require.Empty(t, result.History)
+	require.NotNil(t, m.state.Unvalidated)
+	o.Resume = true
+	require.Equal(t, want, train(t, m, data, o))
+	require.Equal(t, allWeights(t, unbroken), allWeights(t, m))
 }

@@ -81,6 +81,7 @@ func scaleRow[T, S tensor.Float](dst []T, src []S, s scale, channels int, name s
 			return rowFault[T](src, s, name, row)
 		}
 	}
+	compress(dst, s.Compressed)
 	return nil
 }
 

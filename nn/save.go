@@ -46,7 +46,7 @@ func (m *Model[T]) contents() (c contents[T], err error) {
 }
 
 func (m *Model[T]) encode(w io.Writer, checkpoint bool) error {
-	n := m.network
+	n := &m.network
 	c, err := m.contents()
 	if err != nil {
 		return err

@@ -19,16 +19,18 @@ type Scaling uint8
 
 // The scalings.
 const (
-	AutoScaling   Scaling = iota // CommonScaling for images and for wide tables that look like them, else ColumnScaling
+	AutoScaling   Scaling = iota // CommonScaling for images and for wide tables that look like them, else ColumnScaling with long tails drawn in
 	ColumnScaling                // each column gets a mean of 0 and a deviation of 1; one of only 0 and 1 is doubled instead
 	CommonScaling                // one factor brings all values to an RMS of ⅓, and zeros stay zeros
 	NoScaling
 )
 
 // scale maps a value v in a column to (v − Shift)·Factor. Each list has an entry for every column, or one for all.
+// The compressed columns then go through asinh, which is nearly linear up to 1 and a logarithm beyond.
 type scale struct {
-	Shift  []float64 `json:"shift"`
-	Factor []float64 `json:"factor"`
+	Shift      []float64 `json:"shift"`
+	Factor     []float64 `json:"factor"`
+	Compressed []int     `json:"asinh,omitempty"` // in rising order; only for the inputs of a table
 }
 
 // scales holds how a model's inputs and targets are scaled.
@@ -55,14 +57,17 @@ func (s scale) undo(column int, z float64) float64 {
 // from returns the scale of the columns from the given one on.
 func (s scale) from(column int) scale {
 	column = min(column, len(s.Shift)-1)
-	return scale{s.Shift[column:], s.Factor[column:]}
+	return scale{Shift: s.Shift[column:], Factor: s.Factor[column:]}
 }
 
-func (s scale) isIdentity() bool { return len(s.Shift) == 1 && s.Shift[0] == 0 && s.Factor[0] == 1 }
+func (s scale) isIdentity() bool {
+	return len(s.Shift) == 1 && s.Shift[0] == 0 && s.Factor[0] == 1 && len(s.Compressed) == 0
+}
 
 func (s scale) valid(columns int) bool {
 	return (len(s.Shift) == 1 || len(s.Shift) == columns) && len(s.Factor) == len(s.Shift) &&
-		allFinite(s.Shift) && allFinite(s.Factor) && slices.Min(s.Factor) > 0
+		allFinite(s.Shift) && allFinite(s.Factor) && slices.Min(s.Factor) > 0 &&
+		!slices.ContainsFunc(s.Compressed, func(j int) bool { return j < 0 || j >= columns })
 }
 
 // column sums up the values of one column.
@@ -186,6 +191,9 @@ func meanSquare(columns []column, s scale) float64 {
 	for j, c := range columns {
 		mean := s.apply(j, c.mean)
 		deviation := s.apply(j, c.mean+c.deviation) - mean
+		if _, compressed := slices.BinarySearch(s.Compressed, j); compressed {
+			mean, deviation = 0, 2 // about what a long tail comes to
+		}
 		sum += mean*mean + deviation*deviation
 	}
 	return sum / float64(len(columns))
@@ -193,10 +201,12 @@ func meanSquare(columns []column, s scale) float64 {
 
 // likePixels reports whether many columns seem to share one unit: most span half of the whole range,
 // and any that is much narrower is nearly always at its lowest, as at an image's edge. Columns of 0 and 1 are no sign of it.
+// Some must keep near the lowest value, as a background does; without one, centring each column does better.
 func likePixels(columns []column) bool {
 	low, high := bounds(columns)
-	wide := 0
+	wide, background := 0, false
 	for _, c := range columns {
+		background = background || c.mean-low < c.deviation
 		switch span := c.high - c.low; {
 		case span >= (high-low)/2 && !c.twoValued:
 			wide++
@@ -204,11 +214,11 @@ func likePixels(columns []column) bool {
 			return false
 		}
 	}
-	return len(columns) >= 64 && 2*wide > len(columns)
+	return len(columns) >= 64 && background && 2*wide > len(columns)
 }
 
 // measure returns the scales for data whose inputs and targets have been surveyed. There are no targets with labels.
-func (n *network[T]) measure(inputs, targets []column) scales {
+func (n *network[T]) measure(data samples, inputs, targets []column) scales {
 	s := unscaled
 	switch {
 	case n.Scaling == NoScaling:
@@ -216,7 +226,9 @@ func (n *network[T]) measure(inputs, targets []column) scales {
 	case n.Scaling == CommonScaling, n.Scaling == AutoScaling && (n.Input.image() || likePixels(inputs)):
 		s.Inputs = inCommon(inputs)
 	default:
-		s.Inputs = byColumn(inputs)
+		if s.Inputs = byColumn(inputs); n.Scaling == AutoScaling && n.learners() > 1 { // a linear model must stay linear
+			s.Inputs.compressTails(data, inputs, targets)
+		}
 	}
 	loss, squared := n.Loss.(SquaredError)
 	if _, linear := n.Layers[len(n.Layers)-1].(Dense); squared && linear && targets != nil {

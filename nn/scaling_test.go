@@ -2,6 +2,7 @@ package nn
 
 import (
 	"math"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -39,7 +40,7 @@ func inputScale(t *testing.T, input Shape, x mat.Matrix) scale {
 	rows, _ := x.Dims()
 	columns, err := survey(x, sequence(rows), "x")
 	require.NoError(t, err)
-	s := n.measure(columns, nil).Inputs
+	s := n.measure(allOf(Data{X: x}), columns, nil).Inputs
 	require.True(t, s.valid(input.Len()))
 	return s
 }
@@ -85,4 +86,42 @@ func TestEveryKindOfMatrixGivesTheSameModel(t *testing.T) {
 	for _, x := range []mat.Matrix{part, mat.DenseCopyOf(part.T()).T(), synthetic.NewSingle(part)} {
 		require.Equal(t, want, learn(x))
 	}
+}
+
+func TestAWideTableWithNoBackgroundIsCentred(t *testing.T) {
+	require.Len(t, inputScale(t, Shape{100}, affine(synthetic.Normal(200, 100, 1), 1, 50)).Shift, 100)
+}
+
+// withUnknowns returns samples of a wave, in a few of which 99999 stands for the value that matters.
+func withUnknowns(rows int) Data {
+	data := wave(rows, 2, 0, 1)
+	for row := 0; row < rows; row += 100 {
+		data.X.(*mat.Dense).Set(row, 0, 99999)
+	}
+	return data
+}
+
+func TestAFewHugeValuesDoNotHideTheRest(t *testing.T) {
+	skipIfShort(t)
+	dev, path, fresh := testdevice.Open(t), filepath.Join(t.TempDir(), "model"), wave(200, 2, 0, 2)
+	m, _, err := Fit(t.Context(), dev, withUnknowns(300), nil, Options{Epochs: 200})
+	require.NoError(t, err)
+	defer m.Close()
+	require.Equal(t, []int{0}, m.scales.Inputs.Compressed)
+	require.Less(t, score(t, m, fresh).RMSE, 0.1)
+	require.NoError(t, m.Save(path))
+	require.Equal(t, predictions(t, m, fresh.X), predictions(t, load[float32](t, dev, path), fresh.X))
+}
+
+func TestTailsStayWhereTheAnswerMayBeInProportionToThem(t *testing.T) {
+	compressed := func(data Data, hidden string) []int {
+		m, _, err := Fit(t.Context(), testdevice.Open(t), data, parse(t, hidden), Options{Epochs: 1})
+		require.NoError(t, err)
+		defer m.Close()
+		return m.scales.Inputs.Compressed
+	}
+	data := withUnknowns(60)
+	require.NotEmpty(t, compressed(data, "2,relu"))
+	require.Empty(t, compressed(data, "none"))
+	require.Empty(t, compressed(Data{X: data.X, Targets: affine(data.X, 2, 1)}, "2,relu"))
 }

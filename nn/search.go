@@ -14,7 +14,7 @@ func (t *trainer[T]) search(ctx context.Context) error {
 	if err := t.checkSearch(); err != nil {
 		return err
 	}
-	if err := t.begin(); err != nil || t.stop() != "" {
+	if err := t.begin(ctx); err != nil || t.stop() != "" {
 		return err
 	}
 	o, target, err := t.newTarget(ctx)
@@ -28,6 +28,8 @@ func (t *trainer[T]) search(ctx context.Context) error {
 	switch {
 	case errors.Is(err, optim.ErrDiverged):
 		return fmt.Errorf("nn: in epoch %d: %w", len(t.state.History)+1, err)
+	case result.Status == optim.Stopped && t.stop() == "": // so it was the caller's doing
+		return optim.ErrStop
 	case result.Status == optim.Converged:
 		t.state.Ended = Converged
 	case result.Status == optim.Stalled:
@@ -59,10 +61,10 @@ func (t *trainer[T]) newTarget(ctx context.Context) (o *objective[T], target opt
 	case optim.LevenbergMarquardt, optim.GaussNewton:
 		chunk, squares = n.jacobianChunk(), true
 	}
-	if o, err = n.newObjective(t.newFeed(t.samples, chunk), t.w, t.options.L2); err != nil {
+	if o, err = n.newObjective(ctx, t.newFeed(t.samples, chunk), t.w, t.options.L2); err != nil {
 		return nil, nil, err
 	}
-	switch o.ctx = ctx; {
+	switch {
 	case squares:
 		return o, &leastSquares[T]{objective: o}, nil
 	case n.allDense():

@@ -34,21 +34,24 @@ func (m *Model[T]) Train(ctx context.Context, data Data, options Options) (Resul
 		return Result{}, err
 	}
 	defer q.Close()
-	t := &trainer[T]{model: m, network: m.network, q: q, w: w, outcome: w, options: options, saved: time.Now()}
+	t := &trainer[T]{model: m, network: &m.network, q: q, w: w, outcome: w, options: options, saved: time.Now()}
 	if err := t.prepare(data, before); err != nil {
 		return Result{}, err
 	}
-	if options.Epochs == 0 {
-		if err := t.chooseEpochs(ctx, data); err != nil {
-			return Result{}, err
-		}
+	if err := t.plan(ctx); errors.Is(err, optim.ErrStop) {
+		return Result{Stop: Stopped, Batch: t.options.Batch}, nil
+	} else if err != nil {
+		return Result{}, err
 	}
+	t.options.L2, t.afterEpoch = cmp.Or(options.L2, t.state.Penalty), t.announce
+	return t.finish(ctx, t.optimise(ctx))
+}
+
+func (t *trainer[T]) optimise(ctx context.Context) error {
 	if rule, ok := t.options.Optimiser.(optim.Rule); ok {
-		err = t.descend(ctx, rule)
-	} else {
-		err = t.search(ctx)
+		return t.descend(ctx, rule)
 	}
-	return t.finish(ctx, err)
+	return t.search(ctx)
 }
 
 func (m *Model[T]) checkRun(data Data, o Options) error {
@@ -61,7 +64,7 @@ func (m *Model[T]) checkRun(data Data, o Options) error {
 	if len(m.Classes) > 0 && len(data.Classes) > 0 && !slices.Equal(m.Classes, data.Classes) {
 		return fmt.Errorf("nn: the data has the classes %q but the model has %q", data.Classes, m.Classes)
 	}
-	if o.ValidationData.X != nil {
+	if o.ValidationData.given() {
 		if err := m.network.checkData(o.ValidationData); err != nil {
 			return fmt.Errorf("%w (in ValidationData)", err)
 		}
@@ -76,7 +79,7 @@ func (m *Model[T]) checkRun(data Data, o Options) error {
 
 // trainer is one call of Train. It works on a copy of the weights, so the model stays usable and never sees a NaN.
 type trainer[T tensor.Float] struct {
-	model   *Model[T]
+	model   *Model[T] // nil in a trial run
 	network *network[T]
 	q       *device.Queue
 	options Options
@@ -90,8 +93,9 @@ type trainer[T tensor.Float] struct {
 	vectors    []tensor.Tensor[T] // all that a checkpoint needs: w, then the optimiser's own
 	validation *objective[T]
 
-	state state[T]
-	saved time.Time
+	state      state[T]
+	saved      time.Time
+	afterEpoch func(Epoch) error
 }
 
 // prepare splits and measures the data, and settles the options.
@@ -113,7 +117,7 @@ func (t *trainer[T]) prepare(data Data, before learnt[T]) error {
 		return err
 	}
 	if t.scales = before.scales; !before.measured {
-		t.scales = t.network.measure(inputs, targets)
+		t.scales = t.network.measure(t.samples, inputs, targets)
 	}
 	t.power, t.state.Settings = meanSquare(inputs, t.scales.Inputs), t.settings(slices.Concat(inputs, targets))
 	if o.Resume {
@@ -137,7 +141,7 @@ func (t *trainer[T]) holdOut(data Data, o Options) (err error) {
 }
 
 // begin names the vectors that the optimiser keeps, fills them if the run is resumed, and readies the validation.
-func (t *trainer[T]) begin(vectors ...tensor.Tensor[T]) (err error) {
+func (t *trainer[T]) begin(ctx context.Context, vectors ...tensor.Tensor[T]) (err error) {
 	t.vectors = append([]tensor.Tensor[T]{t.w}, vectors...)
 	if t.options.Resume {
 		if len(t.state.vectors) != len(t.vectors) {
@@ -146,7 +150,10 @@ func (t *trainer[T]) begin(vectors ...tensor.Tensor[T]) (err error) {
 		t.restore()
 	}
 	if t.held.chosen != nil {
-		t.validation, err = t.network.newObjective(t.newFeed(t.held, t.network.chunk()), t.outcome, 0)
+		t.validation, err = t.network.newObjective(ctx, t.newFeed(t.held, t.network.chunk()), t.outcome, 0)
+	}
+	if e := t.state.Unvalidated; e != nil && err == nil {
+		return t.endEpoch(e.Loss, e.Rate)
 	}
 	return err
 }
@@ -174,29 +181,37 @@ func (t *trainer[T]) diverged(epoch int, what string) error {
 	return fmt.Errorf("nn: in epoch %d %s; lower the learning rate: %w", epoch, what, ErrDiverged)
 }
 
-// endEpoch validates an epoch, adds it to the history and reports it. It heeds no context, so that an epoch is never half over.
+// endEpoch validates an epoch, adds it to the history and passes it on.
 func (t *trainer[T]) endEpoch(loss, rate float64) (err error) {
-	s, o := &t.state, t.options
+	s := &t.state
 	e := Epoch{Number: len(s.History) + 1, Loss: loss, Rate: rate}
 	if t.validation != nil {
 		if e.ValidationLoss, err = t.validation.Loss(); err != nil {
+			s.Unvalidated = &Epoch{Loss: loss, Rate: rate}
 			return err
 		}
 		if !finite(e.ValidationLoss) {
 			return t.diverged(e.Number, fmt.Sprintf("the validation loss became %v", e.ValidationLoss))
 		}
 	}
-	if s.History = append(s.History, e); o.Patience == 0 || s.Best == 0 || e.ValidationLoss < s.History[s.Best-1].ValidationLoss {
+	if t.options.Patience == 0 || s.Best == 0 || e.ValidationLoss < s.History[s.Best-1].ValidationLoss {
 		s.Best = e.Number
 	}
+	s.History, s.Unvalidated = append(s.History, e), nil
+	return t.afterEpoch(e)
+}
+
+// announce brings the model and the checkpoint up to date where an epoch calls for that, and tells the caller.
+func (t *trainer[T]) announce(e Epoch) (err error) {
+	o := t.options
 	switch {
 	case o.Checkpoint != "" && time.Since(t.saved) >= checkpointInterval:
 		err = t.checkpoint()
-	case s.Best == e.Number && (o.Patience > 0 || o.Progress != nil):
+	case t.state.Best == e.Number && (o.Patience > 0 || o.Progress != nil):
 		err = t.publish(nil)
 	}
 	if err == nil && o.Progress != nil {
-		o.Progress(e, o.Epochs)
+		err = o.Progress(Progress{Epoch: e, Epochs: o.Epochs})
 	}
 	return err
 }
@@ -213,7 +228,7 @@ func (t *trainer[T]) publish(s *state[T]) error {
 	}
 	m := t.model
 	return m.exclusively(func() error {
-		if t.options.Patience == 0 || epochs == 0 || t.state.Best == epochs && t.state.Batches == 0 {
+		if t.options.Patience == 0 || epochs == 0 || t.state.Best == epochs && t.state.Batches == 0 && t.state.Unvalidated == nil {
 			tensor.Copy(t.q, m.w, t.outcome)
 		}
 		if len(m.Classes) == 0 && len(t.samples.Classes) > 0 {
@@ -232,13 +247,15 @@ func sumOfSquares[T tensor.Float](q *device.Queue, x tensor.Tensor[T]) (float64,
 }
 
 func (t *trainer[T]) finish(ctx context.Context, err error) (Result, error) {
-	result := Result{History: t.state.History, Batch: t.options.Batch}
+	result := Result{History: t.state.History, Batch: t.options.Batch, L2: t.options.L2}
 	if t.state.Best > 0 {
 		result.Final = t.state.History[t.state.Best-1]
 	}
 	switch {
 	case err == nil:
 		result.Stop = t.stop()
+	case errors.Is(err, optim.ErrStop):
+		result.Stop, err = cmp.Or(t.stop(), Stopped), nil
 	case errors.Is(err, ctx.Err()):
 		result.Stop, err = Cancelled, fmt.Errorf("nn: training stopped in epoch %d: %w", len(result.History)+1, err)
 	default:

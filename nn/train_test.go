@@ -119,9 +119,9 @@ func TestStreamingBoundsTheDevicesMemory(t *testing.T) {
 	for _, method := range []optim.Method{optim.Adam{}, optim.LevenbergMarquardt{}} {
 		m := build[float32](t, dev, Architecture{Input: Shape{50}, Layers: parse(t, "1")})
 		data := randomData(m, 40_000) // 8 MB
-		result := train(t, m, data, Options{Optimiser: method, Epochs: 2, DataMemory: 1 << 19, Progress: func(Epoch, int) {
+		result := train(t, m, data, Options{Optimiser: method, Epochs: 2, DataMemory: 1 << 19, Progress: watch(func(e Progress) {
 			require.Less(t, dev.InUse(), int64(2<<20))
-		}})
+		})})
 		require.Less(t, result.History[1].Loss, result.History[0].Loss)
 	}
 }
@@ -201,11 +201,11 @@ func TestAveragingRemovesTheNoiseOfSmallBatches(t *testing.T) {
 func TestSchedules(t *testing.T) {
 	m := build[float32](t, testdevice.Open(t), zoo(t)["relu"])
 	var rates []float64
-	note := func(e Epoch, epochs int) {
-		require.Equal(t, 5, epochs)
+	note := func(e Progress) {
+		require.Equal(t, 5, e.Epochs)
 		rates = append(rates, e.Rate)
 	}
-	train(t, m, randomData(m, 4), Options{Optimiser: optim.SGD{Rate: 0.5}, Epochs: 5, Schedule: StepDecay(0.5, 2), Progress: note})
+	train(t, m, randomData(m, 4), Options{Optimiser: optim.SGD{Rate: 0.5}, Epochs: 5, Schedule: StepDecay(0.5, 2), Progress: watch(note)})
 	require.Equal(t, []float64{0.5, 0.5, 0.25, 0.25, 0.125}, rates)
 	near(t, []float64{1, 0.75, 0.25}, []float64{Cosine(0, 3), Cosine(1, 3), Cosine(2, 3)}, 1e-15)
 }
@@ -213,7 +213,7 @@ func TestSchedules(t *testing.T) {
 func TestDivergenceNamesTheEpochAndLeavesFiniteWeights(t *testing.T) {
 	dev := testdevice.Open(t)
 	for _, o := range []Options{
-		{Optimiser: optim.SGD{Rate: 50}, Batch: 2, Progress: func(Epoch, int) {}},
+		{Optimiser: optim.SGD{Rate: 50}, Batch: 2, Progress: watch(func(Progress) {})},
 		{Optimiser: optim.Adam{Rate: 1e9}},
 		{Optimiser: optim.SGD{Rate: 1e38}, Epochs: 1},
 		{Optimiser: optim.SGD{Rate: 1e8}, Epochs: 1},

@@ -11,6 +11,7 @@ import (
 	"github.com/warpfit/warpfit/internal/corpus"
 	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/internal/testdevice"
+	"github.com/warpfit/warpfit/optim"
 )
 
 // wave returns samples of sin(3x₁), with noise of the given deviation and further columns that do not matter.
@@ -47,11 +48,49 @@ func TestARunOfTheDefaultLengthResumesToTheSameBits(t *testing.T) {
 	defer cancel()
 	for _, ctx := range []context.Context{early, late} { // within the trial, and after it
 		m := build[float32](t, dev, a)
-		_, err := m.Train(ctx, data, Options{Progress: func(Epoch, int) { cancel() }})
+		_, err := m.Train(ctx, data, Options{Progress: watch(func(e Progress) {
+			if !e.Trial {
+				cancel()
+			}
+		})})
 		require.ErrorIs(t, err, context.Canceled)
 		require.Equal(t, want, train(t, m, data, Options{Resume: true}))
 		require.Equal(t, allWeights(t, unbroken), allWeights(t, m))
 	}
+}
+
+func TestATrialChoosesAPenaltyForFewRowsAndReportsItsProgress(t *testing.T) {
+	skipIfShort(t)
+	dev, trials, epochs := testdevice.Open(t), 0, 0
+	count := func(e Progress) {
+		if e.Trial {
+			require.Zero(t, epochs)
+			trials++
+		} else {
+			epochs++
+		}
+	}
+	m, result, err := Fit(t.Context(), dev, wave(150, 6, 0.1, 1), parse(t, "32,relu"), Options{Progress: watch(count)})
+	require.NoError(t, err)
+	defer m.Close()
+	require.Positive(t, trials)
+	require.Len(t, result.History, epochs)
+	require.Positive(t, result.L2)
+
+	bare, given, err := Fit(t.Context(), dev, wave(150, 6, 0.1, 1), parse(t, "32,relu"), Options{Epochs: epochs})
+	require.NoError(t, err)
+	defer bare.Close()
+	require.Zero(t, given.L2)
+	require.Less(t, score(t, m, wave(1000, 6, 0, 2)).RMSE, 0.7*score(t, bare, wave(1000, 6, 0, 2)).RMSE)
+}
+
+func TestATrialWorksBesideAnyValidationShare(t *testing.T) {
+	skipIfShort(t)
+	m, _, err := Fit(t.Context(), testdevice.Open(t), wave(60, 1, 0, 1), nil, Options{Optimiser: optim.LevenbergMarquardt{}, Validation: 0.5})
+	require.NoError(t, err)
+	defer m.Close()
+	require.Equal(t, 49, m.Size(), "the default layers suit the optimiser")
+	require.Less(t, score(t, m, wave(100, 1, 0, 2)).RMSE, 0.05)
 }
 
 func TestWatchingOtherDataDoesNotChangeTheModel(t *testing.T) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -77,17 +76,16 @@ func trainSteps[T tensor.Float](dev *device.Device, w workload) (trial, error) {
 	steps := stepsInEpoch(dev, w, model.Size())
 	data := noise(steps*w.batch, w.input.Len(), model.Outputs())
 	next, stop := iter.Pull(func(yield func(error) bool) {
-		ctx, cancel := context.WithCancel(context.Background())
-		defer cancel()
-		_, err := model.Train(ctx, data, nn.Options{
+		_, err := model.Train(context.Background(), data, nn.Options{
 			Optimiser: w.optimiser, Batch: w.batch, Epochs: math.MaxInt32, Schedule: nn.Constant,
-			Progress: func(nn.Epoch, int) {
+			Progress: func(nn.Progress) error {
 				if !yield(nil) {
-					cancel()
+					return optim.ErrStop
 				}
+				return nil
 			},
 		})
-		if !errors.Is(err, context.Canceled) {
+		if err != nil {
 			yield(err)
 		}
 	})

@@ -21,7 +21,7 @@ type trainCommand struct {
 
 	sampleFlags `group:"Data"`
 
-	Layers    string   `group:"Training" placeholder:"SPEC" help:"The hidden layers, as in 40,relu or conv32x3,relu,pool2,128,relu (default 128,relu); none gives a linear model."`
+	Layers    string   `group:"Training" placeholder:"SPEC" help:"The hidden layers, as in 40,relu or conv32x3,relu,pool2,128,relu (default 128,relu, or 16,tanh with lm); none gives a linear model."`
 	Optimizer string   `group:"Training" default:"adam" placeholder:"NAME" help:"adam (the default), sgd, momentum, cg or lm."`
 	LR        *float64 `group:"Training" name:"lr" placeholder:"R" help:"The learning rate. By default it is chosen from the data."`
 	Batch     *int     `group:"Training" placeholder:"N" help:"The samples in a step: 1 is pattern mode, and 0 takes them all."`
@@ -66,7 +66,7 @@ func (c trainCommand) Run(j *job) error {
 	if err := j.open(rows*columns < smallData); err != nil {
 		return err
 	}
-	model, err := c.model(j, s, hidden, options.Checkpoint)
+	model, err := c.model(j, s, hidden, options)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (c trainCommand) settings(j *job) (hidden []nn.Layer, options nn.Options, e
 	options = nn.Options{
 		Epochs: orZero(c.Epochs), Batch: orZero(c.Batch), L2: c.L2, Patience: c.Patience, Seed: j.Seed,
 		Checkpoint: c.checkpoint(), Resume: c.Resume,
-		Progress: func(e nn.Epoch, epochs int) { j.progress(e.Number, epochs, "training: loss %-9.4g", e.Loss) },
+		Progress: j.trainingProgress,
 	}
 	if c.Batch != nil && *c.Batch == 0 {
 		options.Batch = nn.FullBatch
@@ -117,6 +117,18 @@ func (c trainCommand) settings(j *job) (hidden []nn.Layer, options nn.Options, e
 	}
 	hidden, err = nn.ParseLayers(c.Layers)
 	return hidden, options, err
+}
+
+func (j *job) trainingProgress(p nn.Progress) error {
+	if p.Number == 1 { // each run has a bar of its own
+		j.clearProgress()
+	}
+	stage := "training"
+	if p.Trial {
+		stage = "trial run"
+	}
+	j.progress(p.Number, p.Epochs, "%s: loss %-9.4g", stage, p.Loss)
+	return nil
 }
 
 // sideCheckpoint is where the checkpoint goes while the output still holds an earlier model.
@@ -147,12 +159,12 @@ func (c trainCommand) save(model *nn.Model[float32], checkpoint string) error {
 }
 
 // model returns a new model for the samples, or the checkpoint's.
-func (c trainCommand) model(j *job, s samples, hidden []nn.Layer, checkpoint string) (*nn.Model[float32], error) {
-	architecture, err := nn.Design(s.train, hidden)
+func (c trainCommand) model(j *job, s samples, hidden []nn.Layer, options nn.Options) (*nn.Model[float32], error) {
+	architecture, err := nn.Design(s.train, hidden, options.Optimiser)
 	if err != nil {
 		return nil, err
 	}
-	if c.Resume {
+	if checkpoint := options.Checkpoint; c.Resume {
 		if !exists(checkpoint) {
 			return nil, fmt.Errorf("there is no checkpoint at %s to resume from", c.Output)
 		}

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"os"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/warpfit/warpfit"
-	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/nn"
 	"github.com/warpfit/warpfit/optim"
 )
@@ -28,7 +30,6 @@ func run(ctx context.Context, out io.Writer) error {
 	}
 	defer dev.Close()
 
-	x, y := synthetic.Surfaces()
 	architecture := nn.Architecture{
 		Input:   nn.Shape{2},
 		Layers:  []nn.Layer{nn.Dense{Units: 24}, nn.Logistic{}, nn.Dense{Units: 2}, nn.Tanh{}},
@@ -44,7 +45,7 @@ func run(ctx context.Context, out io.Writer) error {
 		if err != nil {
 			return err
 		}
-		result, err := model.Train(ctx, nn.Data{X: x, Targets: y}, options)
+		result, err := model.Train(ctx, surfaces(), options)
 		model.Close()
 		if err != nil {
 			return err
@@ -52,4 +53,19 @@ func run(ctx context.Context, out io.Writer) error {
 		fmt.Fprintf(out, "%-24T loss %.1e after %d epochs\n", options.Optimiser, result.Final.Loss, result.Final.Number)
 	}
 	return nil
+}
+
+// surfaces returns x₁·exp(−ρ²) and sin(2ρ²) / 4ρ², for ρ = |x|, on a 16 × 16 grid.
+func surfaces() nn.Data {
+	inputs, targets := mat.NewDense(256, 2, nil), mat.NewDense(256, 2, nil)
+	for row := range 256 {
+		x1, x2 := -2+0.25*float64(row/16), -2+0.25*float64(row%16)
+		square, ripple := x1*x1+x2*x2, 0.5 // its limit at the origin
+		if square > 0 {
+			ripple = math.Sin(2*square) / (4 * square)
+		}
+		inputs.SetRow(row, []float64{x1, x2})
+		targets.SetRow(row, []float64{x1 * math.Exp(-square), ripple})
+	}
+	return nn.Data{X: inputs, Targets: targets}
 }

@@ -3,11 +3,12 @@ package main
 
 import (
 	"context"
-	"flag"
 	"fmt"
+	"io"
 	"log"
 	"math"
 	"math/rand/v2"
+	"os"
 	"time"
 
 	"gonum.org/v1/gonum/mat"
@@ -18,15 +19,13 @@ import (
 )
 
 func main() {
-	name := flag.String("device", "auto", "auto, cpu or cuda")
-	flag.Parse()
-	if err := run(context.Background(), *name); err != nil {
+	if err := run(context.Background(), os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, deviceName string) error {
-	dev, err := warpfit.Open(deviceName)
+func run(ctx context.Context, out io.Writer) error {
+	dev, err := warpfit.Open("auto")
 	if err != nil {
 		return err
 	}
@@ -46,7 +45,7 @@ func run(ctx context.Context, deviceName string) error {
 		if err != nil {
 			return err
 		}
-		report(machine.name, predicted, test.Labels, start, fmt.Sprint(len(model.Rows), " support vectors"))
+		report(out, machine.name, predicted, test.Labels, start, fmt.Sprint(len(model.Rows), " support vectors"))
 	}
 
 	start := time.Now()
@@ -59,18 +58,19 @@ func run(ctx context.Context, deviceName string) error {
 	if err != nil {
 		return err
 	}
-	report("network", predicted, test.Labels, start, fmt.Sprint(network.Size(), " weights"))
+	report(out, "network", predicted, test.Labels, start, fmt.Sprint(network.Size(), " weights"))
 	return nil
 }
 
-func report(name string, predicted, truth []int, start time.Time, size string) {
+func report(out io.Writer, name string, predicted, truth []int, start time.Time, size string) {
 	right := 0.0
 	for i, label := range truth {
 		if predicted[i] == label {
 			right++
 		}
 	}
-	fmt.Printf("%-12s %5.1f%% of new points right, in %6.3f s, with %s\n", name, 100*right/float64(len(truth)), time.Since(start).Seconds(), size)
+	accuracy := 100 * right / float64(len(truth))
+	fmt.Fprintf(out, "%-12s %5.1f%% of new points right, in %6.3f s, with %s\n", name, accuracy, time.Since(start).Seconds(), size)
 }
 
 func spirals(n int, seed uint64) nn.Data {

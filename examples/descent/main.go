@@ -6,8 +6,10 @@ import (
 	"flag"
 	"fmt"
 	"image/color"
+	"io"
 	"log"
 	"math"
+	"os"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/plot"
@@ -41,12 +43,12 @@ var methods = []struct {
 func main() {
 	output := flag.String("o", "descent.png", "the picture to write")
 	flag.Parse()
-	if err := run(context.Background(), *output); err != nil {
+	if err := run(context.Background(), os.Stdout, *output); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, output string) error {
+func run(ctx context.Context, out io.Writer, output string) error {
 	dev, err := warpfit.Open("cpu")
 	if err != nil {
 		return err
@@ -66,14 +68,14 @@ func run(ctx context.Context, output string) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%-20s %5d iterations, %5d evaluations to %.2f\n", method.name, solution.Iterations, solution.Evaluations, solution.X)
+		fmt.Fprintf(out, "%-20s %5d iterations, %5d evaluations to %.2f\n", method.name, solution.Iterations, solution.Evaluations, solution.X)
 
 		line := &plotter.Line{XYs: path}
 		line.Color, line.Dashes, line.Width = plotutil.Color(i), plotutil.Dashes(i/len(plotutil.DefaultColors)), 1.5
 		picture.Add(line)
 		picture.Legend.Add(method.name, line)
 	}
-	fmt.Println("The paths are in", output)
+	fmt.Fprintln(out, "The paths are in", output)
 	return picture.Save(22*vg.Centimeter, 18*vg.Centimeter, output)
 }
 

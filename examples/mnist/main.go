@@ -70,10 +70,11 @@ func run(ctx context.Context, out io.Writer, args []string) error {
 	defer dev.Close()
 
 	start, options := time.Now(), experiment.options
-	options.Progress = func(epoch nn.Epoch, epochs int) {
-		if epoch.Number%max(1, epochs/10) == 0 {
-			fmt.Fprintf(out, "epoch %d of %d: loss %.4f\n", epoch.Number, epochs, epoch.Loss)
+	options.Progress = func(p nn.Progress) error {
+		if p.Number%max(1, p.Epochs/10) == 0 && !p.Trial {
+			fmt.Fprintf(out, "epoch %d of %d: loss %.4f\n", p.Number, p.Epochs, p.Loss)
 		}
+		return nil
 	}
 	model, _, err := nn.Fit(ctx, dev, train, experiment.hidden, options)
 	if err != nil {

@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
+	"math/rand/v2"
 	"os"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/warpfit/warpfit"
-	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/nn"
 )
 
@@ -29,9 +30,14 @@ func run(ctx context.Context, out io.Writer) error {
 	}
 	defer dev.Close()
 
-	var clusters, spirals nn.Data
-	clusters.X, clusters.Labels = synthetic.Blobs(100, mat.NewDense(5, 2, []float64{0, 8, 8, 2, 5, -7, -5, -7, -8, 2}), 1)
-	spirals.X, spirals.Labels = synthetic.Spirals(1)
+	random := rand.New(rand.NewPCG(1, 0))
+	clusters := sample(5, func(class int) (radius, angle float64) {
+		return 8 + random.NormFloat64(), 2*math.Pi*float64(class)/5 + 0.12*random.NormFloat64()
+	})
+	spirals := sample(3, func(class int) (radius, angle float64) {
+		t := random.Float64()
+		return t, 4*t + 4*float64(class) + 0.2*random.NormFloat64()
+	})
 
 	for _, task := range []struct {
 		name   string
@@ -54,4 +60,15 @@ func run(ctx context.Context, out io.Writer) error {
 		fmt.Fprintf(out, "%s: %.1f%% right\n", task.name, 100*score.Accuracy)
 	}
 	return nil
+}
+
+// sample returns 100 points of each class, which draw gives in polar coordinates.
+func sample(classes int, draw func(class int) (radius, angle float64)) nn.Data {
+	x, labels := mat.NewDense(100*classes, 2, nil), make([]int, 100*classes)
+	for i := range labels {
+		labels[i] = i % classes
+		radius, angle := draw(labels[i])
+		x.SetRow(i, []float64{radius * math.Sin(angle), radius * math.Cos(angle)})
+	}
+	return nn.Data{X: x, Labels: labels}
 }

@@ -101,6 +101,15 @@ func (g *Graph) Apply(operator string, constants []string, attributes ...Attribu
 	g.node(operator, g.name(operator), constants, attributes)
 }
 
+// Branch is [Graph.Apply] for an operator beside the chain. It returns the name of its output, to use as a constant.
+func (g *Graph) Branch(operator string, constants ...string) string {
+	from := g.last
+	g.Apply(operator, constants)
+	output := g.last
+	g.last = from
+	return output
+}
+
 func (g *Graph) node(operator, output string, constants []string, attributes []Attribute) {
 	if g.last == "" {
 		g.last = Input
