@@ -95,7 +95,8 @@ func (f *fit) logOutlierDensity() float64 {
 	}
 	cells := p.source.cells
 	side := max(math.Sqrt(2*math.Pi)*max(f.sigma, f.plan.goalSigma), cells.spacing(device.PointDepth))
-	return max(-float64(p.d)*math.Log(3), cells.logDensity(side)-math.Log(f.plan.contrast*max(1, f.outliers/(1-f.outliers)/4)))
+	contrast := f.plan.contrast * max(1, f.outliers/(1-f.outliers)/4) // so that a large ω does not swamp the inliers
+	return max(-float64(p.d)*math.Log(3), cells.logDensity(side)-math.Log(contrast))
 }
 
 func (f *fit) logGaussianVolume() float64 {

@@ -236,7 +236,7 @@ func TestMismatchedUnitsAndStrays(t *testing.T) {
 	below(t, 1e-5, shapes.Error(head(result.Moved, 300), c.Truth))
 	assert.True(t, result.Trusted)
 	assert.Equal(t, []int{299, -1, -1, -1, -1, -1}, result.Matches[299:])
-	assert.Contains(t, strings.Join(result.Warnings, ""), "10 points")
+	assert.Contains(t, strings.Join(result.Warnings, ""), "10 of the points")
 }
 
 func TestSymmetricShapesDoNotFlip(t *testing.T) {

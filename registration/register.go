@@ -103,17 +103,18 @@ type kind struct {
 
 func (p *problem) kind() kind {
 	outliers := p.finalPlan().outliers
-	return kind{p.d, p.Method, p.Classic, p.narrow(), outliers != nil && *outliers == 0, bits.Len(uint(p.source.n)), bits.Len(uint(p.target.n))}
+	none := outliers != nil && *outliers == 0
+	return kind{p.d, p.Method, p.Classic, p.narrow(), none, bits.Len(uint(p.source.n)), bits.Len(uint(p.target.n))}
 }
 
 // batchSize returns how many problems like this one fill a device without taking much of its memory.
 func (p *problem) batchSize() int {
-	const points, values = 1 << 18, 1 << 24
+	const coordinates, basisValues = 1 << 19, 1 << 24
 	n := max(p.source.n, p.target.n, 256)
-	size := points * 4 / (n * (p.d + 1))
+	size := coordinates / (n * (p.d + 1))
 	if p.Method == NonRigid {
 		rank := 128 * math.Pow(max(1, defaultBeta*p.radius()/p.beta()), float64(p.d))
-		size = min(size, values/(n*int(min(rank, float64(n)))))
+		size = min(size, basisValues/(n*int(min(rank, float64(n)))))
 	}
 	return max(size, 1)
 }

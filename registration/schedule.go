@@ -98,7 +98,7 @@ func (f *fit) review(step progress, plain float64) {
 	case !s.refining:
 		s.refining = true
 		f.anneal(sigma, outliers)
-	case step.length < f.tolerance() && s.holds > 1:
+	case step.length < f.tolerance() && s.holds > 2:
 		f.finish(Converged)
 	}
 }
@@ -134,7 +134,7 @@ func (f *fit) tolerance() float64 {
 	}
 	share := 0.002
 	if _, soft := f.model.(*field); soft {
-		share = min(max(1e-7*float64(f.cells(0)+f.cells(1)), share), 0.05)
+		share = min(max(1e-7*float64(f.cells(0)+f.cells(1)), share), 0.04)
 	}
 	return max(share*f.sigma, f.plan.minSigma/4)
 }

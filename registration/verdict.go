@@ -1,8 +1,6 @@
 package registration
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // judge gives the result its verdict and its warnings.
 func (p *problem) judge() {
@@ -11,13 +9,16 @@ func (p *problem) judge() {
 	r.Trusted = len(r.Warnings) == 0
 	warn := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
 	if r.Trusted && p.ambiguous {
-		warn("the pose is ambiguous: a different one fits as well, so the one nearest the given pose was kept; landmarks would decide")
+		warn("the pose is ambiguous: a different one also fits, and the one nearer the given pose was kept; landmarks would decide")
+	}
+	if r.Trusted && p.strain.folded > 0 {
+		warn("the warp folds at about %.1f%% of the source, and has no inverse there", 100*p.strain.folded)
 	}
 	if r.Stop == IterationLimit && p.fit.plan.tolerance != 0 {
 		warn("the fit had not converged after %d iterations", r.Iterations)
 	}
 	if strays := p.source.strays + p.target.strays; strays > 0 {
-		warn("%d points lie so far from the rest that they were left out of the fit", strays)
+		warn("the fit left out %d of the points, for lying far from all the rest", strays)
 	}
 }
 
