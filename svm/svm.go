@@ -45,12 +45,15 @@ type Options struct {
 // Model is a support vector machine. It has a decision function for each pair of classes, in the order
 // (0, 1), (0, 2), …, (1, 2), …, which is positive for the second of the pair:
 //
-//	f(x) = Σ Coefficients[pair, i]·K(x, Support[i]) + Bias[pair]
+//	f(x) = Σ ±αᵢ·K(x, Support[i]) + Bias[pair]
+//
+// The sum is over the support vectors of those two classes.
 type Model struct {
 	Classes      []int      // the labels, in rising order
-	Support      *mat.Dense // the support vectors, one a row
+	Support      *mat.Dense // the support vectors, one a row, class after class
+	Counts       []int      // how many each class has
 	Rows         []int      // the row of x that each came from
-	Coefficients *mat.Dense // ±α, a row for each pair
+	Coefficients *mat.Dense // ±α: a column for each support vector, and a row for each class but the vector's own
 	Bias         []float64
 	Kernel       Kernel
 	Gamma        float64
@@ -89,7 +92,7 @@ func Fit(ctx context.Context, dev *device.Device, x mat.Matrix, labels []int, op
 			}
 			coefficients = append(coefficients, found)
 		}
-		return m, m.collect(x, coefficients)
+		return m, m.collect(x, places, coefficients)
 	})
 }
 
@@ -124,7 +127,7 @@ func (m *Model) fitPair(
 }
 
 // collect keeps the samples that any pair has a coefficient for.
-func (m *Model) collect(x mat.Matrix, coefficients []map[int]float64) error {
+func (m *Model) collect(x mat.Matrix, places []int, coefficients []map[int]float64) error {
 	for _, pair := range coefficients {
 		m.Rows = slices.AppendSeq(m.Rows, maps.Keys(pair))
 	}
@@ -132,54 +135,24 @@ func (m *Model) collect(x mat.Matrix, coefficients []map[int]float64) error {
 		return errors.New("no sample became a support vector; lower the option Tolerance")
 	}
 	m.Rows = slices.Compact(m.Rows)
-	m.Support, m.Coefficients = fit.Select(x, m.Rows), mat.NewDense(len(coefficients), len(m.Rows), nil)
-	m.Coefficients.Apply(func(pair, i int, _ float64) float64 { return coefficients[pair][m.Rows[i]] }, m.Coefficients)
+	slices.SortStableFunc(m.Rows, func(i, j int) int { return cmp.Compare(places[i], places[j]) })
+	m.Support, m.Counts = fit.Select(x, m.Rows), make([]int, len(m.Classes))
+	columns := make([]int, len(places))
+	for column, row := range m.Rows {
+		columns[row] = column
+		m.Counts[places[row]]++
+	}
+	m.Coefficients = mat.NewDense(len(m.Classes)-1, len(m.Rows), nil)
+	for i, pair := range fit.Pairs(len(m.Classes)) {
+		for row, beta := range coefficients[i] {
+			if places[row] == pair.First {
+				m.Coefficients.Set(pair.Second-1, columns[row], beta)
+			} else {
+				m.Coefficients.Set(pair.First, columns[row], beta)
+			}
+		}
+	}
 	return nil
-}
-
-// Predict returns the label of each row of x: that of the first class to win the most pairs.
-func (m *Model) Predict(ctx context.Context, dev *device.Device, x mat.Matrix) ([]int, error) {
-	return fit.Run(pkg, dev, func(q *device.Queue) ([]int, error) {
-		scores, err := m.decisions(q, x)
-		if err != nil {
-			return nil, err
-		}
-		n, _ := x.Dims()
-		labels, votes := make([]int, n), make([]int, len(m.Classes))
-		return labels, scores.Each(ctx, q, x, func(i int, scores []float64) {
-			place, _ := fit.Vote(votes, scores)
-			labels[i] = m.Classes[place]
-		})
-	})
-}
-
-// Scores returns the decision functions' values, a row for each row of x. The margins lie at −1 and 1.
-func (m *Model) Scores(ctx context.Context, dev *device.Device, x mat.Matrix) (*mat.Dense, error) {
-	return fit.Run(pkg, dev, func(q *device.Queue) (*mat.Dense, error) {
-		scores, err := m.decisions(q, x)
-		if err != nil {
-			return nil, err
-		}
-		return scores.All(ctx, q, x)
-	})
-}
-
-// decisions checks the model and x, and puts the decision functions on the device.
-func (m *Model) decisions(q *device.Queue, x mat.Matrix) (fit.Function, error) {
-	count, d := fit.Dims(m.Support)
-	pairs, columns := fit.Dims(m.Coefficients)
-	if columns != count || pairs != len(m.Bias) || pairs != fit.PairCount(len(m.Classes)) || len(m.Centre) != d {
-		d = 0
-	}
-	if err := cmp.Or(fit.CheckInput(x, d), m.Kernel.check()); err != nil {
-		return fit.Function{}, err
-	}
-	frame, bias := fit.Frame{Centre: m.Centre}, tensor.FromSlice(q, m.Bias)
-	add := m.kernel(q).expansion(fit.Load[float64](q, m.Support, frame), tensor.FromMatrix[float64](q, m.Coefficients))
-	return fit.Function{Frame: frame, Cols: pairs, Width: count, F: func(scores, block fit.Matrix) {
-		tensor.Copy(q, scores, bias)
-		add(scores, block)
-	}}, cmp.Or(fit.CheckModel(m.Support, m.Centre), fit.CheckModel(m.Coefficients, m.Bias, []float64{m.Gamma}))
 }
 
 // kernel computes similarities on a device.

@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
 
+	"github.com/warpfit/warpfit/internal/fit"
 	"github.com/warpfit/warpfit/internal/property"
 	"github.com/warpfit/warpfit/internal/synthetic"
 	"github.com/warpfit/warpfit/internal/testdevice"
@@ -150,4 +151,22 @@ func TestBadInputIsNamed(t *testing.T) {
 	_, err := new(svm.Model).Predict(t.Context(), dev, x)
 	require.ErrorContains(t, err, "model is empty")
 	assert.Zero(t, dev.InUse())
+}
+
+func TestEachPairScoresAsItDoesAlone(t *testing.T) {
+	dev := testdevice.Open(t)
+	x, labels := synthetic.Blobs(20, synthetic.Normal(4, 3, 1), 2)
+	scores := func(samples mat.Matrix, labels []int) *mat.Dense {
+		m, err := svm.Fit(t.Context(), dev, samples, labels, svm.Options{Gamma: 0.3, Tolerance: 1e-9})
+		require.NoError(t, err)
+		scores, err := m.Scores(t.Context(), dev, x)
+		require.NoError(t, err)
+		return scores
+	}
+	all := scores(x, labels)
+	for i, pair := range fit.Pairs(4) {
+		rows, _ := pair.Members(labels)
+		alone := scores(fit.Select(x, rows), slices.Repeat([]int{pair.First, pair.Second}, 5))
+		require.True(t, mat.EqualApprox(alone, all.ColView(i), 1e-7), "pair %v", pair)
+	}
 }

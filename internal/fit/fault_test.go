@@ -62,7 +62,9 @@ func TestEveryFitHeedsItsContextAndItsDeviceAndLeavesNoMemory(t *testing.T) {
 func TestAModelThatHoldsNaNIsRefused(t *testing.T) {
 	ctx, dev := t.Context(), testdevice.Open(t)
 	row, one, pair := mat.NewDense(1, 2, []float64{1, math.NaN()}), []float64{0}, []int{0, 1}
-	machine := svm.Model{Classes: pair, Support: row, Coefficients: mat.NewDense(1, 1, one), Bias: one, Centre: []float64{0, 0}}
+	machine := svm.Model{
+		Classes: pair, Support: row, Counts: pair, Coefficients: mat.NewDense(1, 1, one), Bias: one, Centre: []float64{0, 0},
+	}
 	for i, err := range []error{
 		failure((&linear.Classifier{Discriminants: linear.Affine{Weights: row, Bias: one}, Classes: pair}).Predict(ctx, dev, corners)),
 		failure((&cluster.Model{Centres: row}).Predict(ctx, dev, corners)),
