@@ -126,14 +126,16 @@ func (n *network[T]) automaticRate(rule optim.Rule, batch, samples int, power fl
 	return 0
 }
 
-// adamRate is 0.001, more for a narrow network or an exact gradient, and less for tiny batches.
-// Adam moves every weight about equally far, so a unit's sum moves in proportion to its number of inputs.
+// adamRate is 0.001, more for a narrow and shallow network or an exact gradient, and less for tiny batches.
+// Adam moves every weight about equally far, so a unit's sum moves in proportion to its number of inputs,
+// and the output in proportion to the number of layers.
 func (n *network[T]) adamRate(batch, samples int) float64 {
 	widest := 1
 	for _, s := range n.segments {
 		widest = max(widest, s.fanIn())
 	}
-	rate := min(max(0.001, 0.5/float64(widest)), 0.01)
+	const shallow = 4
+	rate := max(0.001, min(0.5/float64(widest), 0.01)*min(1, shallow/float64(n.learners())))
 	if batch == samples {
 		return 3 * rate
 	}

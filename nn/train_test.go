@@ -154,6 +154,13 @@ func TestEveryOptimiserLowersTheLoss(t *testing.T) {
 	}
 }
 
+func TestADeepNetworkLearnsAtTheDefaultRate(t *testing.T) {
+	skipIfShort(t)
+	x, labels := synthetic.Blobs(600, affine(synthetic.Normal(10, 20, 1), 2, 0), 2)
+	hidden := slices.Repeat(parse(t, "32,tanh"), 16)
+	require.Greater(t, accuracy(t, Data{X: x, Labels: labels}, hidden, Options{Epochs: 60}), 0.99)
+}
+
 func TestAResultSaysWhenTheOptimiserConverged(t *testing.T) {
 	m := build[float64](t, testdevice.Open(t), Architecture{Input: Shape{2}, Layers: parse(t, "1")})
 	require.Equal(t, Converged, train(t, m, randomData(m, 10), Options{Optimiser: optim.LevenbergMarquardt{}}).Stop)
