@@ -25,7 +25,7 @@ typedef struct { Address data; int batch, row, col; } Strided;
 enum { FLOAT32 = 1, FLOAT64, INT32 };
 enum { TEAM_THREADS = 128 };
 
-enum { LINEAR, RELU, TANH, LOGISTIC, STEP, SIGN, PIECEWISE, EXPONENTIAL };
+enum { EXPONENTIAL = -1, LINEAR, RELU, TANH, LOGISTIC, STEP, SIGN, PIECEWISE }; // the first is ours alone
 typedef struct { Scalar slope; int kind; } Activation;
 
 enum { FILL, COPY, AFFINE, ACTIVATE, EXP, LOG, SQRT, ABS, SOFTPLUS, COMBINE, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, LESS, EQUAL, BACKPROP };
@@ -96,6 +96,7 @@ typedef struct {
   Activation activation, gating;
   UpdateParams update;
   Divisor across, down; // tiles or threads along n and along m
+  Divisor matrices;     // by the batch
   uint32_t span;        // of k, in a part
   int batch, m, n, k, parts, lane_shift;
   int a_along, b_along, b_across; // whether a factor is made of whole, aligned quads along k, or along n

@@ -115,7 +115,8 @@ func (h hardware) choose(x product, tiles []tile) (best tiling) {
 func (p *plan) tiled(x product, family string, tiles []tile, params any) {
 	t := p.choose(x, tiles)
 	batch, m, n, _ := x.shape()
-	x.across, x.down, x.parts, x.span = divisor(ceilDiv(n, t.cols)), divisor(ceilDiv(m, t.rows)), C.int(t.parts), C.uint32_t(t.span)
+	x.across, x.down, x.matrices = divisor(ceilDiv(n, t.cols)), divisor(ceilDiv(m, t.rows)), divisor(batch)
+	x.parts, x.span = C.int(t.parts), C.uint32_t(t.span)
 	p.add(kernel{family, t.variant, x.dtype}, t.count(x)*t.parts, productWarps*warpSize, t.sharedBytes(x.dtype), params)
 	if t.parts == 1 {
 		return
@@ -126,7 +127,7 @@ func (p *plan) tiled(x product, family string, tiles []tile, params any) {
 	join.across, join.down, join.lane_shift = divisor(quads), divisor(m), C.int(laneShift(t.parts, 8))
 	*x.productParams = C.ProductParams{
 		a: x.a, b: x.b, c: join.a, alpha: scalar(x.dtype, 1), simple: 1,
-		across: x.across, down: x.down, span: x.span, batch: x.batch, m: x.m, n: x.n, k: x.k,
+		across: x.across, down: x.down, matrices: x.matrices, span: x.span, batch: x.batch, m: x.m, n: x.n, k: x.k,
 	}
 	p.team(kernel{family: "join_parts", dtype: x.dtype}, task{items: batch * m * quads << join.lane_shift}, &join)
 	p.scratchUsed = used // the operation's later products may have the room again

@@ -108,11 +108,12 @@ template <typename T> DEVICE void outer_update(const ProductParams &p, Team team
   for (uint32_t item = team.rank, items = p.down.by * across.by; item < items; item += team.size) {
     int band = item, col = 4 * peel(band, across);
     Quad<T> y = load_wide<Quad<T>>(b + col), x = quad_of([&](int r) { return a[min(4 * band + r, m - 1) * a_stride]; }), weights[4];
-    auto moves = [&](int r) { return 4 * band + r < m && (x[r] != 0 || decay != 0); };
-    UNROLL for (int r = 0; r < 4; r++) weights[r] = moves(r) ? load_wide<Quad<T>>(w + ((4 * band + r) * n + col)) : Quad<T>{};
+    bool moves[4];
+    UNROLL for (int r = 0; r < 4; r++) moves[r] = (4 * band + r < m) & ((x[r] != 0) | (decay != 0));
+    UNROLL for (int r = 0; r < 4; r++) weights[r] = moves[r] ? load_wide<Quad<T>>(w + ((4 * band + r) * n + col)) : Quad<T>{};
     UNROLL for (int r = 0; r < 4; r++) {
       Quad<T> moved = quad_of([&](int c) { return fma(-rate, fma(decay, weights[r][c], alpha * (x[r] * y[c])), weights[r][c]); });
-      if (moves(r)) store_wide(w + ((4 * band + r) * n + col), moved);
+      if (moves[r]) store_wide(w + ((4 * band + r) * n + col), moved);
     }
   }
 }

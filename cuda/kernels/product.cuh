@@ -71,6 +71,7 @@ template <int WARPS_M_, int WARPS_N_, int PANELS_M_, int PANELS_N_> struct Tile 
   static constexpr int SLICES = PRODUCT_WARPS / (WARPS_M * WARPS_N), DEPTH = SLICES * PANEL_DEPTH;
   static constexpr int A_PANELS = WARPS_M * PANELS_M, B_PANELS = WARPS_N * PANELS_N; // in a slice
   static constexpr int ROWS = A_PANELS * PANEL_ROWS, COLS = B_PANELS * PANEL_ROWS;
+  static_assert(A_PANELS == WARPS_M * WARPS_N && (B_PANELS == A_PANELS || SLICES == 1), "each warp loads for its own slice");
 
   // Where a slice's sums wait in shared memory. Every other pair of rows has its panels swapped, to spare the banks.
   static DEVICE int place(int slice, int row, int col) { return (slice * ROWS + row) * COLS + (col ^ (row & 2) * 8 % COLS); }
@@ -94,9 +95,8 @@ template <typename Core, typename Shape, typename ReaderA, typename ReaderB> str
   uint32_t warp, slice, panel_m, panel_n; // the first panels that this warp multiplies
 
   DEVICE TileProduct(const ProductParams &p, const Window *window, int block) : p(p), window(window) {
-    int rest = block;
-    left = peel(rest, p.across) * Shape::COLS, top = peel(rest, p.down) * Shape::ROWS;
-    part = rest / p.batch, batch = rest % p.batch;
+    left = peel(block, p.across) * Shape::COLS, top = peel(block, p.down) * Shape::ROWS;
+    batch = peel(block, p.matrices), part = block;
     begin = part * p.span, end = begin + min(p.span, uint32_t(p.k - begin));
     warp = warp_index(), slice = warp / (Shape::WARPS_M * Shape::WARPS_N);
     panel_m = warp / Shape::WARPS_N % Shape::WARPS_M * Shape::PANELS_M, panel_n = warp % Shape::WARPS_N * Shape::PANELS_N;
@@ -107,23 +107,27 @@ template <typename Core, typename Shape, typename ReaderA, typename ReaderB> str
     ReaderA a(p.a, window, p.m, batch, top + warp % Shape::A_PANELS * PANEL_ROWS + row);
     ReaderB b(p.b, window, p.n, batch, left + warp % Shape::B_PANELS * PANEL_ROWS + row);
     Piece<T> piece_a, piece_b;
-    uint32_t slice_a = warp / Shape::A_PANELS, slice_b = warp / Shape::B_PANELS;
     int rows = left + int(panel_n) * PANEL_ROWS < p.n ? p.m - top - panel_m * PANEL_ROWS : 0; // of C, from this warp's first on
+    bool has_b = Shape::B_PANELS == Shape::A_PANELS || warp < Shape::B_PANELS;
 
     // Step −1 does not exist, since its offset wraps round to beyond any length.
-    auto offset = [](uint32_t step, uint32_t slice) { return step * Shape::DEPTH + slice * PANEL_DEPTH; };
-    auto exists = [&](uint32_t step, uint32_t slice) { return slice < Shape::SLICES && offset(step, slice) < length; };
+    auto offset = [&](uint32_t step) { return step * Shape::DEPTH + slice * PANEL_DEPTH; };
+    auto exists = [&](uint32_t step) { return offset(step) < length; };
     auto stage = [](uint32_t step) { return shared_memory<Panel>() + step % Core::STAGES * 2 * PRODUCT_WARPS; };
     auto load = [&](uint32_t step) {
-      if (exists(step, slice_a)) a.load(piece_a, begin + offset(step, slice_a), end);
-      if (exists(step, slice_b)) b.load(piece_b, begin + offset(step, slice_b), end);
+      if (!exists(step)) return;
+      a.load(piece_a, begin + offset(step), end);
+      if (has_b) b.load(piece_b, begin + offset(step), end);
     };
-    auto prepare = [&](uint32_t step) {
-      if (exists(step, slice_a)) Core::template prepare<true>(stage(step)[warp], piece_a);
-      if (exists(step, slice_b)) Core::template prepare<false>(stage(step)[PRODUCT_WARPS + warp], piece_b);
+    // The compiler must see that no path reaches the loads without using the last ones, or it waits between A's and B's.
+    auto advance = [&](uint32_t step) {
+      if (!exists(step)) return;
+      Core::template prepare<true>(stage(step)[warp], piece_a);
+      if (has_b) Core::template prepare<false>(stage(step)[PRODUCT_WARPS + warp], piece_b);
+      load(step + 1);
     };
     auto multiply = [&](uint32_t step) {
-      if (!exists(step, slice) || rows <= 0) return;
+      if (!exists(step) || rows <= 0) return;
       const Panel *panels = stage(step);
       Core::multiply(sums, panels + slice * Shape::A_PANELS + panel_m, panels + PRODUCT_WARPS + slice * Shape::B_PANELS + panel_n, rows);
     };
@@ -135,8 +139,7 @@ template <typename Core, typename Shape, typename ReaderA, typename ReaderB> str
     for (uint32_t step = 0; step <= steps; step++) {
       if (multiply_first) multiply(step - 1);
       if (Core::STAGES == 1) __syncthreads();
-      prepare(step);
-      load(step + 1);
+      advance(step);
       if (!multiply_first) multiply(step - 1);
       __syncthreads();
     }
