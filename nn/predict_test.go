@@ -73,7 +73,7 @@ func TestAModelPredictsAndSavesWhileItTrains(t *testing.T) {
 			}
 		})
 	}
-	train(t, m, data, Options{Epochs: 10, Progress: watch(func(e Progress) {
+	train(t, m, data, Options{Epochs: 10, Progress: watch(func(Progress) {
 		_, err := m.Train(t.Context(), data, Options{})
 		require.ErrorContains(t, err, "already being trained")
 	})})

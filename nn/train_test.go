@@ -119,7 +119,7 @@ func TestStreamingBoundsTheDevicesMemory(t *testing.T) {
 	for _, method := range []optim.Method{optim.Adam{}, optim.LevenbergMarquardt{}} {
 		m := build[float32](t, dev, Architecture{Input: Shape{50}, Layers: parse(t, "1")})
 		data := randomData(m, 40_000) // 8 MB
-		result := train(t, m, data, Options{Optimiser: method, Epochs: 2, DataMemory: 1 << 19, Progress: watch(func(e Progress) {
+		result := train(t, m, data, Options{Optimiser: method, Epochs: 2, DataMemory: 1 << 19, Progress: watch(func(Progress) {
 			require.Less(t, dev.InUse(), int64(2<<20))
 		})})
 		require.Less(t, result.History[1].Loss, result.History[0].Loss)

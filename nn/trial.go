@@ -16,7 +16,7 @@ import (
 const (
 	trialFolds     = 5
 	trialLeastRows = 15
-	trialFewRows   = 200 // below this a fifth says too little, so each is held out in turn
+	trialFewRows   = 100 // below this a fifth says too little, so each is held out in turn
 
 	// Work is in arithmetic operations, of which 10¹¹ take a CPU a second or two.
 	trialMostWork = 1.2e11 // of one run, and of all before a further penalty is tried
