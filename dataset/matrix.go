@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/warpfit/warpfit/internal/input"
 )
 
 // maxValues is the most values that a Matrix may have, which is the most that a device's array may.
@@ -18,11 +20,24 @@ type Matrix struct {
 
 // newMatrix returns a matrix with no rows, and room for the given number.
 func newMatrix(rows, columns int) (*Matrix, error) {
-	if size := float64(rows) * float64(columns); size > maxValues {
-		return nil, fmt.Errorf("%d rows of %d features would need %.0f GiB, and the limit is 8: use fewer rows or columns",
-			rows, columns, size/(1<<28))
+	if err := checkSize(rows, columns); err != nil {
+		return nil, err
 	}
 	return &Matrix{columns, make([]float32, 0, rows*columns)}, nil
+}
+
+// checkSize refuses a matrix that could not be held, since Go cannot recover once it is out of memory.
+func checkSize(rows, columns int) error {
+	const heapStep = 64 << 20 // Go reserves addresses in pieces of this size
+	switch size := float64(rows) * float64(columns); {
+	case size > maxValues:
+		return fmt.Errorf("%d rows of %d features would need %.0f GiB, and the limit is 8: use fewer rows or columns",
+			rows, columns, size/(1<<28))
+	case size > 1<<21 && !input.HasRoom(4*int64(size)+2*heapStep):
+		return fmt.Errorf("%d rows of %d features would need another %.0f MiB, which is above this process's limit", rows, columns, size/(1<<18))
+	default:
+		return nil
+	}
 }
 
 // addRow returns a new row of zeros.

@@ -222,6 +222,9 @@ func (s *Schema) Samples(d, labels *Data) (*Set, error) {
 		notes = append(notes, fmt.Sprintf("%d rows were left out, as training did not have their classes: %s",
 			unseen.total(), list(unseen.commonest())))
 	}
+	if err := checkSize(len(rows), x.columns); err != nil {
+		return nil, d.blame(err)
+	}
 	set = set.pick(rows)
 	set.Notes, set.Unknown = notes, unseen.total()
 	return set, nil

@@ -46,6 +46,9 @@ func (s *Set) Split(fraction float64, seed uint64) (train, test *Set, err error)
 	if len(held) == 0 {
 		return nil, nil, fmt.Errorf("dataset: %d samples are too few to hold any out: give more, or separate test data", n)
 	}
+	if err := checkSize(s.X.Dims()); err != nil {
+		return nil, nil, fmt.Errorf("dataset: holding samples out: %w", err)
+	}
 	slices.Sort(kept)
 	slices.Sort(held)
 	return s.pick(kept), s.pick(held), nil

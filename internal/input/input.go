@@ -61,7 +61,7 @@ func read(path string) ([]byte, error) {
 
 // checkRoom refuses content that could not be held and decoded, since Go cannot recover once it is out of memory.
 func checkRoom(size int64) error {
-	if need := workingCopies * size; size > 8<<20 && !hasRoom(need) {
+	if need := workingCopies * size; size > 8<<20 && !HasRoom(need) {
 		return fmt.Errorf("reading it takes about %d MiB of memory or more, which is above this process's limit", need>>20)
 	}
 	return nil

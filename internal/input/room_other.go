@@ -2,4 +2,4 @@
 
 package input
 
-func hasRoom(int64) bool { return true }
+func HasRoom(int64) bool { return true }
