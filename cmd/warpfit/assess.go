@@ -45,7 +45,8 @@ func (c trainCommand) assess(j *job, model *nn.Model[float32], s samples, result
 	samples, _ := s.train.X.Dims()
 	results := summary{
 		{"device", j.device.Info().Name}, {"task", s.schema.Task}, {"train_samples", samples}, {"weights", model.Size()},
-		{"epochs", len(result.History)}, {"stop", result.Stop}, {"train_loss", result.Final.Loss}, {part + "_" + a.key, a.score},
+		{"epochs", len(result.History)}, {"stop", result.Stop}, {"l2", result.L2},
+		{"train_loss", result.Final.Loss}, {part + "_" + a.key, a.score},
 	}
 	if part != "test" {
 		results = append(results, entry{"test_" + a.key, nil})

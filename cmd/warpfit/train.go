@@ -26,7 +26,7 @@ type trainCommand struct {
 	LR        *float64 `group:"Training" name:"lr" placeholder:"R" help:"The learning rate. By default it is chosen from the data."`
 	Batch     *int     `group:"Training" placeholder:"N" help:"The samples in a step: 1 is pattern mode, and 0 takes them all."`
 	Epochs    *int     `group:"Training" placeholder:"N" help:"The passes over the data. By default, small sets get more."`
-	L2        float64  `group:"Training" name:"l2" placeholder:"L" help:"The penalty on the squared weights."`
+	L2        *float64 `group:"Training" name:"l2" placeholder:"L" help:"The penalty on the squared weights. By default there is none, unless a small table proves to need one."`
 	Patience  int      `group:"Training" placeholder:"N" help:"Stop after this many epochs without gain on a tenth of the training samples, and keep the best weights."`
 }
 
@@ -96,12 +96,15 @@ func (c trainCommand) settings(j *job) (hidden []nn.Layer, options nn.Options, e
 		return nil, options, err
 	}
 	options = nn.Options{
-		Epochs: orZero(c.Epochs), Batch: orZero(c.Batch), L2: c.L2, Patience: c.Patience, Seed: j.Seed,
+		Epochs: orZero(c.Epochs), Batch: orZero(c.Batch), L2: orZero(c.L2), Patience: c.Patience, Seed: j.Seed,
 		Checkpoint: c.checkpoint(), Resume: c.Resume,
 		Progress: j.trainingProgress,
 	}
 	if c.Batch != nil && *c.Batch == 0 {
 		options.Batch = nn.FullBatch
+	}
+	if c.L2 != nil && *c.L2 == 0 && c.Epochs == nil {
+		options.L2 = 1e-30 // as good as none, where 0 would let a trial run choose
 	}
 	rate := orZero(c.LR)
 	options.Optimiser = map[string]optim.Method{
