@@ -171,3 +171,63 @@ func TestSplitProductsKeepTheAccuracyOfFloat32(t *testing.T) {
 		})
 	}
 }
+
+func TestWindowsOfAnyShape(t *testing.T) {
+	dev, rng := open(t, asItIs), rand.New(rand.NewPCG(5, 6))
+	side := func() (in, out, kernel, stride, pad int) {
+		in, kernel, stride = 1+rng.IntN(9), 1+rng.IntN(4), 1+rng.IntN(3)
+		pad = rng.IntN(kernel)
+		return in, 1 + rng.IntN(ceilDiv(in+pad, stride)), kernel, stride, pad
+	}
+	for range 40 {
+		var w device.Window
+		w.InH, w.OutH, w.KernelH, w.StrideH, w.PadTop = side()
+		w.InW, w.OutW, w.KernelW, w.StrideW, w.PadLeft = side()
+		in, out, average := 1+rng.IntN(8), 1+rng.IntN(8), rng.IntN(2) == 0
+		t.Run(fmt.Sprint(w, in, out), func(t *testing.T) {
+			agree(t, dev, func(s source) []device.Op {
+				x, weights, dy := s.random(9, w.InH*w.InW, in), s.random(out, w.KernelH*w.KernelW, in), s.random(9, w.OutH*w.OutW, out)
+				pool := device.Pool{Window: w, Y: s.result(9, dy.Rows, in), X: x, Average: average}
+				return []device.Op{
+					device.Conv{Window: w, Y: s.result(9, dy.Rows, out), X: x, W: weights},
+					device.ConvGradInput{Window: w, DX: s.result(9, x.Rows, in), DY: dy, W: weights},
+					device.ConvGradWeights{Window: w, DW: s.result(out, weights.Rows, in), DY: dy, X: x},
+					pool, device.PoolGrad{Pool: pool, DX: s.result(9, x.Rows, in), DY: s.random(9, dy.Rows, in)},
+				}
+			})
+		})
+	}
+}
+
+// A tree of more than 32⁴ points has more nodes at its top than a warp has lanes.
+func TestTheLargestTrees(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for the emulator")
+	}
+	const n, queries = 1<<20 + 40000, 200
+	q := newQueue(t)
+	line, spots := make([]float32, 0, 3*n), make([]float32, 0, 3*queries)
+	for i := range n {
+		line = append(line, float32(i), 0, 1)
+	}
+	var want []int32
+	for i := range queries {
+		want = append(want, int32(n-10-i*(n/queries)))
+		spots = append(spots, float32(want[i]), 1, 1)
+	}
+	x, y := tensor.FromSlice(q, spots, 1, queries, 3).View(q), tensor.FromSlice(q, line, 1, n, 3).View(q)
+	index, density := tensor.New[int32](q, queries, 1), tensor.New[float64](q, queries, 1)
+	q.Run(device.Nearest{Index: index.View(q), Distance: tensor.New[float32](q, queries, 1).View(q), X: x, Y: y})
+	q.Run(device.Expectation{
+		Totals: tensor.New[float64](q, 1, device.TotalColumns(2)).View(q), LogDensity: density.View(q), Data: x, Centres: y,
+		Jobs: tensor.FromSlice(q, []float64{0, 0, 0.5, 1, 50, 1, 0, 0, 0, 1, 0}, 1, device.JobColumns(2)).View(q),
+	})
+	nearest, err := tensor.Read(q, index)
+	require.NoError(t, err)
+	require.Equal(t, want, nearest)
+	logs, err := tensor.Read(q, density)
+	require.NoError(t, err)
+	for _, value := range logs { // the sum over a line of whole numbers is all but the Gaussian's integral
+		require.InDelta(t, math.Log(1+math.Sqrt(2*math.Pi/math.E)), value, 1e-6)
+	}
+}
