@@ -52,8 +52,9 @@ func TestTheManualsGoCodeCompiles(t *testing.T) {
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+	code := regexp.MustCompile("(?s)```.*?```|`[^`]*`")
 	for path, text := range manual(t) {
-		for _, target := range link.FindAllStringSubmatch(text, -1) {
+		for _, target := range link.FindAllStringSubmatch(code.ReplaceAllString(text, ""), -1) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(path), target[1]))
 			assert.NoError(t, err, path)
 		}
