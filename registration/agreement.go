@@ -35,11 +35,12 @@ func (o overlay) shares() (smaller, larger float64) {
 
 // convincing returns the share that unrelated shapes would not reach. It is well above what is left when the source
 // is pushed aside, which is little for dense surfaces, and much for sparse or solid sets.
-func (o overlay) convincing() float64 {
+// The push is along a diagonal, whose odd coordinates have the given sign.
+func (o overlay) convincing(sign float64) float64 {
 	d := o.source.d
 	aside := identity(d)
 	for k := range d {
-		aside.row(k)[d] = 0.25 * o.radius / math.Sqrt(float64(d))
+		aside.row(k)[d] = 0.25 * o.radius * math.Pow(sign, float64(k)) / math.Sqrt(float64(d))
 	}
 	return 0.42 + 1.5*shareOn(aside.applyAll(o.source), o.target, probes)
 }
@@ -63,7 +64,7 @@ func (p *problem) shapesAgree() bool {
 	if p.Method == NonRigid { // bending buys agreement
 		evidence -= 0.3
 	}
-	return evidence >= o.convincing()
+	return evidence >= o.convincing(1)
 }
 
 // shareOn returns the share of a set that lies on another: where a point could be one of its neighbours in the other set,

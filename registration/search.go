@@ -172,6 +172,10 @@ func (p *problem) secondTrials(first []*fit) []*fit {
 		}
 	}
 	trials := []*fit{p.trial(r, p.givenStart(), 0.03)}
+	if cells := p.source.cells; !p.nearGiven(first[0]) && cells.within(r.cells) > first[0].depths[0] {
+		// On few cells, a partial overlap tends to slide away from the given pose to where it overlaps more.
+		trials = append(trials, p.trial(r, p.givenStart(), 0.1))
+	}
 	for _, f := range kept {
 		trial := p.trial(r, f.model.placed(), f.sigma)
 		if r.method == Rigid {

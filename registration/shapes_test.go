@@ -76,9 +76,18 @@ func TestPartialScansStayNearTheGivenPose(t *testing.T) {
 		})
 	}
 	source, target := where(room(1), func(p []float64) bool { return p[0] < 6 }), where(room(2), func(p []float64) bool { return p[0] > 2.2 })
-	result := register(t, source, shapes.Turn(target, 4, skew), Options{})
-	below(t, 0.2, shapes.Error(result.Moved, shapes.Turn(source, 4, skew)))
-	assert.Contains(t, strings.Join(result.Warnings, ""), "ambiguous")
+	source, target = shapes.Place(source, 1, -4, -2, -1), shapes.Place(target, 1, -4, -2, -1)
+	for axis, angles := range map[r3.Vec][]float64{xAxis: {20, -20}, yAxis: {-20}, zAxis: {20, -20}, skew: {4, 20, -20}} {
+		for _, degrees := range angles {
+			result := register(t, source, shapes.Turn(target, degrees, axis), Options{})
+			below(t, 0.2, shapes.Error(result.Moved, shapes.Turn(source, degrees, axis)), axis, degrees)
+			assert.NotEmpty(t, result.Warnings)
+		}
+	}
+	// From these starts every trial slides along the floor, so the flip wins, but not in silence.
+	for _, start := range []*mat.Dense{shapes.Turn(source, -20, yAxis), shapes.Place(source, 1, 0, 0, 9)} {
+		assert.Contains(t, strings.Join(register(t, start, target, Options{}).Warnings, ""), "ambiguous")
+	}
 }
 
 func TestSmallBeta(t *testing.T) {

@@ -9,7 +9,7 @@ func (p *problem) judge() {
 	r.Trusted = len(r.Warnings) == 0
 	warn := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
 	if r.Trusted && p.ambiguous {
-		warn("the pose is ambiguous: a different one also fits, and the one nearer the given pose was kept; landmarks would decide")
+		warn("the pose is ambiguous: a different one also fits; landmarks would decide")
 	}
 	if r.Trusted && p.strain.folded > 0 {
 		warn("the warp folds at about %.1f%% of the source, and has no inverse there", 100*p.strain.folded)
