@@ -6,8 +6,6 @@ import (
 	"github.com/warpfit/warpfit/device"
 )
 
-func init() { families = append(families, family{"Crowds", crowdCases}) }
-
 // crowdCases have so many columns, rows or operations that a GPU shares them out in another way.
 func crowdCases(add addCase) {
 	for _, s := range [][2]int{{1100, 70}, {37, 7200}} {

@@ -9,12 +9,6 @@ import (
 	"github.com/warpfit/warpfit/device"
 )
 
-func init() {
-	families = append(families,
-		family{"Posterior", posteriorCases}, family{"Expectation", expectationCases}, family{"Nearest", nearestCases},
-		family{"SortPoints", sortCases}, family{"Cells", cellCases}, family{"SegmentSum", segmentCases})
-}
-
 // weightedSets returns sets in Z-order in the cube from −1 to 1. Coordinates are multiples of 1/steps, so that distances
 // are exact. The first set is whole; the others have absent points here and there, and at the end.
 func (f *fixture) weightedSets(name string, batch, n, d, steps int) device.View {

@@ -36,7 +36,14 @@ var families = []family{
 	{"Update", updateCases},
 	{"Conv", convCases},
 	{"Pool", poolCases},
+	{"Posterior", posteriorCases},
+	{"Expectation", expectationCases},
+	{"Nearest", nearestCases},
+	{"SortPoints", sortCases},
+	{"Cells", cellCases},
+	{"SegmentSum", segmentCases},
 	{"Training", trainingCases},
+	{"Crowds", crowdCases},
 }
 
 // Run runs every case on the device, as subtests named family/type/case. Under -short it leaves out the largest.
