@@ -68,12 +68,8 @@ func sumMomentsAbout[T tensor.Float](
 	return m, nil
 }
 
-const (
-	// productRows is the least number of rows in a product, so that adding up the products costs little beside them.
-	productRows = 2048
-	// stripRows is the height of the strips in which the lower triangle of a symmetric product is computed.
-	stripRows = 48
-)
+// productRows is the least number of rows in a product, so that adding up the products costs little beside them.
+const productRows = 4096
 
 // sumProducts returns BᵀB for B = √w ⊙ [(x − shift)·transform, y − shift, 1]. Blocks of rows are summed in float64.
 func sumProducts[T tensor.Float](
@@ -84,6 +80,7 @@ func sumProducts[T tensor.Float](
 	size := len(shift) + 1
 	rows := min(n, max(productRows, fit.BlockRows(n, size)))
 	total, buffer, centre := tensor.Zeros[float64](q, size, size), tensor.New[T](q, rows, size), fit.Vector[T](q, shift)
+	product, widened := tensor.New[T](q, size, size), tensor.New[float64](q, size, size)
 	var m tensor.Tensor[T]
 	if transform != nil {
 		m = tensor.FromMatrix[T](q, transform)
@@ -110,42 +107,13 @@ func sumProducts[T tensor.Float](
 			tensor.Unary(q, device.Sqrt, roots, roots)
 			tensor.Mul(q, b, b, roots.Expand(1))
 		}
-		addLowerProduct(q, total, b)
+		tensor.MatMul(q, product, b.T(), b)
+		tensor.Copy(q, widened, product)
+		tensor.Add(q, total, total, widened)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return readSymmetric(q, total)
-}
-
-// addLowerProduct adds bᵀb to the lower triangle of total, for little more than half the work of the whole product.
-func addLowerProduct[T tensor.Float](q *device.Queue, total fit.Matrix, b tensor.Tensor[T]) {
-	size := b.Size(1)
-	narrow, wide := tensor.New[T](q, 2*stripRows*size), tensor.New[float64](q, 2*stripRows*size)
-	for start, end := 0, 0; start < size; start = end {
-		if end = start + stripRows; size-end < stripRows/2 {
-			end = size
-		}
-		length := (end - start) * end
-		product, widened := narrow.Rows(0, length).Reshape(-1, end), wide.Rows(0, length).Reshape(-1, end)
-		tensor.MatMul(q, product, b.Slice(1, start, end).T(), b.Slice(1, 0, end))
-		tensor.Copy(q, widened, product)
-		strip := total.Rows(start, end).Slice(1, 0, end)
-		tensor.Add(q, strip, strip, widened)
-	}
-}
-
-func readSymmetric(q *device.Queue, lower fit.Matrix) (*mat.Dense, error) {
-	m, err := tensor.ToDense(q, lower)
-	if err != nil {
-		return nil, err
-	}
-	size, values := lower.Size(0), m.RawMatrix().Data
-	for i := range size {
-		for j, value := range values[i*size:][:i] {
-			values[j*size+i] = value
-		}
-	}
-	return m, nil
+	return tensor.ToDense(q, total)
 }

@@ -93,9 +93,9 @@ func widePCA(ctx context.Context, q *device.Queue, x mat.Matrix, k int) (*PCA, e
 	}
 	n, d := x.Dims()
 	z, mean, err := fit.Centre(q, x)
-	lower := tensor.Zeros[float64](q, n, n)
-	addLowerProduct(q, lower, z.T())
-	gram, readErr := readSymmetric(q, lower)
+	product := tensor.New[float64](q, n, n)
+	tensor.MatMul(q, product, z, z.T())
+	gram, readErr := tensor.ToDense(q, product)
 	if err := cmp.Or(err, readErr); err != nil {
 		return nil, err
 	}
