@@ -1,7 +1,9 @@
 package registration
 
 import (
+	"cmp"
 	"math"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,6 +29,22 @@ func long(t *testing.T) {
 	if testing.Short() {
 		t.Skip("too large for -short")
 	}
+}
+
+// everyBackend marks a test that each device must pass. With -short only the CPU skips it, since that has a full run too.
+func everyBackend(t *testing.T) {
+	t.Helper()
+	if cmp.Or(os.Getenv("WARPFIT_DEVICE"), "cpu") == "cpu" {
+		long(t)
+	}
+}
+
+// oneIfShort returns the cases, or with -short only the first.
+func oneIfShort[T any](cases ...T) []T {
+	if testing.Short() {
+		return cases[:1]
+	}
+	return cases
 }
 
 func register(t *testing.T, source, target mat.Matrix, options Options) *Result {

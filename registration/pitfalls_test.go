@@ -31,7 +31,7 @@ func scaled(c shapes.Case, scale float64, offset ...float64) shapes.Case {
 }
 
 func TestNonRigidInAnyUnits(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	c, options := exact(lumpy, shapes.Bend(lumpy)), Options{Method: NonRigid}
 	plain := checkFit(t, c, options, 2e-3)
 	for _, scale := range []float64{100, 0.01} {
@@ -41,7 +41,7 @@ func TestNonRigidInAnyUnits(t *testing.T) {
 }
 
 func TestRigidOntoASmallerCopy(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	result := register(t, shapes.Place(lumpy, 100), shapes.Place(move(lumpy), 90), Options{})
 	var difference mat.Dense
 	difference.Mul(shapes.Turn(mat.NewDense(3, 3, []float64{1, 0, 0, 0, 1, 0, 0, 0, 1}), 30, zAxis), result.Transform.Matrix().Slice(0, 3, 0, 3))
@@ -49,7 +49,7 @@ func TestRigidOntoASmallerCopy(t *testing.T) {
 }
 
 func TestAffineOnFlatSets(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	for kept := 1; kept <= 2; kept++ {
 		for _, axis := range []r3.Vec{zAxis, skew} {
 			flat := shapes.Map(lumpy, func(p []float64) { clear(p[kept:]) })
@@ -64,12 +64,12 @@ func TestAffineOnFlatSets(t *testing.T) {
 }
 
 func TestSimilarityFromFarAway(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	checkFit(t, exact(lumpy, shapes.Place(move(lumpy), 1, 100)), Options{Method: Similarity}, 1e-5)
 }
 
 func TestMapCoordinates(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	utm := []float64{5e5, 4.3e6, 3e3}
 	for _, method := range methods {
 		c := exact(lumpy, changeFor(method)(lumpy))
@@ -88,7 +88,7 @@ func TestMapCoordinates(t *testing.T) {
 }
 
 func TestLargeTurns(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	for _, degrees := range []float64{90, 120, 180} {
 		for _, axis := range []r3.Vec{xAxis, yAxis, zAxis, skew} {
 			checkFit(t, exact(lumpy, shapes.Turn(lumpy, degrees, axis)), Options{}, 1e-5)
@@ -103,20 +103,20 @@ func overlapping(source, target *mat.Dense, degrees float64, axis r3.Vec) shapes
 }
 
 func TestPartialOverlap(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	for _, axis := range []r3.Vec{xAxis, yAxis, zAxis, skew} {
 		checkFit(t, overlapping(lumpy, lumpy, 10, axis), Options{}, 1e-4)
 	}
 }
 
 func TestPartialOverlapOfNoisySamples(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	all := shapes.Spiral(100000)
 	sample := func(seed uint64) *mat.Dense {
 		return shapes.Jitter(pick(all, shapes.Random(seed).Perm(100000)[:6000]), 0.005, seed)
 	}
-	for i, axis := range []r3.Vec{xAxis, yAxis, zAxis, skew} {
-		for j, degrees := range []float64{10, 25, -25} {
+	for i, axis := range oneIfShort(xAxis, yAxis, zAxis, skew) {
+		for j, degrees := range oneIfShort[float64](10, 25, -25) {
 			seed := uint64(6*i + 2*j)
 			t.Run(fmt.Sprint(axis, degrees), func(t *testing.T) {
 				checkFit(t, overlapping(sample(seed), sample(seed+1), degrees, axis), Options{}, 0.03)
@@ -126,7 +126,7 @@ func TestPartialOverlapOfNoisySamples(t *testing.T) {
 }
 
 func TestSimilarityAmongOutliers(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	c := shapes.Case{Source: lumpy, Target: stack(shapes.Jitter(move(lumpy), 0.01, 1), uniform(150, 3, 3, 2)), Truth: move(lumpy)}
 	plain, large := checkFit(t, c, Options{Method: Similarity}, 3e-3), checkFit(t, scaled(c, 100), Options{Method: Similarity}, 3e-3)
 	below(t, 1e-5, shapes.Error(large.Moved, shapes.Place(plain.Moved, 100)))
@@ -135,12 +135,12 @@ func TestSimilarityAmongOutliers(t *testing.T) {
 }
 
 func TestAffineAfterATurn(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	checkFit(t, exact(lumpy, move(lumpy)), Options{Method: Affine}, 1e-5)
 }
 
 func TestSavedWarpGivesItsOwnFit(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	for _, rank := range []int{25, 0} {
 		result := register(t, lumpy, shapes.Bend(lumpy), Options{Method: NonRigid, MaxRank: rank})
 		path := filepath.Join(t.TempDir(), "warp.json")
@@ -160,7 +160,7 @@ func apply(t *testing.T, transform *Transform, points mat.Matrix) *mat.Dense {
 }
 
 func TestLandmarksMoveTheRestToo(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	c := exact(shapes.Place(lumpy, 100), shapes.Place(shapes.Bend(lumpy), 100, 500, -300, 40))
 	rows := []int{5, 35, 65, 95, 125, 155, 185, 215, 245, 275}
 	checkFit(t, c, Options{Method: NonRigid, SourceLandmarks: pick(c.Source, rows), TargetLandmarks: pick(c.Target, rows)}, 2e-3)
@@ -190,7 +190,7 @@ func TestSparePointHasNoMatch(t *testing.T) {
 }
 
 func TestNonRigidOntoAHalf(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	truth := shapes.Bend(lumpy)
 	for _, axis := range []int{0, 1, 2} {
 		for _, sign := range []float64{1, -1} {
@@ -228,7 +228,7 @@ func TestDegenerateSets(t *testing.T) {
 }
 
 func TestMismatchedUnitsAndStrays(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	c := exact(lumpy, shapes.Place(move(lumpy), 1000))
 	checkFit(t, c, Options{Method: Similarity}, 1e-5)
 	c.Target = stack(c.Target, shapes.Place(sphere(5, 1), 1e6))
@@ -240,9 +240,9 @@ func TestMismatchedUnitsAndStrays(t *testing.T) {
 }
 
 func TestSymmetricShapesDoNotFlip(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	for name, shape := range map[string]func(int, uint64) *mat.Dense{"box": box, "cylinder": cylinder, "sphere": sphere} {
-		for seed, axis := range []r3.Vec{zAxis, skew} {
+		for seed, axis := range oneIfShort(zAxis, skew) {
 			t.Run(fmt.Sprint(name, axis), func(t *testing.T) {
 				source := shape(5000, uint64(seed))
 				c := shapes.Case{Source: source, Target: shapes.Turn(shape(5000, 9), 10, axis), Truth: shapes.Turn(source, 10, axis)}
@@ -254,10 +254,9 @@ func TestSymmetricShapesDoNotFlip(t *testing.T) {
 }
 
 func TestFewPointsOntoMany(t *testing.T) {
-	long(t)
-	few, many := shapes.Spiral(200), shapes.Spiral(20000)
-	checkFit(t, shapes.Case{Source: few, Target: shapes.Bend(many), Truth: shapes.Bend(few)}, Options{Method: NonRigid}, 0.08)
-	few, many = shapes.Surface(200, 1), shapes.Surface(20000, 2)
-	checkFit(t, shapes.Case{Source: few, Target: shapes.Bend(many), Truth: shapes.Bend(few)}, Options{Method: NonRigid}, 0.08)
-	checkFit(t, shapes.Case{Source: many, Target: shapes.Bend(few), Truth: shapes.Bend(many)}, Options{Method: NonRigid}, 0.08)
+	everyBackend(t)
+	few, many := shapes.Surface(200, 1), shapes.Surface(20000, 2)
+	for _, pair := range oneIfShort([]*mat.Dense{few, many}, []*mat.Dense{many, few}, []*mat.Dense{shapes.Spiral(200), shapes.Spiral(20000)}) {
+		checkFit(t, sampled(pair[0], pair[1], shapes.Bend), Options{Method: NonRigid}, 0.08)
+	}
 }

@@ -158,9 +158,12 @@ func TestLargeResultIgnoresThemToo(t *testing.T) {
 }
 
 func TestRealScans(t *testing.T) {
-	long(t)
+	everyBackend(t)
 	for _, scan := range shapes.Scans {
 		t.Run(scan.Name, func(t *testing.T) {
+			if scan.Name != "lidar" {
+				long(t)
+			}
 			c, err := scan.Read(corpus.Path(t, "scans"))
 			require.NoError(t, err)
 			options := Options{Method: map[bool]Method{true: Rigid, false: NonRigid}[scan.Rigid()]}
