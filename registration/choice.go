@@ -42,34 +42,42 @@ func (p *problem) nearGiven(f *fit) bool {
 	return p.source.gap(f.model.placed(), p.givenStart()) < 3*distinctGap
 }
 
-// keepPartialMatch prefers a pose near the given one to a far one that only overlaps more. Scans of a room or a pipe
-// can often be flipped onto each other. They can also slide, so a rival that keeps the given orientation alone casts doubt.
+// keepPartialMatch prefers a pose near the given one, in which the sets truly agree where they overlap, to a far one that
+// only overlaps more. Scans of a room or a pipe can often be flipped onto each other. They can also slide, and solids show
+// no agreement, so a strong rival with the given orientation at least casts doubt. A match of all of both sets stands.
 func (p *problem) keepPartialMatch(trials []*fit) {
 	if p.nearGiven(p.fit) {
 		return
 	}
+	rival := func(f *fit, ratio float64) bool {
+		return p.gap(f, p.fit) >= 2*distinctGap && f.score() >= ratio*p.fit.score()
+	}
 	upright := func(f *fit) bool { return p.turn(f.model.placed(), p.givenStart()) < smallTurn }
-	if i := slices.IndexFunc(trials, func(f *fit) bool { return p.nearGiven(f) && p.contests(f) }); i >= 0 {
-		p.fit = trials[i]
-	} else if !upright(p.fit) {
-		p.ambiguous = slices.ContainsFunc(trials, func(f *fit) bool { return upright(f) && p.contests(f) })
+	near := slices.IndexFunc(trials, func(f *fit) bool { return p.nearGiven(f) && rival(f, 0.5) && f.agrees() })
+	doubt := !upright(p.fit) && slices.ContainsFunc(trials, func(f *fit) bool { return upright(f) && rival(f, 0.7) })
+	if near < 0 && !doubt {
+		return
+	}
+	if both, _ := p.fit.overlay().shares(); both >= fullShare {
+		return
+	}
+	p.ambiguous = true
+	if near >= 0 {
+		p.fit = trials[near]
 	}
 }
 
-// contests reports whether a trial is a real alternative to the chosen one, though less likely: the sets truly agree
-// where they overlap. Nothing contests a match of all of both sets.
-func (p *problem) contests(rival *fit) bool {
-	if p.gap(rival, p.fit) < 2*distinctGap || rival.score() < 0.5*p.fit.score() {
-		return false
-	}
-	in := func(f *fit) overlay { return p.overlay(p.source.points, f.model.placed().after(p.source.into)) }
-	// One diagonal may lie in a wall. And a trial is rougher than the fit that follows.
-	partial := in(rival)
-	if _, share := partial.shares(); share < min(partial.convincing(1), partial.convincing(-1))-0.12 {
-		return false
-	}
-	both, _ := in(p.fit).shares()
-	return both < fullShare
+func (f *fit) overlay() overlay {
+	p := f.problem
+	return p.overlay(p.source.points, f.model.placed().after(p.source.into))
+}
+
+// agrees reports whether the sets lie on each other where a trial makes them overlap.
+// It allows for a diagonal that lies in a wall, and for a trial being rougher than the fit that follows.
+func (f *fit) agrees() bool {
+	o := f.overlay()
+	_, share := o.shares()
+	return share >= min(o.convincing(1), o.convincing(-1))-0.12
 }
 
 // score is a trial's likelihood over that of a pose in which nothing overlaps.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/spatial/r3"
 	"pgregory.net/rapid"
@@ -88,6 +89,21 @@ func TestPartialScansStayNearTheGivenPose(t *testing.T) {
 	for _, start := range []*mat.Dense{shapes.Turn(source, -20, yAxis), shapes.Place(source, 1, 0, 0, 9)} {
 		assert.Contains(t, strings.Join(register(t, start, target, Options{}).Warnings, ""), "ambiguous")
 	}
+}
+
+// The halves of a solid overlap more when laid on each other, and no local plane can tell that this is wrong.
+func TestFlippedSolidIsNotSilent(t *testing.T) {
+	long(t)
+	lumps := func(seed uint64) *mat.Dense {
+		centres, i := [][]float64{{-2, 0, 0}, {-1, 1, 0.5}, {0, -0.5, 0}, {1, 0.5, -0.5}, {2.5, 0, 0.3}}, 0
+		return shapes.Map(shapes.Jitter(mat.NewDense(6000, 3, nil), 0.4, seed), func(p []float64) {
+			floats.Add(p, centres[i%len(centres)])
+			i++
+		})
+	}
+	c := overlapping(lumps(1), lumps(2), 20, skew)
+	result := register(t, c.Source, c.Target, Options{})
+	assert.True(t, shapes.Error(result.Moved, c.Truth) < 0.2 || len(result.Warnings) > 0)
 }
 
 func TestSmallBeta(t *testing.T) {
