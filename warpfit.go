@@ -5,6 +5,7 @@
 package warpfit
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,6 +14,9 @@ import (
 	"github.com/warpfit/warpfit/device"
 	"github.com/warpfit/warpfit/device/cpu"
 )
+
+// ErrDeviceName is wrapped by the error for a name that [Open] does not know.
+var ErrDeviceName = errors.New("use auto, cpu, cuda or cuda:N")
 
 // Open returns the device of the given name, which the caller closes:
 //
@@ -38,6 +42,6 @@ func Open(name string) (*device.Device, error) {
 		if ordinal, err := strconv.Atoi(number); isGPU && err == nil && ordinal >= 0 {
 			return cuda.Open(ordinal)
 		}
-		return nil, fmt.Errorf("warpfit: there is no device %q; use auto, cpu, cuda or cuda:N", name)
+		return nil, fmt.Errorf("warpfit: there is no device %q; %w", name, ErrDeviceName)
 	}
 }

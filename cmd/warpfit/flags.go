@@ -10,6 +10,13 @@ func positive[T int | float64](flag string, value *T) error {
 	return nil
 }
 
+func notNegative[T int | float64](flag string, value T) error {
+	if !(value >= 0) {
+		return usageError{fmt.Errorf("%s must be 0 or more, not %v", flag, value)}
+	}
+	return nil
+}
+
 func orZero[T any](value *T) (v T) {
 	if value != nil {
 		v = *value

@@ -10,11 +10,13 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/warpfit/warpfit"
 	"github.com/warpfit/warpfit/registration"
 )
 
@@ -102,7 +104,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		err = errInterrupted
 	}
 	if err != nil {
-		j.notef("warpfit: %v", err)
+		j.notef("warpfit: %s", strings.TrimPrefix(err.Error(), "warpfit: "))
 	}
 	return exitStatus(err)
 }
@@ -113,7 +115,7 @@ func exitStatus(err error) int {
 		return exitDone
 	case errors.Is(err, errUntrusted):
 		return exitUntrusted
-	case errors.As(err, new(usageError)), errors.Is(err, registration.ErrOption):
+	case errors.As(err, new(usageError)), errors.Is(err, registration.ErrOption), errors.Is(err, warpfit.ErrDeviceName):
 		return exitUsage
 	default:
 		return exitFailed

@@ -46,6 +46,8 @@ func TestFaultsAreNamedAndNothingIsWritten(t *testing.T) {
 		"train data.csv -o data.csv":                   "would overwrite the input",
 		"train data.csv --optimizer newton":            "use sgd, momentum, adam, cg or lm",
 		"train data.csv --layers 40,rely":              "rely",
+		"train data.csv --l2=-1":                       "--l2 must be 0 or more",
+		"register a.xyz a.xyz --device gpu":            "use auto, cpu, cuda or cuda:N",
 		"train data.csv --resume":                      "--resume needs -o",
 	} {
 		o := exits(t, exitUsage, line)

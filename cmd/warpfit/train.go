@@ -89,10 +89,8 @@ func (c trainCommand) settings(j *job) (hidden []nn.Layer, options nn.Options, e
 	if c.Resume && c.Output == "" {
 		return nil, options, errors.New("--resume needs -o, which names the checkpoint")
 	}
-	if c.Batch != nil && *c.Batch < 0 {
-		return nil, options, fmt.Errorf("--batch must be 0 or more, not %d", *c.Batch)
-	}
-	if err := errors.Join(positive("--lr", c.LR), positive("--epochs", c.Epochs), c.check()); err != nil {
+	if err := errors.Join(positive("--lr", c.LR), positive("--epochs", c.Epochs), c.check(),
+		notNegative("--batch", orZero(c.Batch)), notNegative("--l2", orZero(c.L2)), notNegative("--patience", c.Patience)); err != nil {
 		return nil, options, err
 	}
 	options = nn.Options{
