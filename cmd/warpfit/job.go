@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -24,7 +25,9 @@ type job struct {
 	start          time.Time
 
 	device *device.Device
-	bar    *progressbar.ProgressBar
+
+	barLock sync.Mutex // work that was interrupted may still report progress
+	bar     *progressbar.ProgressBar
 }
 
 // open opens the job's device. A GPU's driver takes 0.2 s to start, so auto leaves a small job on the CPU.
@@ -39,18 +42,18 @@ func (j *job) open(small bool) (err error) {
 
 func (j *job) close() {
 	j.clearProgress()
-	if j.device != nil {
+	if j.device != nil && j.ctx.Err() == nil { // Close would wait for work that was interrupted
 		j.device.Close()
 	}
 }
 
-// interruptible returns what read does, or the job's cancellation as soon as that comes. The process is then about to end.
-func interruptible[T any](j *job, read func() (T, error)) (T, error) {
+// interruptible returns what work does, or the job's cancellation as soon as that comes. The process is then about to end.
+func interruptible[T any](j *job, work func() (T, error)) (T, error) {
 	var value, none T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		value, err = read()
+		value, err = work()
 		done <- err
 	}()
 	select {
@@ -76,6 +79,8 @@ func (j *job) notesOn(path string, notes []string) {
 
 // progress shows a bar, or a spinner if the total is −1, when stderr is a terminal.
 func (j *job) progress(done, total int, format string, args ...any) {
+	j.barLock.Lock()
+	defer j.barLock.Unlock()
 	if j.bar == nil {
 		if file, ok := j.stderr.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
 			return
@@ -89,6 +94,8 @@ func (j *job) progress(done, total int, format string, args ...any) {
 }
 
 func (j *job) clearProgress() {
+	j.barLock.Lock()
+	defer j.barLock.Unlock()
 	if j.bar != nil {
 		_ = j.bar.Clear()
 		j.bar = nil

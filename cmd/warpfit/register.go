@@ -75,7 +75,9 @@ func (c registerCommand) Run(j *job) error {
 	if err := j.open(points < smallRegistration && !c.Classic || points < smallRegistration/20); err != nil {
 		return err
 	}
-	result, err := registration.Register(j.ctx, j.device, source.finite, target.finite, options)
+	result, err := interruptible(j, func() (*registration.Result, error) { // one classic step can take minutes
+		return registration.Register(j.ctx, j.device, source.finite, target.finite, options)
+	})
 	if err != nil {
 		return err
 	}
